@@ -1,0 +1,1 @@
+"""Many hypotheses about one project: generate, approve, test, catalogue."""

@@ -1,0 +1,1 @@
+"""Trials again and many at once: rerun, nightly, batch and scheduler files."""

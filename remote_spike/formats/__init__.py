@@ -1,0 +1,1 @@
+"""What people type: the spike file, playbooks and the configuration."""

@@ -1,0 +1,1 @@
+"""A tree, commands and a deadline in; changes and logs out."""

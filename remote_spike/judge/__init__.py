@@ -1,0 +1,1 @@
+"""The gates: values in, findings out. No I/O and no clock."""

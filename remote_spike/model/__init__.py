@@ -1,0 +1,1 @@
+"""Frozen values, reason codes and errors that every layer shares."""

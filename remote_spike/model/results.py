@@ -1,0 +1,35 @@
+"""What one run of a test command showed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# "skipped" covers expected failures too. "unloaded" is a file, package or crate that failed to import or
+# compile: it stands under an id of its own until it loads and yields tests.
+Outcome = Literal["passed", "failed", "skipped", "unloaded"]
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """A test's id is `GROUP::NAME`, where GROUP is the id that its file has while it is "unloaded"."""
+
+    exit_code: int
+    seconds: float = 0.0
+    timed_out: bool = False
+    runners: tuple[str, ...] = ()  # those that were seen to run; with none, only the exit code counts
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)  # why each failed or unloaded id is red
+    broken: str | None = None  # why this is no test result at all: usage error, empty selection, crash
+    missing: str | None = None  # the runner or program that is not installed, if that is why
+    planted: Outcome | None = None  # how the planted must-fail test ended, if one was planted and ran
+    runtimes: dict[str, str] = field(default_factory=dict)  # such as {"python": "3.11.7"}
+    output: str = ""  # the last few kilobytes
+
+    @property
+    def red(self) -> list[str]:
+        return [test for test, outcome in self.tests.items() if outcome in ("failed", "unloaded")]
+
+    @property
+    def green(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out and not self.red

@@ -1,0 +1,38 @@
+"""One claim and the rules that it is tried under."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+_SHORTEST_PHASE_LIMIT = 600.0
+
+
+@dataclass(frozen=True)
+class Spike:
+    """A spike file, read. Paths are relative to the spike directory; `one_hunk` is already unfolded."""
+
+    claim: str
+    falsify_cmd: str
+    id: str
+    max_seconds: float = 5400
+    allowed_paths: tuple[str, ...] = ()
+    max_hunks: int | None = None
+    forbidden_paths: tuple[str, ...] = ()
+    oracle_paths: tuple[str, ...] = ()
+    setup_cmd: str | None = None
+    regression_cmd: str | None = None
+    holdout_paths: tuple[str, ...] = ()
+    holdout_cmd: str | None = None
+    repeats: int = 3
+    include_paths: tuple[str, ...] = ()
+    exclude_paths: tuple[str, ...] = ()
+    evidence_path: str | None = None
+
+    @property
+    def test_commands(self) -> tuple[str, ...]:
+        return tuple(c for c in (self.falsify_cmd, self.regression_cmd, self.holdout_cmd) if c)
+
+    @property
+    def phase_limit(self) -> float:
+        """Seconds allowed for set-up, for each baseline and for the whole replay."""
+        return max(self.max_seconds, _SHORTEST_PHASE_LIMIT)

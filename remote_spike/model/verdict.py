@@ -1,0 +1,106 @@
+"""Verdicts, and the one table of gates and reason codes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Decision = Literal["ship", "convert", "kill"]
+GateState = Literal["held", "broken", "not_run"]
+
+GATES: dict[str, tuple[str, ...]] = {
+    "clock": ("timebox_exceeded", "cancelled"),
+    "host": ("host_lost", "agent_unavailable", "token_limit"),
+    "evidence": ("bad_evidence", "seal_damaged"),
+    "one_claim": ("spike_file_changed", "second_hypothesis"),
+    "witnesses": ("witness_changed", "lockfile_changed"),
+    "scope": ("forbidden_path", "out_of_scope", "too_many_hunks"),
+    "red_to_green": ("still_red", "no_change", "agent_gave_up", "tests_missing", "not_reproduced", "flaky"),
+    "regression": ("regression",),
+    "holdout": ("holdout_failed",),
+    "canary": ("canary_survived",),
+    "strict": ("suspicious_patch",),
+}
+CONVERT_CODES = frozenset({"still_red", "no_change", "agent_gave_up"})
+STATUS: dict[Decision, str] = {"ship": "pass", "convert": "fail", "kill": "kill"}
+EXIT_CODES: dict[Decision | None, int] = {"ship": 0, "convert": 1, "kill": 3, None: 4}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reason, a warning or a note. `path` and `line` say where, if it is about one place."""
+
+    code: str
+    detail: str
+    path: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    state: GateState
+    detail: str = ""  # what was checked, or why nothing was
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the agent spent. Unknown is None, never 0."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """One phase, in seconds from the start of the clock: negative before it."""
+
+    name: str
+    start: float
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """`verdict.json`. A run that has not ended is shown in the same shape, with `verdict` None."""
+
+    format: int = 1
+    run: str
+    spike: str
+    claim: str
+    falsify_cmd: str
+    verdict: Decision | None = None
+    status: str | None = None
+    reasons: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    changed: tuple[str, ...] = ()  # the patch
+    rejected: tuple[str, ...] = ()  # changed witnesses, lockfiles and claim documents
+    set_aside: tuple[str, ...] = ()
+    hunks: int = 0
+    lines_added: int = 0
+    lines_removed: int = 0
+    patch: str | None = None  # "sha256:…" of patch.diff
+    baseline_red: tuple[str, ...] = ()
+    red_to_green: tuple[str, ...] = ()
+    seal: str
+    base_commit: str | None = None
+    directory: str
+    created: str
+    target: str | None = None
+    agent: str | None = None
+    budget_seconds: float
+    elapsed_seconds: float | None = None
+    clock: Literal["home", "host"] | None = None
+    timeline: tuple[Span, ...] = ()
+    sandbox: str | None = None
+    runtimes: dict[str, dict[str, str]] = field(default_factory=dict)  # under "home" and "host"
+    rerun_of: str | None = None
+    usage: Usage = Usage()
+    next_step: str = ""
+
+    @property
+    def codes(self) -> set[str]:
+        return {reason.code for reason in self.reasons}

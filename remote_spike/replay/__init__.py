@@ -1,0 +1,1 @@
+"""Run a command at home in a fresh copy, in a sandbox, with per-test results."""

@@ -1,0 +1,1 @@
+"""Stored runs as Markdown, HTML and JUnit. Runs nothing."""

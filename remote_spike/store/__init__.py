@@ -1,0 +1,1 @@
+"""Run records and sealed content: atomic, locked and versioned."""

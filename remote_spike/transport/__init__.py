@@ -1,0 +1,1 @@
+"""One byte stream to one remote command."""

@@ -1,0 +1,1 @@
+"""Choose, compare and patch files."""

@@ -1,0 +1,1 @@
+"""A seal in, a verdict out, as phases that can resume from any point."""
