@@ -1,0 +1,136 @@
+"""Run one step's command: log it, watch it, and leave none of its processes behind."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+from typing import Any, Callable
+
+from . import files, processes
+from .layout import JobFolder
+from .logs import CappedLog, Redactor
+
+_WATCH_SECONDS = 0.25
+_REPORT_BYTES = 16 * 2**20
+_NOT_STARTED = 127
+
+
+class Command:
+    """A step has `command`, `env` and `log_bytes`, and may have `cwd`, `stdin` and `keep_stdout`.
+
+    It leaves `logs/NAME.log`; `NAME.stdout` if asked; and `NAME.reports`, the files it put in $SPIKE_OUT.
+    """
+
+    def __init__(self, job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> None:
+        self._job = job
+        self._step = step
+        self._secrets = secrets
+        self._out = job.path("out", step["name"])
+        self._log = self._open_log("log")
+        self._logs = [self._log]
+        self._pipes: dict[int, tuple[Redactor, list[CappedLog]]] = {}
+        self._wakeup, self._alarm = os.pipe()
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def run(
+        self, environment: dict[str, str], interrupted: Callable[[], str | None]
+    ) -> tuple[int, str | None]:
+        """The exit code, and what `interrupted` said if that is what ended it."""
+        os.set_blocking(self._alarm, False)
+        signal.set_wakeup_fd(self._alarm, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        why = None
+        self._start({**environment, **self._step["env"], "SPIKE_OUT": self._out})
+        while self._child and self._child.returncode is None and not why:
+            self._pump(_WATCH_SECONDS)
+            why = interrupted() if self._child.returncode is None else None
+        processes.end_all(self._job.id, os.getpid(), pause=self._pump)
+        while self._pump(0):
+            pass
+        self._close()
+        code = self._child.returncode if self._child else None
+        return _NOT_STARTED if code is None else code, why
+
+    def _start(self, environment: dict[str, str]) -> None:
+        stdout = stderr = self._pipe([self._log])
+        if self._step.get("keep_stdout"):
+            self._logs.append(self._open_log("stdout"))
+            stdout = self._pipe(self._logs)
+        try:
+            files.remove(self._out)
+            os.makedirs(self._out)
+            with open(self._step.get("stdin") or os.devnull, "rb") as stdin:
+                self._child = subprocess.Popen(
+                    ["/bin/sh", "-c", self._step["command"]],
+                    cwd=os.path.join(self._job.workspace, self._step.get("cwd", "")),
+                    env=environment,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            self._log.write(os.fsencode(f"The command did not start: {error}\n"))
+        finally:
+            for fd in {stdout, stderr}:
+                os.close(fd)
+
+    def _open_log(self, ending: str) -> CappedLog:
+        return CappedLog(self._job.path("logs", f"{self._step['name']}.{ending}"), self._step["log_bytes"])
+
+    def _pipe(self, logs: list[CappedLog]) -> int:
+        ours, theirs = os.pipe()
+        self._pipes[ours] = (Redactor(self._secrets), logs)
+        return theirs
+
+    def _pump(self, timeout: float) -> bool:
+        """Move output to the logs and reap what has exited. False if there was nothing to do."""
+        ready = select.select([self._wakeup, *self._pipes], [], [], timeout)[0]
+        for fd in ready:
+            data = os.read(fd, 2**16)
+            if fd == self._wakeup:
+                self._reap()
+                continue
+            redactor, logs = self._pipes[fd]
+            text = redactor.feed(data)
+            for log in logs:
+                log.write(text)
+            if not data:
+                del self._pipes[fd]
+                os.close(fd)
+        return bool(ready)
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return
+                if self._child and pid == self._child.pid:
+                    killed = os.WIFSIGNALED(status)
+                    self._child.returncode = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
+
+    def _close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        for fd in (self._wakeup, self._alarm, *self._pipes):
+            os.close(fd)
+        for log in self._logs:
+            log.close()
+        self._job.drop_ballast()
+        with contextlib.suppress(OSError):
+            self._save_reports()
+
+    def _save_reports(self) -> None:
+        reports, room = {}, _REPORT_BYTES
+        for name, status in files.walk(self._out, lambda _: False):
+            if files.kind_of(status) in ("file", "exec") and status.st_size <= room:
+                room -= status.st_size
+                content = Redactor(self._secrets).whole(b"".join(files.read(f"{self._out}/{name}")))
+                reports[name] = content.decode("utf-8", "replace")
+        if reports:
+            text = json.dumps(reports, ensure_ascii=False).encode("utf-8", "replace")
+            files.write(self._job.path("logs", self._step["name"] + ".reports"), [text])

@@ -1,0 +1,66 @@
+"""Send a stage's logs as they grow, from wherever home has got to, and say when the stage has ended."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from typing import Any, Callable
+
+from . import files, supervisor
+from .layout import JobFolder
+
+_STOP_PATIENCE_SECONDS = 8.0
+
+
+class Follower:
+    """Replies are `log` pieces, `ended` as soon as nothing runs, and `done` once every log is sent."""
+
+    def __init__(self, job: JobFolder, request: dict[str, Any], reply: Callable[..., None]) -> None:
+        self._job = job
+        self._stage = request["stage"]
+        self._offsets: dict[str, int] = request["offsets"]
+        self._unannounced = set(self._offsets)
+        self._reply = reply
+        self._ended = False
+        self._stop_seen: float | None = None
+        self.done = False
+        if not job.exists():
+            raise job.wiped()
+        if not os.path.exists(job.path("stages", self._stage)):
+            reply({"op": "done", "started": False})
+            self.done = True
+
+    def advance(self) -> bool:
+        """Send what there is to send; False if there was nothing."""
+        if not self._ended and not self._running():
+            self._ended = True
+            self._reply({"op": "ended"})
+            supervisor.salvage(self._job, self._stage, {})
+        sent = [name for name in self._offsets if self._send(name)]
+        if self._ended and not sent:
+            if not self._job.exists():
+                raise self._job.wiped()
+            self._reply({"op": "done", "started": True})
+            self.done = True
+        return bool(sent)
+
+    def _running(self) -> bool:
+        if not self._job.running(self._stage):
+            return False
+        if os.path.exists(self._job.path("stop")):
+            self._stop_seen = self._stop_seen or time.monotonic()
+            if time.monotonic() - self._stop_seen > _STOP_PATIENCE_SECONDS:
+                supervisor.kill(self._job, self._stage)
+        return True
+
+    def _send(self, name: str) -> bool:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
+            offset = self._offsets[name]
+            piece = next(files.read(self._job.path("logs", name), offset), b"")
+            if piece or name in self._unannounced:
+                self._unannounced.discard(name)
+                self._offsets[name] += len(piece)
+                self._reply({"op": "log", "name": name, "offset": offset}, piece)
+                return True
+        return False

@@ -1,0 +1,56 @@
+"""Free space on the host."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Callable, Collection
+
+from . import files, processes
+from .layout import JobFolder, Refusal, locked
+
+
+def remove_job(job: JobFolder) -> None:
+    # Without its job.json the job counts as wiped, so a supervisor that still runs gives up.
+    files.remove(job.path("job.json"))
+    processes.end_all(job.id, grace=0.5)
+    files.remove(job.folder)
+    if os.path.exists(job.folder):  # a supervisor's last words may have raced the removal
+        files.remove(job.folder)
+
+
+def trim_cache(root: str, limit: int) -> int:
+    """Drop the content that was used longest ago until `limit` holds. Returns the bytes freed."""
+    found = []
+    with contextlib.suppress(OSError):
+        found = sorted(files.walk(f"{root}/cache", lambda _: False), key=lambda item: item[1].st_mtime)
+    total = left = sum(status.st_size for _, status in found)
+    for name, status in found:
+        if limit and left <= limit:
+            break
+        files.remove(f"{root}/cache/{name}")
+        left -= status.st_size
+    return total - left
+
+
+def collect(root: str, owner: str, keep: Collection[str], tick: Callable[[], None]) -> tuple[list[str], int]:
+    """Remove this owner's idle jobs but for `keep`, and the cache. Returns their ids and the bytes freed."""
+    removed, freed = [], trim_cache(root, 0)
+    for name in os.listdir(f"{root}/jobs") if os.path.isdir(f"{root}/jobs") else ():
+        job = JobFolder(root, name)
+        if name in keep or not _is_idle_job_of(job, owner):
+            continue
+        for _, status in files.walk(job.folder, lambda _: True):
+            freed += status.st_size
+            tick()
+        remove_job(job)
+        removed.append(name)
+    return removed, freed
+
+
+def _is_idle_job_of(job: JobFolder, owner: str) -> bool:
+    try:
+        held = [job.path("attended"), *(job.path("stages", name) for name in os.listdir(job.path("stages")))]
+        return job.load("job.json")["owner"] == owner and not any(map(locked, held))
+    except (OSError, Refusal):
+        return False

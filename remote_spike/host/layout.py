@@ -1,0 +1,135 @@
+"""Where a job lives on the host. All of its state is in these files, so any connection can pick it up.
+
+ROOT/cache/HASH            content that home has sent before
+ROOT/jobs/ID/job.json      format, owner and the workspace's name
+             tree/NAME/    the workspace
+             index.json    every file as it was placed; written last, so it marks a finished sync
+             stages/NAME   a stage's steps; created once, and locked while its supervisor lives
+             logs/         append-only: NAME.journal for a stage, NAME.log and the like for a step
+             kept/HASH     changed files, as a snapshot found them
+             aux/, out/    files for the steps, and from them
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+from typing import Any
+
+from . import files
+from .objects import Objects
+
+FORMAT = 1
+_BALLAST_BYTES = 2**18
+
+
+class Refusal(Exception):
+    """The host cannot do what home asked."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
+
+class JobFolder:
+    def __init__(self, root: str, job: str) -> None:
+        self.root = root
+        self.id = job
+        self.folder = f"{root}/jobs/{job}"
+        self.cache = Objects(f"{root}/cache")
+        self.kept = Objects(self.path("kept"))
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.folder, *parts)
+
+    def exists(self) -> bool:
+        return os.path.exists(self.path("job.json"))
+
+    def create(self, owner: str, name: str) -> None:
+        for folder in (self.root, self.folder):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        for folder in ("logs", "stages", "scratch"):
+            os.makedirs(self.path(folder), exist_ok=True)
+        self.save("job.json", {"format": FORMAT, "owner": owner, "name": name})
+
+    @property
+    def workspace(self) -> str:
+        return self.path("tree", self.load("job.json")["name"])
+
+    def save(self, name: str, value: Any) -> None:
+        draft = self.path(f"{name}.{os.getpid()}")
+        files.write(draft, [json.dumps(value).encode()])
+        os.replace(draft, self.path(name))
+
+    def load(self, name: str) -> Any:
+        try:
+            return json.loads(b"".join(files.read(self.path(name))))
+        except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+            raise self.wiped() from error
+
+    def wiped(self) -> Refusal:
+        return Refusal("wiped", f"The workspace at {self.folder} was wiped.")
+
+    def claim(self, stage: dict[str, Any]) -> int | None:
+        """A locked descriptor for the one caller that may start this stage; None for every other."""
+        draft = self.path("stages", f".{os.getpid()}")
+        files.write(draft, [json.dumps(stage).encode()])
+        fd = os.open(draft, os.O_RDWR)
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        try:
+            os.link(draft, self.path("stages", stage["name"]))
+        except FileExistsError:
+            os.close(fd)
+            return None
+        finally:
+            os.unlink(draft)
+        return fd
+
+    def running(self, stage: str) -> bool:
+        return locked(self.path("stages", stage))
+
+    def record(self, stage: str, event: str, **facts: Any) -> None:
+        # The leading newline ends any line that a full disk cut short.
+        line = b"\n" + json.dumps({"event": event, **facts}).encode() + b"\n"
+        for _ in range(2):
+            with contextlib.suppress(OSError), open(self.path("logs", f"{stage}.journal"), "ab") as journal:
+                journal.write(line)
+                journal.flush()
+                return
+            self.drop_ballast()
+
+    def events(self, stage: str) -> list[dict[str, Any]]:
+        try:
+            return parse_journal(b"".join(files.read(self.path("logs", f"{stage}.journal"))))
+        except OSError:
+            return []
+
+    def take_ballast(self) -> None:
+        """Hold a little space, so that an agent which fills the disk cannot stop the evidence being saved."""
+        with contextlib.suppress(OSError), open(self.path("ballast"), "wb") as ballast:
+            ballast.write(os.urandom(4096) * (_BALLAST_BYTES // 4096))
+
+    def drop_ballast(self) -> None:
+        files.remove(self.path("ballast"))
+
+
+def parse_journal(text: bytes) -> list[dict[str, Any]]:
+    events = []
+    for line in filter(None, text.splitlines()):
+        with contextlib.suppress(ValueError, RecursionError):
+            events.append(json.loads(line))
+    return [event for event in events if isinstance(event, dict)]
+
+
+def locked(path: str) -> bool:
+    """Whether a live process holds this file's exclusive lock."""
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        pass
+    return False

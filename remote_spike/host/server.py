@@ -1,0 +1,158 @@
+"""Answer one connection's requests about one job. Whatever must outlive it is in the job's files."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import functools
+import json
+import os
+import sys
+import time
+from typing import Any, Callable, Iterator
+
+from . import files, housekeeping, processes, supervisor, transfer
+from .checkout import Checkout
+from .environment import Login
+from .follow import Follower
+from .frames import Frame
+from .layout import JobFolder, Refusal
+from .wire import Wire
+
+_QUICKEST_POLL, _SLOWEST_POLL = 0.003, 0.25
+
+
+def main(unread: bytes) -> None:
+    wire = Wire(unread)
+    with contextlib.suppress(EOFError):
+        opening = None
+        while opening is None:
+            opening = wire.receive(_SLOWEST_POLL)
+        server = Server(wire, opening.head)
+        try:
+            server.serve()
+        except (Refusal, OSError) as error:
+            wire.send(0, server.explain(error))
+            while True:  # home may be sending still, and would miss the error if its write failed first
+                wire.receive(_SLOWEST_POLL)
+        finally:
+            server.close()
+
+
+class Server:
+    def __init__(self, wire: Wire, opening: dict[str, Any]) -> None:
+        self._wire = wire
+        self._owner = opening["owner"]
+        self._job = JobFolder(os.path.abspath(os.path.expanduser(opening["root"])), opening["job"])
+        self._login = Login() if opening["login"] else None
+        self._checkout: Checkout | None = None
+        self._follower: Follower | None = None
+        self._had_job = False
+        self._handlers: dict[str, Callable[[Frame], None]] = {
+            "beat": lambda _: None,
+            "sync": self._sync,
+            "content": self._content,
+            "start": self._start,
+            "follow": self._follow,
+            "stop": self._stop,
+            "fetch": self._fetch,
+            "remove": self._remove,
+            "gc": self._gc,
+        }
+        wire.compress = opening["compress"]
+        python = ".".join(map(str, sys.version_info[:3]))
+        wire.send(0, {"op": "hello", "folder": self._job.folder, "python": python, "uid": os.getuid()})
+
+    def serve(self) -> None:
+        asked = time.monotonic()
+        while True:
+            busy = self._follower and not self._follower.done and self._follower.advance()
+            # A short stage is noticed at once, and a long one costs next to nothing.
+            pause = min(max((time.monotonic() - asked) / 30, _QUICKEST_POLL), _SLOWEST_POLL)
+            frame = self._wire.receive(0 if busy else pause)
+            if frame:
+                self._handlers[frame.head["op"]](frame)
+                asked = time.monotonic() if frame.stream else asked
+            elif self._had_job and not self._job.exists():
+                return  # home finished the job over another link, and this one is dead
+
+    def explain(self, error: Refusal | OSError) -> dict[str, Any]:
+        if isinstance(error, OSError):
+            code = "host_disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "host_error"
+            return {"op": "error", "code": code, "detail": f"On the host, under {self._job.root}: {error}."}
+        if error.code == "wiped":
+            processes.end_all(self._job.id)
+        return {"op": "error", "code": error.code, "detail": str(error)}
+
+    def close(self) -> None:
+        if self._login:
+            self._login.close()
+
+    def _replier(self, frame: Frame) -> Callable[..., None]:
+        return functools.partial(self._wire.send, frame.stream)
+
+    def _sync(self, frame: Frame) -> None:
+        if not self._job.exists():
+            self._job.create(self._owner, frame.head["name"])
+        self._had_job = True
+        with contextlib.suppress(BlockingIOError):  # held until this process ends, so that gc keeps away
+            fcntl.flock(
+                os.open(self._job.path("attended"), os.O_RDWR | os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB
+            )
+        if os.path.exists(self._job.path("index.json")):
+            self._replier(frame)({"op": "need", "offsets": {}})
+            return
+        checkout = Checkout(self._job, json.loads(frame.body), frame.head["private"], self._wire.tick)
+        self._replier(frame)({"op": "need", "offsets": checkout.receiver.offsets}, bytes(checkout.needed))
+        self._checkout = None if checkout.finish() else checkout
+
+    def _content(self, frame: Frame) -> None:
+        if self._checkout:
+            self._checkout.take(frame)
+            if self._checkout.finish():
+                self._checkout = None
+
+    def _start(self, frame: Frame) -> None:
+        login = self._login
+        base = (lambda: login.environment(self._wire.tick)) if login else os.environ.copy
+        supervisor.start(self._job, frame.head, base)
+        self._replier(frame)({"op": "started"})
+
+    def _follow(self, frame: Frame) -> None:
+        self._follower = Follower(self._job, frame.head, self._replier(frame))
+
+    def _stop(self, frame: Frame) -> None:
+        if not self._job.exists():
+            raise self._job.wiped()
+        self._job.drop_ballast()
+        files.write(self._job.path("stop"), [])
+
+    def _fetch(self, frame: Frame) -> None:
+        workspace = self._job.workspace
+
+        def content(digest: str, path: str, offset: int, size: int) -> Iterator[bytes]:
+            source = self._job.kept.path(digest) if self._job.kept.has(digest) else f"{workspace}/{path}"
+            with contextlib.suppress(OSError):  # home notices what is missing
+                for piece in files.read(source, offset):
+                    if offset >= size:
+                        return
+                    yield piece[: size - offset]
+                    offset += len(piece)
+
+        for head, body in transfer.pack((row[0], row[2], content(*row)) for row in frame.head["wanted"]):
+            self._wire.send(frame.stream, head, body)
+            self._wire.tick()
+        self._replier(frame)({"op": "done"})
+
+    def _remove(self, frame: Frame) -> None:
+        self._follower, self._had_job = None, False
+        housekeeping.remove_job(self._job)
+        housekeeping.trim_cache(self._job.root, frame.head["cache_bytes"])
+        self._replier(frame)({"op": "done"})
+
+    def _gc(self, frame: Frame) -> None:
+        removed, freed = housekeeping.collect(
+            self._job.root, self._owner, frame.head["keep"], self._wire.tick
+        )
+        self._replier(frame)({"op": "done", "removed": removed, "freed": freed})

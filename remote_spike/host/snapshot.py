@@ -1,0 +1,110 @@
+"""List what differs from the files that were sent, by content, and keep it safe from later steps."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import stat
+from collections import Counter
+from typing import Any, Iterable
+
+from . import files
+from .layout import JobFolder
+from .logs import Redactor
+
+_TOOL_FOLDERS = frozenset(
+    {".git", ".hg", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"}
+    | {".nox", ".venv", "node_modules"}
+)
+_TOOL_FOLDER_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
+    """Write `logs/STEP.changes`, a JSON row for each path; return those from which a secret was taken.
+
+    A row is path, kind, size and hash, or the path alone if it was deleted. The step's `keep_files` and
+    `keep_bytes` bound what is copied; the rest can still be fetched while it stays as it is.
+    """
+    index, root = job.load("index.json"), job.workspace
+    if not os.path.isdir(root):
+        raise job.wiped()
+    folders = files.parents(index)
+    rows: list[tuple[Any, ...]] = []
+    suspects, present = {}, set()
+    for path, status in files.walk(root, lambda folder: folder in folders or not _is_tools(root, folder)):
+        if stat.S_ISDIR(status.st_mode):
+            rows.append((path, "cache", 0, ""))
+            continue
+        present.add(path)
+        if path not in index or index[path][2] != files.signature(status):
+            suspects[path] = status
+    rows += [(path,) for path in index if path not in present]
+    reader = _Reader(job, step, redactor)
+    for path in _likeliest_first(suspects, index, folders):
+        row = reader.row(path, suspects[path], index.get(path))
+        if row:
+            rows.append(row)
+    draft = job.path("changes.draft")
+    files.write(draft, ["".join(json.dumps(row) + "\n" for row in rows).encode()])
+    os.replace(draft, job.path("logs", step["name"] + ".changes"))
+    return reader.redacted
+
+
+def _is_tools(root: str, folder: str) -> bool:
+    return os.path.basename(folder) in _TOOL_FOLDERS or any(
+        os.path.exists(f"{root}/{folder}/{sign}") for sign in _TOOL_FOLDER_SIGNS
+    )
+
+
+def _likeliest_first(paths: Iterable[str], index: dict[str, Any], folders: set[str]) -> list[str]:
+    """Sent files, then new ones by how few share their new folder, so that build output comes last."""
+
+    def new_folder(path: str) -> str:
+        while "/" in path and os.path.dirname(path) not in folders:
+            path = os.path.dirname(path)
+        return path
+
+    groups = {path: new_folder(path) for path in paths}
+    sizes = Counter(groups.values())
+    return sorted(groups, key=lambda path: (path not in index, sizes[groups[path]], path))
+
+
+class _Reader:
+    def __init__(self, job: JobFolder, step: dict[str, Any], redactor: Redactor) -> None:
+        self._job = job
+        self._root = job.workspace
+        self._redactor = redactor
+        self._largest = step["largest"]
+        self._files_left = step["keep_files"]
+        self._bytes_left = step["keep_bytes"]
+        self.redacted: list[str] = []
+
+    def row(self, path: str, status: os.stat_result, sent: Any) -> tuple[Any, ...] | None:
+        kind, full = files.kind_of(status), f"{self._root}/{path}"
+        if kind == "special":
+            return (path, kind, 0, "")
+        if status.st_size > self._largest and not (sent and sent[2].startswith(f"{status.st_size}:")):
+            # Too large to fetch, so not worth reading; the stand-in still tells two snapshots apart.
+            return (path, kind, status.st_size, files.measure([files.signature(status).encode()])[1])
+        try:
+            if kind != "link" and not status.st_mode & stat.S_IRUSR:
+                os.chmod(full, status.st_mode | stat.S_IRUSR)
+            size, digest = files.measure(files.read(full))
+        except OSError:
+            return (path, "special", 0, "")
+        if sent and sent[:2] == [kind, digest]:
+            return None
+        if self._files_left > 0 and size <= self._bytes_left:
+            self._files_left -= 1
+            self._bytes_left -= size
+            with contextlib.suppress(OSError):
+                size, digest = self._keep(path, digest)
+        return (path, kind, size, digest)
+
+    def _keep(self, path: str, digest: str) -> tuple[int, str]:
+        pieces = files.read(f"{self._root}/{path}")
+        size, kept = self._job.kept.add(self._redactor.stream(pieces))
+        if kept != digest:
+            self.redacted.append(path)
+        return size, kept

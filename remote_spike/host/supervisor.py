@@ -1,0 +1,185 @@
+"""Run a stage, a list of steps under one deadline, detached from the connection that started it.
+
+Two processes hold the stage's lock. The supervisor runs the steps. Its parent, the guardian, inherits
+whatever the supervisor leaves if it is killed, ends those processes and saves the changes.
+
+The journal's last event gives the outcome: finished, failed (a required step did), timeout, stopped,
+wiped or lost.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import time
+from typing import Any, Callable
+
+from . import environment, files, processes, snapshot
+from .clock import steady
+from .command import Command
+from .layout import JobFolder, Refusal
+from .logs import Redactor
+
+
+def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]]) -> None:
+    """Start `request["stage"]` unless it was ever started. `env` and `secret` stay in memory."""
+    stage, received = request["stage"], steady()
+    if not os.path.exists(job.path("index.json")):
+        raise job.wiped()
+    if os.path.exists(job.path("stages", stage["name"])):
+        return
+    for name, text in request["files"].items():
+        mode = 0o700 if text.startswith("#!") else 0o600
+        files.write(job.path("aux", name), [text.encode("utf-8", "replace")], mode)
+    variables = environment.for_job(job, base())
+    lock = job.claim(stage)
+    if lock is None:
+        return
+    child = os.fork()
+    if child:
+        os.close(lock)
+        os.waitpid(child, 0)
+        return
+    try:
+        _detach(lock)
+        secrets = {name: request["env"][name] for name in request["secret"]}
+        guard(job, stage, Supervisor(job, stage, variables, request["env"], secrets, received))
+    finally:
+        os._exit(0)
+
+
+def _detach(keep: int) -> None:
+    os.setsid()
+    if os.fork():
+        os._exit(0)
+    os.chdir("/")
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in (0, 1, 2):
+        os.dup2(null, fd)
+    os.closerange(3, keep)
+    os.closerange(keep + 1, 1024)
+    # An agent that runs `pkill python` to stop its own server should not end the run.
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("remote-spike")
+
+
+def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
+    processes.adopt_orphans()
+    child = os.fork()
+    if not child:
+        try:
+            supervisor.run()
+        finally:
+            os._exit(0)
+    while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+        os.kill(child, signal.SIGCONT)
+    salvage(job, stage["name"], supervisor.secrets, os.getpid())
+
+
+class Supervisor:
+    """A stage has `steps`, and may have `seconds` in all, of which `spent` went before it reached the host.
+
+    A step may have `seconds` of its own. Only steps with `forward` see the forwarded variables.
+    """
+
+    def __init__(
+        self,
+        job: JobFolder,
+        stage: dict[str, Any],
+        variables: dict[str, str],
+        forwarded: dict[str, str],
+        secrets: dict[str, str],
+        received: float,
+    ) -> None:
+        self._job = job
+        self._stage = stage
+        self._name = stage["name"]
+        self._variables = variables
+        self._forwarded = forwarded
+        self.secrets = secrets
+        self._origin = received - stage["spent"]
+
+    def run(self) -> None:
+        processes.adopt_orphans()
+        self._job.record(self._name, "started", pids=[os.getppid(), os.getpid()])
+        outcome = None
+        try:
+            for step in self._stage["steps"]:
+                if "command" not in step:
+                    _snapshot(self._job, self._name, step, self.secrets)
+                elif not outcome:
+                    outcome = self._command(step)
+        except Refusal:
+            outcome = "wiped"
+        self._job.record(self._name, "ended", outcome=outcome or "finished", seconds=self._elapsed())
+
+    def _elapsed(self) -> float:
+        return float(steady() - self._origin)
+
+    def _command(self, step: dict[str, Any]) -> str | None:
+        began = self._elapsed()
+        limit = self._stage["seconds"] if step["seconds"] is None else began + step["seconds"]
+
+        def interrupted() -> str | None:
+            if self._elapsed() >= limit:
+                return "timeout"
+            if os.path.exists(self._job.path("stop")):
+                return "stopped"
+            return None if self._job.exists() else "wiped"
+
+        why = interrupted()
+        if why:
+            return why
+        self._job.take_ballast()
+        self._job.record(self._name, "began", step=step["name"], at=began)
+        variables = {
+            **self._variables,
+            **(self._forwarded if step["forward"] else {}),
+            "SPIKE_DEADLINE": str(int(time.time() + limit - began)),
+        }
+        code, why = Command(self._job, step, self.secrets).run(variables, interrupted)
+        seconds = self._elapsed() - began
+        self._job.record(self._name, "ran", step=step["name"], at=began, seconds=seconds, exit=code, cut=why)
+        return why or ("failed" if code and step["required"] else None)
+
+
+def _snapshot(job: JobFolder, stage: str, step: dict[str, Any], secrets: dict[str, str]) -> None:
+    job.drop_ballast()
+    if not os.path.exists(job.path("logs", step["name"] + ".changes")):
+        redacted = snapshot.take(job, step, Redactor(secrets))
+        job.record(stage, "snapshot", step=step["name"], redacted=redacted)
+
+
+def salvage(job: JobFolder, name: str, secrets: dict[str, str], parent: int | None = None) -> None:
+    """End a stage whose supervisor is gone without a last word. Harmless after one that ended well."""
+    if _ended(job, name):
+        return
+    processes.end_all(job.id, parent)
+    with contextlib.suppress(OSError, Refusal), open(job.path("job.json"), "rb+") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if _ended(job, name):
+            return
+        outcome, detail = "lost", "Its supervisor is gone: it was killed, or the host was restarted."
+        try:
+            for step in job.load(f"stages/{name}")["steps"]:
+                if "command" not in step:
+                    _snapshot(job, name, step, secrets)
+        except Refusal:
+            outcome = "wiped"
+        except OSError as error:
+            detail = f"The changes could not be saved: {error.strerror}."
+        job.record(name, "ended", outcome=outcome, detail=detail)
+
+
+def _ended(job: JobFolder, name: str) -> bool:
+    return any(event.get("event") == "ended" for event in job.events(name))
+
+
+def kill(job: JobFolder, name: str) -> None:
+    """For a supervisor that holds its lock but does not answer a stop."""
+    for event in job.events(name):
+        for pid in event.get("pids", ()):
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,61 @@
+"""The host's end of the connection."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import threading
+from typing import Any
+
+from . import files
+from .frames import HEARTBEAT_SECONDS, Decoder, Frame, encode
+
+# Past this silence home is asleep or cut off. It reconnects, so this process need not linger.
+_SILENCE_SECONDS = 30
+_FRAME_BYTES = 2**30
+
+
+class Wire:
+    def __init__(self, unread: bytes) -> None:
+        self._decoder = Decoder(_FRAME_BYTES)
+        self._decoder.feed(unread)
+        # Frames get a descriptor of their own, so that a stray print cannot reach them.
+        self._out = os.dup(1)
+        os.dup2(2, 1)
+        self._sending = threading.Lock()
+        self.compress = True
+        self.tick()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def tick(self) -> None:
+        """Long work calls this, since it is not listening for home meanwhile."""
+        signal.alarm(_SILENCE_SECONDS)
+
+    def send(self, stream: int, head: dict[str, Any], body: bytes = b"") -> None:
+        data = encode(stream, head, body, self.compress)
+        with self._sending:
+            try:
+                files.write_all(self._out, data)
+            except OSError:
+                raise EOFError from None
+
+    def receive(self, timeout: float) -> Frame | None:
+        """The next frame, or None if none is whole in time. Raises EOFError once home has hung up."""
+        frame = self._decoder.next()
+        if frame is None and select.select([0], [], [], timeout)[0]:
+            data = os.read(0, 2**20)
+            if not data:
+                raise EOFError
+            self.tick()
+            self._decoder.feed(data)
+            frame = self._decoder.next()
+        return frame
+
+    def _beat(self) -> None:
+        never = threading.Event()
+        while not never.wait(HEARTBEAT_SECONDS):
+            try:
+                self.send(0, {"op": "beat"})
+            except EOFError:
+                return
