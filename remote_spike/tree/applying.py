@@ -1,0 +1,186 @@
+"""Apply a patch to working files, all or nothing, whatever repository the folder is or is not in."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.text import some
+from remote_spike.tree.disk import Disk
+from remote_spike.tree.git import Git, complaint, private_git, stays_inside
+
+_ANY_EXIT = range(256)
+_REMAKE = "Make it with `git diff` or `diff -u` in the spike directory."
+
+
+class _Saved(NamedTuple):
+    mode: int
+    content: bytes
+
+
+def apply(
+    patch: bytes, directory: Path, *, reverse: bool = False, check: bool = False, prefix: str = ""
+) -> None:
+    """With `check`, only raise what applying would raise.
+
+    `prefix` is the directory's place in its repository, for a patch whose paths may start from the top.
+    """
+    if not patch.strip():
+        return
+    patch += b"" if patch.endswith(b"\n") else b"\n"
+    with private_git(directory) as git:
+        disk = Disk(git.cwd)
+        strip, paths = _locate(git, disk, patch, prefix)
+        plain = ("apply", "--whitespace=nowarn", f"-p{strip}")
+        forward, backward = ((*plain, "-R"), plain) if reverse else (plain, (*plain, "-R"))
+        saved = _save(disk, paths)
+
+        trial = git.run(*forward, "--check", stdin=patch, ok=_ANY_EXIT)
+        doubtful = trial.returncode or _holds_result(patch, saved, reverse)
+        if doubtful and not git.run(*backward, "--check", stdin=patch, ok=_ANY_EXIT).returncode:
+            detail = f"The patch is already {'undone' if reverse else 'applied'} in {directory}."
+            raise SpikeError("already_applied", detail, "Nothing was changed.")
+        if trial.returncode:
+            raise _refusal(os.fsdecode(trial.stderr), paths)
+        if check:
+            return
+
+        done = git.run(*forward, stdin=patch, ok=_ANY_EXIT)
+        # Git only warns when it cannot remove a file.
+        if done.returncode or b"unable to unlink" in done.stderr:
+            _restore(git.cwd, paths, saved)
+            detail = f"The patch could not be written: {complaint(done)}"
+            raise SpikeError(
+                "patch_conflict", detail, "Nothing was changed. Clear the obstacle and try again."
+            )
+        _keep_permissions(git.cwd, saved)
+
+
+def _locate(git: Git, disk: Disk, patch: bytes, prefix: str) -> tuple[int, list[str]]:
+    """How many leading folders to strip from the patch's names, and the paths that this leaves."""
+    if re.search(rb"(?m)^diff --git ", patch):
+        strip = 0 if re.search(rb"(?m)^diff --git (.+) \1\r?$", patch) else 1
+        paths = _paths(git, patch, strip)
+    else:
+        strip, paths = _locate_plain(git, disk, patch)
+    if not paths:
+        raise SpikeError("bad_patch", "This is not a patch that git can read.", _REMAKE)
+    outside = [path for path in paths if not stays_inside(path)]
+    within = [path.removeprefix(prefix) for path in paths if prefix and path.startswith(prefix)]
+    # The directory app/ may hold a folder app/ of its own: then the files that exist decide.
+    if within and (not disk.is_folder(prefix[:-1]) or _fit(disk, within)[0] > _fit(disk, paths)[0]):
+        outside += [path for path in paths if not path.startswith(prefix)]
+        strip, paths = strip + prefix.count("/"), within
+    if outside:
+        raise _escapes(outside)
+    return strip, paths
+
+
+def _locate_plain(git: Git, disk: Disk, patch: bytes) -> tuple[int, list[str]]:
+    """`diff -u` names files as it was given them, so take the reading that fits the directory."""
+    whole = _paths(git, patch, 0)
+    if outside := [path for path in whole if path.startswith("/") or ".." in path.split("/")]:
+        raise _escapes(outside)
+    stripped = _paths(git, patch, 1) if all("/" in path for path in whole) else []
+    if stripped and (not all(map(stays_inside, whole)) or _fit(disk, stripped) >= _fit(disk, whole)):
+        return 1, stripped
+    return 0, whole
+
+
+def _paths(git: Git, patch: bytes, strip: int) -> list[str]:
+    """Every path that the patch touches. Only its reverse names the source of a rename."""
+    records = git.records("apply", "--numstat", "-z", f"-p{strip}", stdin=patch, ok=_ANY_EXIT)
+    if re.search(rb"(?m)^(?:rename|copy) from ", patch):
+        records += git.records("apply", "--numstat", "-z", f"-p{strip}", "-R", stdin=patch, ok=_ANY_EXIT)
+    return sorted({record.split("\t", 2)[2] for record in records})
+
+
+def _fit(disk: Disk, paths: list[str]) -> tuple[int, int]:
+    """How many of the files exist, and how many of their folders."""
+    folders = [path.rpartition("/")[0] for path in paths if "/" in path]
+    return sum(disk.lstat(path) is not None for path in paths), sum(map(disk.is_folder, folders))
+
+
+def _holds_result(patch: bytes, saved: dict[str, _Saved], reverse: bool) -> bool:
+    """Whether the files hash as the patch leaves them: git might apply it again, to similar lines nearby."""
+    ids = re.findall(rb"(?m)^index (\w+)\.\.(\w+)", patch)
+    hashes = [
+        hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest().encode()
+        for _, content in saved.values()
+    ]
+
+    def present(side: int) -> bool:
+        return all(any(h.startswith(pair[side]) for h in hashes) for pair in ids if pair[side].strip(b"0"))
+
+    return present(0 if reverse else 1) and not present(1 if reverse else 0)
+
+
+def _escapes(paths: list[str]) -> SpikeError:
+    detail = f"The patch reaches outside the spike directory, or into .git: {some(paths)}."
+    return SpikeError("bad_patch", detail, "Make it with `git diff --relative` in the spike directory.")
+
+
+def _refusal(errors: str, paths: list[str]) -> SpikeError:
+    errors = "\n".join(line for line in errors.split("\n") if not line.startswith("warning:"))
+    named = [path for path in paths if f" {path}:" in errors or f"'{path}'" in errors] or paths
+    if "beyond a symbolic link" in errors or "invalid path" in errors:
+        return _escapes(named)
+    return SpikeError(
+        "patch_conflict",
+        f"The patch does not fit {some(named)}, which changed after it was made.",
+        "Nothing was changed. Undo those edits, or merge the patch by hand.",
+    )
+
+
+def _save(disk: Disk, paths: list[str]) -> dict[str, _Saved]:
+    saved = {}
+    for path in paths:
+        status, file = disk.lstat(path), os.fsencode(disk.root + path)
+        try:
+            if status and stat.S_ISLNK(status.st_mode):
+                saved[path] = _Saved(status.st_mode, os.readlink(file))
+            elif status and stat.S_ISREG(status.st_mode):
+                with open(file, "rb") as stream:
+                    saved[path] = _Saved(status.st_mode, stream.read())
+        except OSError as error:
+            detail = f"Cannot read {path}: {error.strerror}."
+            raise SpikeError("unreadable_file", detail, "Make it readable and try again.") from error
+    return saved
+
+
+def _restore(directory: Path, paths: list[str], saved: dict[str, _Saved]) -> None:
+    """Take back a patch that git wrote only in part."""
+    now = _save(Disk(directory), paths)
+    for path in now:
+        if now[path] != saved.get(path):
+            (directory / path).unlink()
+            with suppress(OSError):
+                for folder in Path(path).parents[:-1]:
+                    (directory / folder).rmdir()
+    for path, (mode, content) in saved.items():
+        file = directory / path
+        if now.get(path) != saved[path]:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if stat.S_ISLNK(mode):
+                file.symlink_to(os.fsdecode(content))
+            else:
+                file.write_bytes(content)
+                file.chmod(stat.S_IMODE(mode))
+
+
+def _keep_permissions(directory: Path, saved: dict[str, _Saved]) -> None:
+    """Git writes files afresh, which would make a private one readable by all."""
+    disk = Disk(directory)
+    for path, (before, _) in saved.items():
+        now = disk.lstat(path)
+        if now and stat.S_ISREG(now.st_mode) and stat.S_ISREG(before) and now.st_mode != before:
+            mode = stat.S_IMODE(before)
+            if (now.st_mode ^ before) & stat.S_IXUSR:
+                mode = mode | (mode & 0o444) >> 2 if now.st_mode & stat.S_IXUSR else mode & ~0o111
+            (directory / path).chmod(mode)

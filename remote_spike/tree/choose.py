@@ -1,0 +1,181 @@
+"""Decide which files of a spike directory leave home."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.limits import Limits
+from remote_spike.model.patterns import Patterns
+from remote_spike.model.seal import IgnoreRules, Withheld
+from remote_spike.model.spike import Spike
+from remote_spike.model.text import plural, size
+from remote_spike.tree.disk import Disk
+from remote_spike.tree.listing import list_files
+from remote_spike.tree.secrets import secrets_among
+
+Files = dict[str, os.stat_result]
+_Reason = Literal["secret", "holdout", "excluded", "special"]
+_BYTECODE = re.compile(r"(?:__pycache__/([^/]+?)(?:\.(?:cpython|pypy)[^/]*)?|([^/]+))\.py[co]$")
+_BACKUP = re.compile(r"\.([^/]+)\.sw[a-p]$|#([^/]+)#$|([^/]+)(?:~|\.bak|\.orig)$")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`files` leave and `holdout` stay. Both are sorted by path, and hold what lstat said."""
+
+    files: Files
+    holdout: Files
+    withheld: tuple[Withheld, ...]
+    sent_secrets: tuple[str, ...]
+    ignore: IgnoreRules
+    base_commit: str | None
+
+
+def choose(
+    directory: Path,
+    spike: Spike | None,
+    *,
+    spike_file: str | None = None,
+    send_secrets: Sequence[str] = (),
+    skip: Sequence[Path] = (),
+    limits: Limits,
+) -> Selection:
+    """Choose by git's rules, then by the spike's. Nothing is written, and no link is followed."""
+    directory = directory.resolve()
+    if not directory.is_dir():
+        raise SpikeError("no_directory", f"{directory} is not a directory.", "Name the spike directory.")
+    disk, listing = Disk(directory), list_files(directory)
+    unlisted = set(disk.unlisted(listing.paths))
+    spike = spike or Spike(claim="", falsify_cmd="", id="")
+    always = {spike_file} if spike_file else set()
+
+    held_out = _held_out(disk, spike.holdout_paths, always)
+    offered = listing.paths | _find(disk, spike.include_paths) | always
+    released = _released(disk, send_secrets, held_out)
+    ours = _our_own(directory, skip, spike.evidence_path)
+    offered = {path for path in offered | released if not ours(path)}
+
+    withheld: dict[str, _Reason] = dict.fromkeys(held_out | _copies_of(held_out, offered), "holdout")
+    excluded = _matching(spike.exclude_paths, offered) - released - always
+    withheld |= {path: "excluded" for path in excluded - withheld.keys() if os.path.lexists(disk.root + path)}
+    files = _stat(disk, offered - withheld.keys())
+    beside = _stat(disk, (path for path in unlisted - offered - held_out if not ours(path)))
+    seen = files | beside
+    withheld |= {path: "special" for path, status in seen.items() if not _has_content(status)}
+    withheld |= dict.fromkeys(secrets_among(disk.root, seen) - released - always, "secret")
+    files = {path: status for path, status in files.items() if path not in withheld}
+    _check_limits(files, limits)
+
+    ignore_files = (p for p in listing.paths | unlisted if p == ".gitignore" or p.endswith("/.gitignore"))
+    return Selection(
+        files=files,
+        holdout={path: status for path, status in _stat(disk, held_out).items() if _has_content(status)},
+        withheld=tuple(Withheld(path, reason) for path, reason in sorted(withheld.items())),
+        sent_secrets=tuple(sorted(released & files.keys())),
+        ignore=listing.rules(filter(disk.lstat, ignore_files)),
+        base_commit=listing.commit,
+    )
+
+
+def _stat(disk: Disk, paths: Iterable[str]) -> Files:
+    """Those that exist and are no folder, in order."""
+    found = ((path, disk.lstat(path)) for path in sorted(paths))
+    return {path: status for path, status in found if status and not stat.S_ISDIR(status.st_mode)}
+
+
+def _has_content(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def _matching(patterns: Sequence[str], paths: Collection[str]) -> set[str]:
+    return set(filter(Patterns(patterns, paths).matches, paths)) if patterns else set()
+
+
+def _find(disk: Disk, patterns: Sequence[str]) -> set[str]:
+    """The files on disk that match, ignored or not."""
+    return _matching(patterns, disk.search(patterns))
+
+
+def _held_out(disk: Disk, patterns: Sequence[str], always: set[str]) -> set[str]:
+    candidates = {path for path in disk.search(patterns) - always if "__pycache__/" not in path}
+    found = _matching(patterns, candidates)
+    for pattern in patterns:
+        if not pattern.startswith("!") and not _matching([pattern], found):
+            raise SpikeError(
+                "holdout_missing",
+                f"holdout_paths lists {pattern}, which matches no file.",
+                "Correct the path: a misspelt one would let the held-out tests leave.",
+            )
+    return found
+
+
+def _copies_of(originals: set[str], paths: Iterable[str]) -> set[str]:
+    """Bytecode and editors' backups, which give a file away as well as the file itself does."""
+    if not originals:
+        return set()
+
+    def is_copy(path: str) -> bool:
+        source = _BYTECODE.sub(r"\1\2.py", path) if path.endswith((".pyc", ".pyo")) else path
+        folder, slash, name = source.rpartition("/")
+        backup = _BACKUP.fullmatch(name)
+        return (folder + slash + backup.expand(r"\1\2\3") if backup else source) in originals
+
+    return set(filter(is_copy, paths))
+
+
+def _released(disk: Disk, names: Sequence[str], held_out: set[str]) -> set[str]:
+    """The files that --send-secret names: a file itself, or the secrets in a folder or under a wildcard."""
+    released: set[str] = set()
+    for name in names:
+        folder, last = os.path.split(os.path.normpath(name))
+        path = os.path.relpath(
+            os.path.join(os.path.realpath(folder) if folder[:1] == "/" else disk.root + folder, last),
+            disk.root,
+        )
+        found = _stat(disk, _find(disk, [path]) - held_out)
+        chosen = {path} if path in found else secrets_among(disk.root, found)
+        if not chosen:
+            raise SpikeError(
+                "no_such_secret",
+                f"--send-secret {name} names no secret that could be sent from {disk.root}",
+                "Give the file's path within the spike directory, as `remote-spike check` lists it.",
+            )
+        released |= chosen
+    return released
+
+
+def _our_own(directory: Path, skip: Sequence[Path], evidence_path: str | None) -> Callable[[str], bool]:
+    """A test for the paths that we write ourselves."""
+    inside = [path for path in map(Path.resolve, skip) if directory in path.parents]
+    names = {path.relative_to(directory).as_posix() for path in inside}
+    names.update([evidence_path] if evidence_path else [])
+    folders = tuple(f"{name}/" for name in names)
+    return lambda path: path in names or path.startswith(folders)
+
+
+def _check_limits(files: Files, limits: Limits) -> None:
+    if len(files) > limits.send_files:
+        raise _too_big(dict.fromkeys(files, 1), limits.send_files, "send_files", lambda n: plural(n, "file"))
+    if sum(status.st_size for status in files.values()) > limits.send_bytes:
+        raise _too_big({p: s.st_size for p, s in files.items()}, limits.send_bytes, "send_bytes", size)
+
+
+def _too_big(amounts: dict[str, int], limit: int, key: str, words: Callable[[int], str]) -> SpikeError:
+    totals: Counter[str] = Counter()
+    for path, amount in amounts.items():
+        totals["".join(path.partition("/")[:2])] += amount
+    biggest = ", ".join(f"{name} ({words(amount)})" for name, amount in totals.most_common(3))
+    return SpikeError(
+        "tree_too_big",
+        f"{words(totals.total())} would leave, and the limit is {words(limit)}. The biggest: {biggest}.",
+        f"List what the spike does not need in .gitignore or exclude_paths, or raise {key} under [limits] in "
+        "config.toml.",
+    )

@@ -1,0 +1,107 @@
+"""Look at a directory on disk without ever following a link."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.tree.git import stays_inside
+
+# What tools make for one machine. `.hg`, `.jj` and `.svn` hold history, as `.git` does.
+TOOL_FOLDERS = frozenset({
+    ".venv", "node_modules", "__pycache__", "__pypackages__", ".pytest_cache", ".mypy_cache", ".ruff_cache",
+    ".hypothesis", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", ".gradle", ".terraform", ".direnv", ".pixi",
+    ".turbo", ".parcel-cache", ".nyc_output", ".DS_Store", ".hg", ".jj", ".svn",
+})  # fmt: skip
+TOOL_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_GLANCE = 5_000  # entries looked at in folders that git lists nothing in
+
+
+class Disk:
+    """Paths are relative to `directory`, and the directory itself is ""."""
+
+    def __init__(self, directory: Path) -> None:
+        self.root = os.path.join(directory, "")
+        self._folders = {"": True}
+
+    def lstat(self, path: str) -> os.stat_result | None:
+        """None if nothing is there, or if it could only be reached through a link."""
+        if not self.is_folder(path.rpartition("/")[0]):
+            return None
+        try:
+            return os.lstat(self.root + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            remedy = "Make it readable, or list it under exclude_paths."
+            raise SpikeError("unreadable_file", f"Cannot read {path}: {error.strerror}.", remedy) from error
+
+    def is_folder(self, path: str) -> bool:
+        if path not in self._folders:
+            status = self.lstat(path) if stays_inside(path) else None
+            self._folders[path] = status is not None and stat.S_ISDIR(status.st_mode)
+        return self._folders[path]
+
+    def search(self, patterns: Iterable[str]) -> set[str]:
+        """Every file, ignored or not, that the patterns could match, and perhaps more."""
+        found: set[str] = set()
+        for pattern in patterns:
+            name = "" if pattern == "." else pattern.strip("/")
+            if not name or (stays_inside(name) and self.lstat(name)):
+                found.update(self._walk(name, None) if self.is_folder(name) else [name])
+            elif not pattern.startswith("!") and (wildcard := re.search(r"[*?\[]", name)):
+                start = name[: wildcard.start()].rpartition("/")[0]
+                found.update(self._walk(start, name.split("/")) if self.is_folder(start) else [])
+        return found
+
+    def unlisted(self, listed: Collection[str]) -> Iterator[str]:
+        """Files beside the listed ones, then as many from wholly ignored folders as a glance takes in."""
+        known = {""}
+        for folder in {path.rpartition("/")[0] for path in listed}:
+            while folder not in known:
+                known.add(folder)
+                folder = folder.rpartition("/")[0]
+        queue = deque(sorted(filter(self.is_folder, known)))
+        left = _GLANCE
+        while queue and (queue[0] in known or left > 0):
+            folder = queue.popleft()
+            entries = self._entries(folder, None if folder in known else _GLANCE // 10)
+            left -= 0 if folder in known else len(entries)
+            for path, is_folder in entries:
+                if not is_folder and path not in listed:
+                    yield path
+                elif is_folder and path not in known and not self._is_tool_folder(path):
+                    queue.append(path)
+
+    def _walk(self, start: str, named: Collection[str] | None) -> Iterator[str]:
+        """With `named`, enter only the tool folders among those names: `*.so` does not mean `.venv`."""
+        stack = [start]
+        while stack:
+            for path, is_folder in self._entries(stack.pop()):
+                if not is_folder:
+                    yield path
+                elif named is None or path.rpartition("/")[2] in named or not self._is_tool_folder(path):
+                    stack.append(path)
+
+    def _is_tool_folder(self, path: str) -> bool:
+        return path.rpartition("/")[2] in TOOL_FOLDERS or any(
+            os.path.lexists(f"{self.root}{path}/{marker}") for marker in TOOL_MARKERS
+        )
+
+    def _entries(self, folder: str, most: int | None = None) -> list[tuple[str, bool]]:
+        base = folder and folder + "/"
+        try:
+            with os.scandir(self.root + folder) as entries:
+                return [
+                    (base + entry.name, entry.is_dir(follow_symlinks=False))
+                    for entry in islice(entries, most)
+                    if entry.name.lower() != ".git"
+                ]
+        except OSError:
+            return []  # git, too, passes over a folder that it cannot read

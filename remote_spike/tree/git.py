@@ -1,0 +1,94 @@
+"""The one way that we call git: no hooks, no monitor, no prompts, and no say for the caller's variables."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.text import last_lines, plain_output
+
+_SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "core.untrackedCache=false")
+_NEUTRAL_SETTINGS = (f"core.excludesFile={os.devnull}", f"core.attributesFile={os.devnull}")
+_VARIABLES = {
+    "LC_ALL": "C",
+    "GIT_FLUSH": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+_NEUTRAL_VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+# These say where git and the user's settings are. The others, such as GIT_DIR in a hook, would redirect us.
+_INHERITED = frozenset({"GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"})
+# info/attributes outranks every .gitattributes in a tree.
+_RAW_BYTES = "* -text -filter -ident !eol !working-tree-encoding !diff !whitespace\n"
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git, run in `cwd`. Without `git_dir` it looks for a repository as usual."""
+
+    cwd: Path
+    git_dir: Path | None = None
+    work_tree: Path | None = None  # default: `cwd`
+    user_config: bool = False  # whether the user's global configuration and excludes count
+
+    def run(
+        self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run one command. An exit code that is not in `ok` is a SpikeError."""
+        command = ["git"]
+        if self.git_dir:
+            command += [f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree or self.cwd}"]
+        for setting in _SETTINGS if self.user_config else _SETTINGS + _NEUTRAL_SETTINGS:
+            command += ["-c", setting]
+        try:
+            done = subprocess.run(
+                [*command, *args], cwd=self.cwd, env=self._variables(), input=stdin, capture_output=True
+            )
+        except OSError as error:
+            if error.filename == "git":
+                remedy = "Install git and put it on the PATH."
+                raise SpikeError("git_missing", f"git cannot be run: {error.strerror}.", remedy) from error
+            detail = f"git cannot be run in {self.cwd}: {error.strerror}."
+            raise SpikeError("git_failed", detail, "Check that the folder exists and is readable.") from error
+        if done.returncode not in ok:
+            detail = f"git failed in {self.cwd}: {complaint(done)}"
+            raise SpikeError("git_failed", detail, "Check that `git status` works there.")
+        return done
+
+    def records(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*args, stdin=stdin, ok=ok).stdout).split("\0")[:-1]
+
+    def _variables(self) -> dict[str, str]:
+        kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
+        return kept | _VARIABLES | ({} if self.user_config else _NEUTRAL_VARIABLES)
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return last_lines(plain_output(done.stderr), 5)
+
+
+@contextmanager
+def private_git(work_tree: Path | None = None, *, user_config: bool = False) -> Iterator[Git]:
+    """Git with an empty, throwaway repository that converts nothing, over `work_tree` or an empty folder."""
+    with tempfile.TemporaryDirectory(prefix="remote-spike-git-") as name:
+        scratch = Path(name).resolve()
+        git_dir = scratch / "git"
+        # Laid out by hand: `git init` would cost a process and copy the user's templates.
+        for folder in (git_dir / "objects", git_dir / "refs", git_dir / "info", scratch / "tree"):
+            folder.mkdir(parents=True)
+        (git_dir / "HEAD").write_text("ref: refs/heads/unborn\n")
+        (git_dir / "info" / "attributes").write_text(_RAW_BYTES)
+        yield Git(work_tree.resolve() if work_tree else scratch / "tree", git_dir, user_config=user_config)
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a relative path names something within its tree, and outside `.git`."""
+    return "\0" not in path and {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
