@@ -1,0 +1,70 @@
+"""An oracle with wrong answers in it. Code that stays green against it is not being checked."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+# The first that a case has a key for wins: beside `expected`, an `output` may be a format or a file name.
+_ANSWER_KEYS = (
+    re.compile(r"(?:expect(?:ed|s|ation)?|want(?:ed)?|golden)(?:_\w+)?|exp|\w+_expected"),
+    re.compile(r"out|outputs?|results?|answers?|returns|stdout"),
+)
+_INPUT_KEY = re.compile(r"(?:in|inputs?|args?|arguments|params|given|request|stdin)(?:_\w+)?")
+
+
+def alter(content: bytes) -> bytes | None:
+    """A JSON or JSON Lines oracle with each expected value changed, or None if none can be told apart."""
+    try:
+        text = content.decode("utf-8-sig")
+        try:
+            documents, indent = [json.loads(text)], 2 if "\n" in text.strip() else None
+        except ValueError:
+            documents, indent = [json.loads(line) for line in text.split("\n") if line.strip()], None
+        altered = [_cases(document) for document in documents]
+        if json.dumps(altered) == json.dumps(documents):
+            return None
+        return "".join(json.dumps(document, indent=indent) + "\n" for document in altered).encode()
+    except (ValueError, RecursionError):
+        return None
+
+
+def _cases(value: Any, *, listed: bool = False) -> Any:
+    if isinstance(value, list):
+        return [_cases(item, listed=True) for item in value]
+    if not isinstance(value, dict):
+        return value
+    names = {key: re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower() for key in value}
+    inputs = {key for key in value if _INPUT_KEY.fullmatch(names[key])}
+    certain, likely = ({key for key in value if pattern.fullmatch(names[key])} for pattern in _ANSWER_KEYS)
+    holds_cases = any(isinstance(item, dict | list) and _has_answers(item) for item in value.values())
+    if holds_cases and not inputs and not listed:
+        certain = likely = set()  # a header such as `"expected_count": 12` over the real cases
+    # A lone `result` may be the canned reply of a mock, so the weaker names need a case around them.
+    answers = certain or (likely if inputs or (listed and len(value) > len(likely)) else set())
+    if answers:
+        return {key: _wrong(item) if key in answers else item for key, item in value.items()}
+    return {key: item if key in inputs else _cases(item) for key, item in value.items()}
+
+
+def _has_answers(value: dict[str, Any] | list[Any]) -> bool:
+    cases = value.values() if isinstance(value, dict) else value
+    return any(isinstance(case, dict) and any(map(_ANSWER_KEYS[0].fullmatch, case)) for case in cases)
+
+
+def _wrong(value: Any) -> Any:
+    """A value of the same type, too far off for a tolerance, a rounding or a substring test to accept."""
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float):
+        return value * 3 + (1009 if value >= 0 else -1009)
+    if isinstance(value, str):
+        # Digits turn in place, so that a decimal or an amount still parses and fails by comparison.
+        turned = re.sub(r"[0-9]", lambda digit: str(int(digit[0]) % 9 + 1), value)
+        return turned if turned != value else f"not {value} canary"
+    if isinstance(value, list):
+        return [_wrong(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _wrong(item) for key, item in value.items()}
+    return value
