@@ -1,0 +1,125 @@
+"""Run a script until it ends, is stopped or runs out of time, and leave none of its processes behind."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from remote_spike.host import processes
+from remote_spike.host.logs import CappedLog
+
+_TAIL_BYTES = 64 * 1024
+_POLL_SECONDS = 0.05
+# Standard input starts as a pipe to us. One byte down it tells a failed sandbox from a failed test.
+_ANNOUNCE = "echo >&0; exec </dev/null\n"
+
+
+@dataclass(frozen=True)
+class Ending:
+    started: bool
+    exit_code: int
+    timed_out: bool
+    seconds: float
+    tail: bytes
+
+
+class _Output:
+    def __init__(self, pipe: int, log: CappedLog) -> None:
+        self.pipe, self.log = pipe, log
+        self.tail = b""
+        self.closed = False
+        os.set_blocking(pipe, False)
+
+    def take(self) -> bool:
+        try:
+            data = os.read(self.pipe, 1024 * 1024)
+        except BlockingIOError:
+            return False
+        self.log.write(data)
+        self.tail = (self.tail + data)[-_TAIL_BYTES:]
+        self.closed = not data
+        return bool(data)
+
+
+def run(
+    prefix: Sequence[str],
+    script: str,
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    timeout: float,
+    log: Path,
+    log_limit: int,
+    stop: threading.Event,
+) -> Ending:
+    mark = secrets.token_hex(8)
+    began = time.monotonic()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        capped = stack.enter_context(contextlib.closing(CappedLog(str(log), log_limit)))
+        (heard, announce), (pipe, sink) = os.pipe(), os.pipe()
+        stack.callback(os.close, heard)
+        stack.callback(os.close, pipe)
+        try:
+            child = subprocess.Popen(
+                [*prefix, "/bin/sh", "-c", _ANNOUNCE + script],
+                cwd=cwd,
+                env={**environment, processes.MARK: mark},
+                stdin=announce,
+                stdout=sink,
+                stderr=sink,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Ending(False, 127, False, 0.0, str(error).encode())
+        finally:
+            os.close(announce)
+            os.close(sink)
+        output = _Output(pipe, capped)
+        try:
+            finished = _follow(child, output, began + timeout, stop)
+            seconds = time.monotonic() - began
+        finally:
+            _end(child, mark)
+        for _ in range(16):  # more than a pipe holds, yet finite if some writer got away
+            output.take()
+        status = child.returncode if child.returncode >= 0 else 128 - child.returncode
+        return Ending(_announced(heard), status, not finished, seconds, output.tail)
+
+
+def _follow(child: subprocess.Popen[bytes], output: _Output, deadline: float, stop: threading.Event) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(output.pipe, selectors.EVENT_READ)
+        while child.poll() is None:
+            if stop.is_set() or time.monotonic() >= deadline:
+                return False
+            if output.closed:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(_POLL_SECONDS)
+            elif selector.select(_POLL_SECONDS):
+                output.take()
+    return True
+
+
+def _end(child: subprocess.Popen[bytes], mark: str) -> None:
+    # The mark finds those that left the group, and the group those that cleared their environment.
+    processes.end_all(mark, grace=0)
+    with contextlib.suppress(OSError):
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
+def _announced(pipe: int) -> bool:
+    os.set_blocking(pipe, False)
+    with contextlib.suppress(BlockingIOError):
+        return bool(os.read(pipe, 1))
+    return False

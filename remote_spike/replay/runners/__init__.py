@@ -1,0 +1,1 @@
+"""One module for each test runner: `read(reports, found)` adds what its reports hold."""

@@ -1,0 +1,62 @@
+"""`cargo test`, from the output that shims/relay.sh keeps.
+
+One compile error stops every target, so all tests share the group `cargo`. Ignored tests are left out,
+as filtered ones are: a test that ran before and is ignored now shows as missing.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from remote_spike.replay.runners.findings import Case, Findings
+
+GROUP = "cargo"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m|\x1b\(B")
+_TARGET = re.compile(r"^ {2,8}(?:Running (?:unittests )?(\S+) \(.*\)|(Doc-tests) \S+)$", re.MULTILINE)
+_TEST = re.compile(r"\btest (\S{1,500}(?: - [^\n]{1,300}?)?) \.\.\. (ok\b|FAILED|ignored)?")
+_FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result", re.MULTILINE)
+_OUTPUT = re.compile(r"^---- (.{1,800}) stdout ----\n((?:(?!---- |failures:).*\n){0,30})", re.MULTILINE)
+_MODE = re.compile(r" - (?:should panic|compile fail|compile)$")
+_LINE_NUMBER = re.compile(r" ?\(line \d+\)")  # moves when the source above a doctest is edited
+
+
+def read(reports: Mapping[str, str], found: Findings) -> None:
+    for name in sorted(name for name in reports if name.startswith("cargo-")):
+        text = _COLOUR.sub("", reports[name])
+        if version := re.match(r"cargo ([\w.-]{1,30})", text):
+            found.runtimes["cargo"] = version[1]
+        before, *targets = _TARGET.split(text, maxsplit=10_000)
+        if "\nerror: could not compile " in before:
+            found.add([Case(GROUP, "unloaded", before[before.find("\nerror") :])])
+        elif targets and not re.search(r"^running \d+ tests?$", text, re.MULTILINE):
+            continue  # a harness of the project's own, which only has an exit code
+        found.saw("cargo")
+        outputs = targets[2::3]
+        if found.exit_code == 0 and any(map(_unfinished, outputs)):
+            found.cut_short = True
+            continue
+        for file, output in zip(targets[::3], outputs, strict=True):
+            found.add(_cases(f"{GROUP}::{file or 'doc'}", output))
+
+
+def _unfinished(output: str) -> bool:
+    return "\nrunning " in output and "\ntest result: " not in output
+
+
+def _cases(prefix: str, output: str) -> Iterator[Case]:
+    # With --nocapture a test's own output displaces its verdict, so the closing list of failures counts.
+    failures = {line.strip() for block in _FAILURES.findall(output) for line in block.splitlines()}
+    messages = dict(_OUTPUT.findall(output))
+    unfinished = _unfinished(output)
+    for match in _TEST.finditer(output):
+        name, verdict = _MODE.sub("", match[1]), match[2]
+        failed = verdict == "FAILED" or name in failures or (unfinished and not verdict)
+        if verdict != "ignored":
+            test = f"{prefix}::{_LINE_NUMBER.sub('', name)}"
+            yield Case(test, "failed" if failed else "passed", messages.get(name, ""))
+    if crash := re.search(r"^thread '([\w:]+::\w+|(?!main')\w+)'.* has overflowed its stack", output, re.M):
+        yield Case(f"{prefix}::{crash[1]}", "failed", crash[0])
+    elif unfinished and not failures:
+        yield Case(GROUP, "unloaded", output[-2000:])

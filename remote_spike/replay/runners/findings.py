@@ -1,0 +1,83 @@
+"""What the reports of one run add up to."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from remote_spike.model.results import Outcome
+from remote_spike.model.text import one_line, plain_output
+
+MAX_TESTS = 500_000
+_MAX_ID = 1_000
+_MAX_MESSAGE = 2_000
+_MAX_MESSAGES = 2_000
+# When a test is run twice, a failure stands, and a pass outweighs a run that left it out.
+_WEIGHT: dict[Outcome, int] = {"skipped": 0, "passed": 1, "failed": 2, "unloaded": 3}
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|\b0xc000[0-9a-f]{6}\b")
+
+
+class Case(NamedTuple):
+    test: str
+    outcome: Outcome
+    message: str = ""
+
+
+@dataclass
+class Findings:
+    exit_code: int
+    root: str  # where the tree was when the command ran
+    runners: list[str] = field(default_factory=list)
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    runtimes: dict[str, str] = field(default_factory=dict)
+    planted: Outcome | None = None
+    fault: str | None = None  # a runner's own account of why it ran nothing
+    cut_short: bool = False  # a runner left with status 0 before it had finished
+
+    @property
+    def red(self) -> bool:
+        return any(outcome in ("failed", "unloaded") for outcome in self.tests.values())
+
+    def saw(self, runner: str) -> None:
+        if runner not in self.runners:
+            self.runners.append(runner)
+
+    def add(self, cases: Iterable[Case]) -> None:
+        for name, outcome, message in cases:
+            test = one_line(_ADDRESS.sub("0x", self._relative(name))[:_MAX_ID])
+            known = self.tests.get(test)
+            if _WEIGHT[outcome] <= _WEIGHT[known] if known else len(self.tests) >= MAX_TESTS:
+                continue
+            self.tests[test] = outcome
+            if outcome in ("failed", "unloaded") and len(self.messages) < _MAX_MESSAGES:
+                self.messages[test] = self.shorten(message)
+
+    def shorten(self, message: str) -> str:
+        """Both ends, since some runners put the cause first and others last."""
+        half = _MAX_MESSAGE // 2
+        if len(message) > _MAX_MESSAGE:
+            message = f"{message[:half]}\n...\n{message[-half:]}"
+        return plain_output(self._relative(message)).strip()
+
+    def _relative(self, text: str) -> str:
+        return text.replace(f"{self.root}/", "") if len(self.root) > 1 else text
+
+
+def numbered(cases: Iterable[Case]) -> Iterator[Case]:
+    """Keep tests of one name apart, for runners that report in the order of the source."""
+    seen: Counter[str] = Counter()
+    for case in cases:
+        seen[case.test] += 1
+        count = seen[case.test]
+        yield (
+            case if count == 1 or case.outcome == "unloaded" else case._replace(test=f"{case.test} #{count}")
+        )
+
+
+def lines(text: str) -> Iterator[str]:
+    """The lines that are not empty, one at a time, each cut to a length that is safe to search."""
+    return (match[1] for match in re.finditer(r"([^\n]{1,20000})[^\n]*", text))

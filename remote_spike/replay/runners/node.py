@@ -1,0 +1,12 @@
+"""Node's own test runner, as shims/node.cjs reports it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from remote_spike.replay.runners import journal
+from remote_spike.replay.runners.findings import Findings, numbered
+
+
+def read(reports: Mapping[str, str], found: Findings) -> None:
+    journal.read("node", reports, found, numbered)

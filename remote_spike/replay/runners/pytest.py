@@ -1,0 +1,26 @@
+"""pytest, as shims/spike_pytest.py reports it, or from its JUnit file where that shim could not load."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element
+
+from remote_spike.replay.runners import journal, junit
+from remote_spike.replay.runners.findings import Case, Findings
+
+
+def read(reports: Mapping[str, str], found: Findings) -> None:
+    journal.read("pytest", reports, found, journal.worst_part)
+    if (elements := junit.testcases(reports.get("pytest.xml", ""))) is not None:
+        found.saw("pytest")
+        found.add(journal.worst_part(_case(element) for element in elements if element.get("name")))
+
+
+def _case(element: Element) -> Case:
+    outcome, message = junit.outcome(element)
+    file, owner = element.get("file", ""), element.get("classname", "")
+    if not owner:
+        return Case(file or element.get("name", ""), "unloaded" if outcome == "failed" else outcome, message)
+    module = file.removesuffix(".py").replace("/", ".")
+    classes = owner.removeprefix(module).strip(".").split(".")
+    return Case("::".join(filter(None, [file, *classes, element.get("name")])), outcome, message)

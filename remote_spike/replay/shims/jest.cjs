@@ -1,0 +1,45 @@
+// Joins jest as its results processor, which leaves the project's reporters and --json as they are.
+'use strict';
+
+const report = require('./report.cjs');
+
+const RUNS_NO_TESTS = /^(--(version|help|listTests|showConfig|clearCache|init)|-v|-h)$/;
+const OUTCOMES = { passed: 'passed', failed: 'failed' };
+
+// Kept on the process, since jest may load this file a second time.
+const WRITE = Symbol.for('spike.jest');
+
+const has = (option) => process.argv.some((argument) => option.test(argument));
+
+module.exports = (results) => {
+  const write = process[WRITE];
+  const filtered = has(/^(-t|--testNamePattern|--test-name-pattern)(=|$)/);
+  for (const suite of results.testResults) {
+    const file = report.relative(suite.testFilePath);
+    if (suite.testExecError && !suite.testResults.length) write('unloaded', file, suite.failureMessage);
+    for (const test of suite.testResults) {
+      if (filtered && test.status === 'pending') continue;
+      const name = [...test.ancestorTitles, test.title].join(' > ');
+      write(OUTCOMES[test.status] || 'skipped', `${file}::${name}`, test.failureMessages.join('\n'));
+    }
+  }
+  write('end');
+  return results;
+};
+
+module.exports.attach = () => {
+  if (has(RUNS_NO_TESTS)) return;
+  report.claim();
+  if (has(/^--(testResultsProcessor|test-results-processor)/)) return;
+  process[WRITE] = report.begin('jest');
+  // A jest that bails leaves without its results. Running on cannot change the exit code.
+  const isBail = (argument) => /^(--bail|-b)(=|$)/.test(argument || '');
+  const given = process.argv
+    .slice(2)
+    .filter((argument, at, all) => !isBail(argument) && !(isBail(all[at - 1]) && /^\d+$/.test(argument)));
+  const added = [`--testResultsProcessor=${__filename}`, '--bail=0'];
+  if (process.env.SPIKE_CACHE && !has(/^--cache-?[dD]irectory/)) {
+    added.push(`--cacheDirectory=${process.env.SPIKE_CACHE}/jest`);
+  }
+  process.argv.splice(2, Infinity, ...added, ...given);
+};

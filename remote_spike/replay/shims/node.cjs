@@ -1,0 +1,65 @@
+// Listens to node:test inside each test file's process. Adding a reporter instead would clash with
+// the command's own --test-reporter, and would miss a file that is run without --test.
+'use strict';
+
+const { createHook } = require('async_hooks');
+const report = require('./report.cjs');
+
+const FILTERED = /^(test name does not match pattern|'only' option not set)/;
+
+exports.attachToParent = () => {
+  if (!/isolation[= ]none/.test(process.execArgv.join(' '))) report.begin('node')('end');
+};
+
+exports.attach = (entry, source, isTestFile) => {
+  if (!isTestFile && /\brun\s*\(\s*\{/.test(source)) return; // a launcher: each of its children reports
+  const file = report.relative(entry);
+  const write = report.begin('node');
+  const state = { names: [], tests: 0, failed: false, finished: false, crash: '' };
+  report.claim();
+
+  // The root test is the first async resource of its type, and owns the stream of events.
+  const hook = createHook({
+    init(id, type, trigger, resource) {
+      if (type !== 'Test') return;
+      hook.disable();
+      // It is still under construction.
+      Promise.resolve().then(() => resource.reporter && listen(resource.reporter, file, write, state));
+    },
+  }).enable();
+
+  process.on('uncaughtExceptionMonitor', (error) => (state.crash = state.crash || describe(error)));
+  process.on('beforeExit', () => (state.finished = true));
+  process.on('exit', (code) => {
+    const status = process.exitCode || code;
+    const ended = state.finished || source.includes('process.exit');
+    if (status && !state.failed) write('unloaded', file, state.crash || `Exited with status ${status}.`);
+    else if (ended && !state.tests && !source.includes('node:test')) write('passed', `${file}::(whole file)`);
+    if (ended || status) write('end');
+  });
+};
+
+function listen(stream, file, write, state) {
+  const note = (passed) => (event) => {
+    const { type, error } = event.details || {};
+    if (type === 'suite' || (event.nesting === 0 && String(event.name).endsWith(file))) {
+      if (!passed) state.crash = state.crash || describe(error);
+      return;
+    }
+    state.tests += 1;
+    if (FILTERED.test(event.skip)) return;
+    const outcome = event.skip || event.todo ? 'skipped' : passed ? 'passed' : 'failed';
+    state.failed = state.failed || outcome === 'failed';
+    const name = [...state.names.slice(0, event.nesting), event.name].join(' > ');
+    write(outcome, `${file}::${name}`, passed ? '' : describe(error));
+  };
+  stream.on('test:start', (event) => (state.names[event.nesting] = event.name));
+  stream.on('test:pass', note(true));
+  stream.on('test:fail', note(false));
+  stream.on('test:plan', (event) => (state.finished = state.finished || event.nesting === 0));
+}
+
+function describe(error) {
+  const cause = (error && error.code === 'ERR_TEST_FAILURE' && error.cause) || error;
+  return cause && cause.message ? `${cause.name}: ${cause.message}` : String(cause);
+}
