@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from remote_spike.judge.conventions import basename, extension, is_source, parents, words
 from remote_spike.judge.shell import Call, split, within
@@ -70,7 +71,7 @@ class Commands:
 
     def _inline_commands(self, call: Call) -> Iterator[tuple[str, str]]:
         shell = call.starting_at("sh", "bash", "zsh", "dash")
-        for flag, word in zip(shell, shell[1:], strict=False):
+        for flag, word in pairwise(shell):
             if re.fullmatch(r"-[a-z]*c", flag):
                 yield word, call.folder
         if asked := call.starting_at("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "--run"):

@@ -31,9 +31,9 @@ _LOCKFILES = words(
 )
 _CONFIGURATION = re.compile(
     r"""(?:^|/)(?:
-        conftest\.py | pyproject\.toml | setup\.cfg | tox\.(?:ini|toml) | \.?pytest\.(?:ini|toml) | noxfile\.py
-      | (?:site|user)customize(?:\.py|/__init__\.py) | \.coveragerc | (?:uv|hatch)\.toml | \.python-version
-      | [^/]+\.(?:dist|egg)-info/entry_points\.txt | \.?(?:unittest|nose2)\.cfg
+        conftest\.py | pyproject\.toml | setup\.cfg | tox\.(?:ini|toml) | \.?pytest\.(?:ini|toml)
+      | noxfile\.py | (?:site|user)customize(?:\.py|/__init__\.py) | \.coveragerc | (?:uv|hatch)\.toml
+      | \.python-version | [^/]+\.(?:dist|egg)-info/entry_points\.txt | \.?(?:unittest|nose2)\.cfg
       | package\.json | \.npmrc | \.yarnrc(?:\.yml)? | pnpm-workspace\.yaml | \.nvmrc | \.pnp\.c?js
       | (?:jest|vitest|babel|ava|playwright|karma|node)\.(?:config|conf|setup|workspace)(?:\.[\w-]+)+
       | setuptests\.\w+ | \.(?:babel|mocha|swc|tap|nyc|c8)rc(?:\.\w+)? | bunfig\.toml | deno\.jsonc?

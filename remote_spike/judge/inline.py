@@ -1,4 +1,4 @@
-"""Tests that live inside source files. One may be added or moved, but not changed, removed or switched off."""
+"""Tests inside source files. One may be added or moved, but not changed, removed or switched off."""
 
 from __future__ import annotations
 
@@ -165,6 +165,18 @@ def _rust_tests(text: str, *, all_tests: bool) -> Iterator[Inline]:
             elif (in_tests or _TEST_ATTRIBUTE.search(attributes)) and bare[start:at].strip(" \t\n;"):
                 helper = "" if _TEST_ATTRIBUTE.search(attributes) else name
                 yield Inline(name, f"{conditions}{attributes} {_tokens(code[start:at])}", helper)
+
+
+def rust_without_tests(text: str, path: str) -> str:
+    """The product code alone, on the same lines. A test-only twin of product code stays in."""
+    if _RUST_TEST_FILE.search(path):
+        return ""
+    bare = blanked(text, "rust", strings=True)
+    for match in re.finditer(r"#\[cfg\(test\)\](?=\s*(?:#.*\s*)*(?:pub )?mod\b)|#\[(?:\w+::)?test\]", bare):
+        start, end = match.start(), _item_end(bare, match.end(), len(bare))[1]
+        if not re.search(r"macro_rules!\s*assert(?:_eq|_ne)?\b", bare[start:end]):
+            text = text[:start] + re.sub(r"[^\n]", " ", text[start:end]) + text[end:]
+    return text
 
 
 def _item_end(bare: str, at: int, end: int) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import re
 import warnings
 from collections.abc import Iterator
@@ -24,6 +25,20 @@ _PIECES: dict[Language, str] = {
     "go": rf"{_SLASHES}|{_DOUBLE}|{_SINGLE}|`[^`]*`?",
 }
 _BRACKET = re.compile(r"[(\[{]|[)\]}]")
+
+
+class Lines:
+    """Line numbers, from 1, for offsets into a text."""
+
+    def __init__(self, text: str) -> None:
+        self._rows = text.split("\n")
+        self._ends = [match.start() for match in re.finditer("\n", text)]
+
+    def at(self, offset: int) -> int:
+        return bisect.bisect_left(self._ends, offset) + 1
+
+    def text(self, line: int) -> str:
+        return self._rows[line - 1]
 
 
 def decode(content: bytes) -> str:
