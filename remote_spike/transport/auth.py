@@ -174,7 +174,7 @@ class Login:
         if password is None:
             self._needs.append("it asks for a password")
             return False
-        reply = self._server.password(password)
+        reply = self._server.offer_password(password)
         if reply.question:
             self._needs.append("the password has expired")
         return self._note(reply, "the password")

@@ -106,6 +106,7 @@ def open_channel(
         stream = ChannelStream(connection, channel, wire)
         _execute(channel, command)
     except _FAILURES as error:
+        connection.transport.join(0.2)  # it closes its channels just before it calls itself inactive
         if wire.failure or not connection.transport.is_active():
             raise wire.link_down() from None
         raise SpikeError(

@@ -81,7 +81,7 @@ class KnownHosts:
     def _question(self, key: bytes) -> str:
         fingerprint = base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
         return (
-            f"The host {self._name} is new. Its {key_type(key)} key has the fingerprint SHA256:{fingerprint}\n"
+            f"The host {self._name} is new. Its {key_type(key)} key is SHA256:{fingerprint}\n"
             "Trust it and connect (yes/no)?"
         )
 

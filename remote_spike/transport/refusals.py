@@ -11,10 +11,13 @@ from remote_spike.model.text import last_lines, plain_output
 
 _NETWORK = re.compile(
     r"connection (refused|reset|closed|timed out|to \S+ (closed|timed out))|timed out|timeout|broken pipe"
-    r"|no route to host|unreachable|(host|network) is down|could not resolve|connect to host|connect failed"
-    r"|exchange_identification|banner exchange|received disconnect|closed by remote|mux_client|control master",
+    r"|no route to host|unreachable|(host|network) is down|could not resolve|connect to host"
+    r"|exchange_identification|banner exchange|received disconnect|closed by remote"
+    r"|mux_client|control master",
     re.IGNORECASE,
 )
+# These end in a closed connection too, but another try would go the same way.
+_LASTING = re.compile(r"Unable to negotiate|administratively prohibited")
 _DENIED = re.compile(r".*(Permission denied \(|Too many authentication failures).*")
 
 
@@ -80,7 +83,7 @@ def from_ssh(stderr: str, login: str, *, could_ask: bool) -> SpikeError:
     if denied := _DENIED.search(said):
         return auth_failed(login, denied.group(), could_ask=could_ask)
     tail = last_lines(said, 4).replace("\n", " ")
-    if not tail or (_NETWORK.search(said) and "Unable to negotiate" not in said):
+    if not tail or (_NETWORK.search(said) and not _LASTING.search(said)):
         return LinkDown(f"Cannot reach {login}: {tail or 'ssh ended without a word'}")
     return SpikeError(
         "ssh_failed", f"ssh to {login} failed: {tail}", "Make plain ssh to this host work first."

@@ -49,7 +49,7 @@ class UserAuth(AuthOnlyHandler):  # type: ignore[misc]
     def none(self) -> Reply:
         return self.send_auth_request(self.username, "none")
 
-    def password(self, password: str) -> Reply:
+    def offer_password(self, password: str) -> Reply:
         return self._request("password", False, password)
 
     def would_take(self, public: bytes) -> Reply:

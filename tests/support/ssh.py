@@ -71,6 +71,7 @@ class SshServer:
         )
         self.path = usual_path if path is None else str(path)
         self.options = tuple(options)
+        self._environment = {"PATH": os.environ["PATH"]}  # a test may change its own later
         # Dropbear finds authorized_keys only through the account's entry, so it always needs its own.
         self._own_passwd = (ROOT or self.kind == "dropbear") and has_mount_namespaces()
         self.private_account = ROOT and self._own_passwd
@@ -109,7 +110,7 @@ class SshServer:
 
     def __exit__(self, *_):
         self.stop()
-        subprocess.run(["chmod", "-R", "u+rwX", self._base], capture_output=True)
+        subprocess.run(["chmod", "-R", "u+rwX", self._base], env=self._environment, capture_output=True)
         shutil.rmtree(self._base, ignore_errors=True)
 
     def start(self):
@@ -148,7 +149,12 @@ class SshServer:
         with connection, contextlib.suppress(OSError), self.log.open("ab") as log:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             subprocess.run(
-                self._command, stdin=connection, stdout=connection, stderr=log, start_new_session=True
+                self._command,
+                stdin=connection,
+                stdout=connection,
+                stderr=log,
+                env=self._environment,
+                start_new_session=True,
             )
         self._open.discard(connection)
 
