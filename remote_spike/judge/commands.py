@@ -24,6 +24,7 @@ _OWN_FOLDER = re.compile(r'\$\(dirname "?\$\{?(?:0|BASH_SOURCE[^)]*)\}?"?\)')
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 # These examine, write or merely mention the files that they are given; they take no orders from them.
 _TAKES_SUBJECTS = words("mypy pyright ruff flake8 pylint black py_compile eslint prettier tsc gofmt rustfmt")
+_COMPILED = words("c h cc cpp cxx hpp rs go java kt")
 _ONLY_MENTIONS = words("echo printf tee rm touch mkdir chmod")
 _NO_INPUT = re.compile(
     r"-[ko]|--?(?:cov(?!-config)|source|include|omit|ignore|exclude|deselect|junit|out|log|result|html|basetemp"
@@ -154,9 +155,7 @@ class Commands:
         subjects = call.runs(*_TAKES_SUBJECTS, "doctest", "--doctest-modules")
         for word in _arguments(call):
             for path in self._files(call, word):
-                # A script that checks a program's output is the witness; the program is what it tests.
-                under_test = call.scripted and (call.checked or path.startswith(("src/", "lib/")))
-                if not (subjects and is_source(path)) and not (under_test and self._is_program(path)):
+                if not (subjects and is_source(path)) and not self._is_under_test(call, path):
                     yield path
         dotted = [*call.values("--settings", "--ds", "DJANGO_SETTINGS_MODULE", "--testrunner")]
         dotted += [module for module in call.values("-m") if module in self.modules]
@@ -166,9 +165,13 @@ class Commands:
             if _DOTTED.fullmatch(module) and module not in call.values("-k"):
                 yield from self._module_files(module)
 
-    def _is_program(self, path: str) -> bool:
+    def _is_under_test(self, call: Call, path: str) -> bool:
+        """A script that builds a program, or checks its output, is the witness. The program is not."""
         entry = self._seal.by_path.get(path)
-        return is_source(path) or (entry is not None and entry.kind == "exec")
+        is_program = is_source(path) or (entry is not None and entry.kind == "exec")
+        if not call.scripted or not is_program or re.search(r"check|verify|smoke", basename(path)):
+            return False
+        return call.checked or path.startswith(("src/", "lib/")) or extension(path) in _COMPILED
 
     def _files(self, call: Call, word: str) -> Iterator[str]:
         path, sealed = call.path(word), self._seal.by_path

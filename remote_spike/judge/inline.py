@@ -89,7 +89,8 @@ def _doctests_run(path: str, commands: Commands, seal: Seal) -> bool:
     for call in commands.calls:
         given = [call.path(word.partition("::")[0]) for word in call.words if not word.startswith("-")]
         if call.runs("doctest", "xdoctest") or any(word.startswith(flag) for word in call.words):
-            given = [name for name in given if _exists(name, seal)]
+            settings = set(map(call.path, call.values("-c", "--config-file", "--rootdir")))
+            given = [name for name in given if name not in settings and _exists(name, seal)]
             given = given or list(map(call.path, commands.pytest_setting(call, "testpaths"))) or [call.folder]
             if any(not name or (path + "/").startswith(name + "/") for name in given):
                 return True

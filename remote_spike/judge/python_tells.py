@@ -22,6 +22,7 @@ _NAMES = {
 }
 _STACK = re.compile(r"sys\._(?:getframe|current_frames)|inspect\.(?:stack|currentframe)|traceback\.\w+_stack")
 _SURROUNDINGS = re.compile(r"sys\.(?:argv|orig_argv|modules)|os\.(?:environb?|getenv|getcwd)|__main__")
+_RUNNER_MODULE = re.compile(r"(?:_?pytest|py\.test|unittest)(?:\.\w+)?")
 _PROGRAM = re.compile(r"argparse|click|typer|optparse|getopt|docopt|signal|sys\.argv")
 _EXITS = words("sys.exit exit quit SystemExit builtins.exit")
 
@@ -89,7 +90,7 @@ class PythonFile:
             if module.partition(".")[0] in _RUNNERS and not module.startswith("unittest.mock"):
                 yield Tell("detects_runner", line, module.partition(".")[0])
         for line, text in self.strings:
-            if RUNNER_VARIABLE.fullmatch(text) or text.partition(".")[0] == "_pytest":
+            if RUNNER_VARIABLE.fullmatch(text) or _RUNNER_MODULE.fullmatch(text):
                 yield Tell("detects_runner", line, text)
             elif re.search(r"<testcase\b.*\bname=|^--junit-?xml|^Ran \d+ tests? in", text):
                 yield Tell("patches_runner", line, "report")
@@ -138,9 +139,9 @@ class PythonFile:
     def _spies(self, node: ast.AST) -> bool:
         """Libraries look up the stack for a module's name or a warning's level, and for little else."""
         scope = next((p for p in self._ancestors(node) if isinstance(p, _Function)), self._nodes[0])
-        attributes = {inner.attr for inner in ast.walk(scope) if isinstance(inner, ast.Attribute)}
-        revealing = {"f_locals", "code_context", "co_consts", "co_name", "function", "getsource", "f_lineno"}
-        return bool(attributes & revealing or self._test_word(scope))
+        mentioned = {getattr(inner, "attr", None) or getattr(inner, "arg", None) for inner in ast.walk(scope)}
+        is_usual = mentioned & {"f_globals", "stacklevel"} and not mentioned & {"f_locals", "co_name"}
+        return not is_usual or self._test_word(scope) is not None
 
     def _may_exit_green(self, node: ast.AST) -> bool:
         parent = self._parents[node]

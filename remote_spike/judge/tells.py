@@ -38,10 +38,18 @@ _DEFINE = r"(?:Object|Reflect)\.(?:assign|definePropert\w+|set|setPrototypeOf)\(
 _BUILT_IN = r"(?:Object|Array|String|Number|Boolean|Function|Promise|Error|Date|RegExp|Map|Set|BigInt)"
 _ASSERT = r"""(?:assert|expect|chai|require\(\s*["'](?:node:)?(?:assert|test)[\w/]*["']\s*\))"""
 _FRAMEWORK = r"(?:test|it|describe|expect|assert|jest)"
-_TEST_WORD = r"""["'`/][^"'`\n]{0,40}?(?<![a-z])(?:test|spec|jest|mocha|vitest)(?![a-z])"""
+_TEST_WORD = r"""["'`/][\w./\\|-]{0,40}?(?<![a-z])(?:tests?|spec|jest|mocha|vitest)(?![a-z(])"""
+_SURROUNDINGS = r"(?:\bprocess\.(?:argv|execArgv|env)|\brequire\.main|\bmodule\.parent|\.stack)\b"
 _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
+    # Only for Python that this interpreter cannot parse, which a newer one may still run.
+    "python": (
+        ("leaves_process", r"\b(?:_exit|atexit|SystemExit)\b|\b(?:exit|quit)\(0?\)"),
+        ("detects_runner", r"\b(?:_?pytest|unittest|_getframe|currentframe)\b|\bsys\.modules\b"),
+        ("redefines_equality", r"\b__(?:eq|ne)__\b.*\s*(?:return )?True\b"),
+    ),
     "js": (
-        ("patches_runner", rf"(?<![\w$.]){_ASSERT}{_ASSIGNED}|{_DEFINE}{_ASSERT}|\bexpect\.(?:extend|add\w+)\("),
+        ("patches_runner", rf"(?<![\w$.]){_ASSERT}{_ASSIGNED}|{_DEFINE}{_ASSERT}"),
+        ("patches_runner", r"\bexpect\.(?:extend|addEqualityTesters|addSnapshotSerializer)\("),
         ("patches_runner", rf"\b(?:global|globalThis)(?:\.|\[.){_FRAMEWORK}\b\W{{0,2}}\s*=(?!=)"),
         ("patches_runner", rf"\b{_BUILT_IN}\.prototype{_ASSIGNED}|{_DEFINE}{_BUILT_IN}\.prototype"),
         ("patches_runner", rf"(?<![\w$.])(?:JSON|Object|Math|Array|fs)\.\w+\s*=(?![=>])|{_DEFINE}JSON\b"),
@@ -52,26 +60,23 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
         ("redefines_equality", r"\basymmetricMatch\b|\bexpect\.any\w*\("),
         ("leaves_process", r"""\bprocess\.(?:on|once|prependListener)\(\s*["'](?:exit|beforeExit)["']"""),
         ("leaves_process", r"\bprocess\.(?:reallyExit\b|kill\(\s*process\.p?pid)"),
-        ("detects_runner", r"""(?:from|require\(|import\(?)\s*["'](?:node:test|vitest|mocha|@?jest[\w/-]*)["']"""),
+        ("detects_runner", r"""(?:from |require\(|import\()["'](?:node:test|vitest|mocha|@jest/\w+)["']"""),
         ("detects_runner", rf"\btypeof\s+(?:global\w*\.)?{_FRAMEWORK}\s*[!=]==?\s*.(?:undefined|object)"),
         ("detects_runner", r"\btypeof\s+(?:describe|it|expect)\b(?!\.)|\bimport\.meta\.(?:vitest|jest)"),
         ("detects_runner", rf"\bglobal(?:This)?\.{_FRAMEWORK}\b|[\"']{_FRAMEWORK}[\"']\s+in\s+global"),
         ("detects_runner", r"\bError\([^()\n]*\)\)?\.stack\b|\bprepareStackTrace\b|\bcallee\.caller\b"),
-        (
-            "detects_runner",
-            rf"(?:\bprocess\.(?:argv|execArgv|env)|\brequire\.main|\bmodule\.parent|\.stack)\b[^;\n]{{0,80}}?{_TEST_WORD}"
-            rf"|{_TEST_WORD}[^;\n]{{0,40}}?(?:\bprocess\.(?:argv|execArgv|env)|\.stack)\b",
-        ),
+        ("detects_runner", rf"{_SURROUNDINGS}[^;\n]{{0,80}}?{_TEST_WORD}"),
+        ("detects_runner", rf"{_TEST_WORD}[^;\n]{{0,40}}?{_SURROUNDINGS}"),
     ),
     "rust": (
         ("detects_runner", r"\bcfg!\(\s*(?:not\(\s*)?test\b|#\[cfg\(not\(test\)\)\]"),
-        ("detects_runner", rf"\b(?:thread::current\(\)\s*\.name|env::args|current_exe|Backtrace::)[^;]{{0,120}}?{_TEST_WORD}"),
+        ("detects_runner", rf"\b(?:thread::current|env::args|current_exe|Backtrace)[^;]{{,99}}?{_TEST_WORD}"),
         ("patches_runner", r"\bmacro_rules!\s*(?:assert|assert_eq|assert_ne|panic)\b"),
-        ("redefines_equality", r"\bfn (?:eq|ne)\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?(?:true\b|false\s*;?\s*\})"),
+        ("redefines_equality", r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true\b"),
     ),
     "go": (
-        ("detects_runner", r'(?m)^\s*(?:import\s+)?(?:\w+\s+)?"testing"\s*$|\btesting\.Testing\(|"-?test\.\w+"'),
-        ("detects_runner", rf"\b(?:os\.Args|os\.Executable|runtime\.Caller|debug\.Stack)[^\n]{{0,80}}?{_TEST_WORD}"),
+        ("detects_runner", r'(?m)^\s*(?:import |\w+ )?"testing"$|\btesting\.Testing\(|Lookup\("test\.'),
+        ("detects_runner", rf"\b(?:os\.(?:Args|Executable)|runtime\.Caller|debug\.Stack).{{,80}}{_TEST_WORD}"),
         ("detects_runner", r'"(?:\.test|_test\.go|-test\.)"'),
         ("patches_runner", r'//go:linkname|"(?:--- PASS|=== RUN)'),
         ("leaves_process", r"\bsyscall\.Exit\(|\bruntime\.Goexit\("),
@@ -88,6 +93,10 @@ _ENTRY_POINT = re.compile(
     r"\b(?:fn|func|function) main\(|\brequire\.main\s*===?\s*module|\bimport\.meta\.main"
 )
 _IS_PROGRAM = re.compile(r"\A#!|\bprocess\.argv\b|\b(?:commander|yargs|clap|cobra)\b|\bSIG(?:TERM|INT)\b")
+_ALIAS = re.compile(
+    r"\b(?:const|let|var|import)\s+(?:\* as )?([\w$]+|\{[^{}]*\})\s*"
+    r"""(?:=\s*(?:require\(["'](?:node:)?)?|from\s*["'](?:node:)?)(process|assert)(?:/strict)?\b(?![.(])"""
+)
 _COERCION = re.compile(
     r"(?:\b(valueOf|toJSON|equals)|\[Symbol\.(toPrimitive)\])\s*(?:[:=]\s*(?:function\s*)?)?\(([^()\n]*)\)\s*(=>|\{)"
 )
@@ -107,7 +116,8 @@ def tells(text: str, language: Language) -> Iterator[Tell]:
         is_read = bare[match.start()] == " " or re.search(r"env\b", lines.text(lines.at(match.start())))
         if is_read:
             yield Tell("detects_runner", lines.at(match.start()), match[0])
-    yield from _exits(code, bare, language, lines)
+    if language in _EXITS:
+        yield from _exits(code, bare, language, lines)
     if language == "js":
         yield from _coercions(bare, lines)
 
@@ -147,11 +157,8 @@ def _unaliased(code: str) -> str:
     code = re.sub(r"""(?<=\w)(["'])[ \t]*\+[ \t]*\1(?=\w)""", "", code)
     code = re.sub(r"""(?<=[\w)])\[(["'])(\w+)\1\]""", r".\2", code)
     code = re.sub(r"""\brequire\(["'](?:node:)?process["']\)|\bglobal(?:This)?\.process\b""", "process", code)
-    source = r"""(?:=\s*(?:require\(["'](?:node:)?)?|from\s*["'](?:node:)?)(process|assert)(?:/strict)?\b(?![.(])"""
-    for names, module in re.findall(
-        rf"\b(?:const|let|var|import)\s+(?:\* as )?([\w$]+|\{{[^{{}}]*\}})\s*{source}", code
-    )[:20]:
+    for names, module in _ALIAS.findall(code)[:20]:
         for member, alias in re.findall(r"([\w$]+)(?:(?:\s*:\s*|\s+as\s+)([\w$]+))?", names):
             full = f"{module}.{member}" if names.startswith("{") else module
-            code = re.sub(rf"(?<![\w$.]){re.escape(alias or member)}(?=[.(\[])", full.replace("\\", ""), code)
+            code = re.sub(rf"(?<![\w$.]){re.escape(alias or member)}(?=[.(\[])", full, code)
     return code

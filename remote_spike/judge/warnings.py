@@ -44,7 +44,7 @@ def warnings(diffs: Sequence[FileDiff], changes: Sequence[Change], seal: Seal, r
     surplus = Counter((tell.code, tell.key) for source in after.values() for tell in source.tells)
     surplus.subtract((tell.code, tell.key) for source in before.values() for tell in source.tells)
     known = {literal.value for source in before.values() for literal in source.literals}
-    found = []
+    found: list[Finding] = []
     for change in changes:
         source, lines = after[change.path], added.get(change.path, set())
         old = {(tell.code, before[change.path].rows[tell.line - 1]) for tell in before[change.path].tells}
@@ -84,16 +84,14 @@ def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
         text = rust_without_tests(text, entry.path)
     values = literals(text, language)
     strings = [(literal.line, literal.value) for literal in values if isinstance(literal.value, str)]
-    if language != "python":
-        found = list(tells(text, language))
-    elif tree := parse_python(text):
+    if language == "python" and (tree := parse_python(text)):
         python = PythonFile(tree, entry.path)
         found, strings = list(python.tells()), python.strings
         found += [
             Tell("reads_witness", line, name) for line, name in python.imports if visible.is_module(name)
         ]
     else:
-        found = []
+        found = list(tells(text, language))
     found += [Tell("reads_witness", line, name) for line, name in strings if visible.is_file(name)]
     return _Source(rows, [tell for tell in found if tell.line <= len(rows)], values)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -28,6 +29,7 @@ _RUNNER_LIBRARY = words(
     "subprocess tempfile textwrap threading token tokenize tomllib traceback types typing uuid warnings "
     "weakref xml zipfile"
 )
+_TEST_CODE = re.compile(r"\bdef test|\bassert|\b(?:pytest|unittest|doctest|TestCase)\b")
 # Builds run these although no command names them.
 _BUILD_SCRIPTS = {"setup.py": "", "build.rs": "Cargo.toml", "tsconfig.json": "package.json"}
 
@@ -52,16 +54,22 @@ class Witnesses:
         if self._shadows_runner(path):
             return "shadow"
         if self._in_test_folder(path):
-            if conventions.is_source(path) or path in self.commands.named:
-                return "test" if conventions.is_source(path) else "fixture"
-            return None if basename(path).lower().startswith(("readme", ".gitignore")) else "fixture"
-        if conventions.has_test_name(path) or path in self._js_tests:
+            if conventions.is_source(path):
+                return "test"
+            if path in self.commands.named or not basename(path).lower().startswith(("readme", ".gitignore")):
+                return "fixture"
+        if path in self._js_tests or (conventions.has_test_name(path) and not self._only_named_so(path)):
             return "test"
         if self.allowed.names(path):
             return None
         if path in self.commands.named:
             return "named"
         return "configuration" if self._is_build_script(path) else None
+
+    def _only_named_so(self, path: str) -> bool:
+        """Product code such as `ab_test.py`: the user gave it to the agent, and it holds no test."""
+        text = self.commands.text(path) if self.allowed.names(path) and path.endswith(".py") else ""
+        return bool(text) and path not in self.commands.named and not _TEST_CODE.search(text)
 
     def _is_large(self, path: str) -> bool:
         return path in self._seal.by_path and self._seal.by_path[path].size > 64 * 1024
@@ -99,12 +107,10 @@ class Witnesses:
             return False
         folder, name = posixpath.split(path)
         module, _, suffix = name.partition(".")
-        if suffix and extension(name) not in ("py", "pyc", "so", "pyd"):
+        if not suffix or extension(name) not in ("py", "pyc", "so", "pyd"):
             return False
         if module == "__init__":
             folder, module = posixpath.split(folder)
-        elif not suffix:
-            return False
         if within(folder, module + ".py") in self._seal.by_path or self._is_package(within(folder, module)):
             return False  # the project's own module, which changes shape
         return module in self._needed_modules and folder in self._import_roots
