@@ -23,7 +23,7 @@ async def serve(host_key, authorized_keys, user, login):
             self.connection = connection
 
         def begin_auth(self, username):
-            if username == user:
+            if username == user and os.path.getsize(authorized_keys):
                 self.connection.set_authorized_keys(authorized_keys)
             return True
 
