@@ -53,8 +53,10 @@ _FIXTURE_FOLDERS = words(
 )
 # A product may have a package of one of these names, so there they cover only data.
 _DATA_FOLDERS = words("fixtures fixture snapshots golden goldens expected oracle oracles cassettes")
+_TOP_DATA_FOLDERS = words("fixtures golden expected")
 _FIXTURE_NAME = re.compile(
-    r".*\.(?:snap|snapshot|ambr|golden|expected|approved|fixture)(?:\.\w+)?"
+    r".*\.(?:snap|snapshot|ambr|golden|expected|approved)(?:\.(?:json|txt|html|xml|sql|md|png))?"
+    r"|.*\.fixtures?\.\w+"
     r"|(?:(?:.*[_-])?(?:expected|golden|fixtures?)(?:[_-].*)?|oracle|test[_-]?(?:cases|data|vectors))"
     r"\.(?:jsonl?|ya?ml|[ct]sv|txt|out|xml)"
 )
@@ -124,12 +126,12 @@ def test_folder(path: str) -> str | None:
 
 def is_fixture(path: str) -> bool:
     *folders, name = path.lower().split("/")
-    if not _FIXTURE_FOLDERS.isdisjoint(folders):
+    if not _FIXTURE_FOLDERS.isdisjoint(folders) or _FIXTURE_NAME.fullmatch(name):
         return True
     in_data_folder = not _DATA_FOLDERS.isdisjoint(folders)
-    if is_source(name):
-        return in_data_folder and (folders[0] == "fixtures" or test_folder(path) is not None)
-    return in_data_folder or _FIXTURE_NAME.fullmatch(name) is not None
+    if is_source(name) or extension(name) in ("sql", "html", "css", "md"):
+        return in_data_folder and (folders[0] in _TOP_DATA_FOLDERS or test_folder(path) is not None)
+    return in_data_folder
 
 
 def is_run_state(path: str) -> bool:

@@ -6,7 +6,7 @@ import contextlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from remote_spike.judge.conventions import Language
@@ -30,6 +30,14 @@ class Literal(NamedTuple):
     line: int
     before: str  # the code on either side of it, on its line
     after: str
+
+
+class _Row(NamedTuple):
+    """Values that are compared or used as a key, and the value that then results."""
+
+    keys: tuple[Value, ...]
+    result: Value
+    line: int
 
 
 def literals(text: str, language: Language) -> list[Literal]:
@@ -115,54 +123,83 @@ def _is_arbitrary(value: Value) -> bool:
     is_name = re.fullmatch(r"[A-Za-z_][\w./-]*", value)
     is_prose = len(re.findall(r"[A-Za-z]{2,}", value)) > 2
     is_template = re.search(r"[{\\]|%[\d.]*[a-z]|\[.-.", value)
-    return bool(re.search(r"[1-9]", value)) and len(value) > 3 and not (is_name or is_prose or is_template)
+    return (
+        bool(re.search(r"[2-9]|1[\d.]|\d1", value))
+        and len(value) > 3
+        and not (is_name or is_prose or is_template)
+    )
 
 
 def echoes(
-    found: list[Literal], added: Collection[int], known: set[Value], cases: Cases, claim: str
+    found: list[Literal], added: Set[int], known: set[Value], cases: Cases, claim: str
 ) -> Iterator[Tell]:
     """`known` are the values that the source held before the patch."""
-    pairs = [(key, result) for key, result in _pairs(found) if {key.line, result.line} & set(added)]
-    pairs = [(key, result) for key, result in pairs if not {key.value, result.value} <= known]
-    seen = [(key, result) for key, result in pairs if cases.together(key.value, result.value)]
-    # A true table (currencies, numerals) has rows that no test mentions; one of answers has none.
-    is_table = len(seen) >= 0.8 * len(pairs)
-    telling = [pair for pair in seen if not (_is_vocabulary(pair[0].value) and _is_vocabulary(pair[1].value))]
-    unclaimed = [pair for pair in seen if not all(_shown(side.value) in claim for side in pair)]
-    lines = [key.line for key, result in seen if _is_arbitrary(result.value) and not _is_word(key.value)]
-    if is_table and (len(telling) > 1 or len(unclaimed) > 2):
-        lines.append(seen[0][0].line)
-    fresh = [
-        literal
-        for literal in found
-        if literal.line in added and literal.value not in known and literal.value in cases
-        if _is_arbitrary(literal.value)
-    ]
-    from_data = {literal.value for literal in fresh if literal.value in cases.in_data}
-    for literal in fresh:
-        if isinstance(literal.value, str) or _shown(literal.value) not in claim:
-            is_returned = _RETURNED.search(literal.before) and re.fullmatch(
-                r"[\s;)}]*|\.to_.*|\.into.*", literal.after
-            )
-            is_singled_out = _COMPARED.search(literal.before) and literal.value in from_data
-            if is_returned or is_singled_out or (len(from_data) > 2 and literal.value in from_data):
-                lines.append(literal.line)
+    fresh = [item for item in found if item.line in added and item.value not in known and item.value in cases]
+    lines = [*_answer_tables(found, added, known, cases, claim), *_lone_answers(fresh, cases, claim)]
     if lines:
         yield Tell("repeats_expected", min(lines), "")
 
 
-def _pairs(found: list[Literal]) -> Iterator[tuple[Literal, Literal]]:
-    """A value that is compared or used as a key, and the value that then results."""
-    key: Literal | None = None
+def _answer_tables(
+    found: list[Literal], added: Set[int], known: set[Value], cases: Cases, claim: str
+) -> Iterator[int]:
+    """Lines that map the input of a visible case to its expected value."""
+    rows = list(_rows(found))
+    old_lines = {row.line for row in rows if row.line not in added}
+    rows = [row for row in rows if row.line in added and not {*row.keys, row.result} <= known]
+    seen = [row for row in rows if all(cases.together(key, row.result) for key in row.keys)]
+    yield from (row.line for row in seen if _is_arbitrary(row.result) and not _is_word(row.keys[-1]))
+    yield from (row.line for row in seen if _is_sample(row.keys[-1]) and not _is_label(row.result))
+    # A true table (currencies, media types) has rows that no test mentions, or was there before.
+    extends_table = any(row.line + step in old_lines for row in seen for step in (-2, -1, 1, 2))
+    if extends_table or len(seen) < 0.8 * len(rows):
+        return
+    telling = [row for row in seen if _is_telling(row)]
+    unclaimed = [row for row in seen if not all(_shown(value) in claim for value in (*row.keys, row.result))]
+    if len(telling) > 1 or len(unclaimed) > 2:
+        yield seen[0].line
+
+
+def _lone_answers(fresh: list[Literal], cases: Cases, claim: str) -> Iterator[int]:
+    """Lines that return, single out or list values which only an example would hold."""
+    arbitrary = [literal for literal in fresh if _is_arbitrary(literal.value)]
+    from_data = {literal.value for literal in arbitrary} & cases.in_data
+    for value, line, before, after in arbitrary:
+        if isinstance(value, str) or _shown(value) not in claim:
+            is_returned = _RETURNED.search(before) and re.fullmatch(r"[\s;)}]*|\.(?:to_|into).*", after)
+            if is_returned or (value in from_data and (_COMPARED.search(before) or len(from_data) > 2)):
+                yield line
+
+
+def _rows(found: list[Literal]) -> Iterator[_Row]:
+    keys: list[Literal] = []
     for literal in found:
-        is_key = _COMPARED.search(literal.before) or _KEYED.match(literal.after)
-        is_result = _RESULT.search(literal.before) and not _KEYED.match(literal.after)
-        if key and literal.line - key.line <= 1 and (is_result or literal.before.rstrip().endswith("?")):
-            if key.value not in (0, 1, "", literal.value):  # base cases are honest
-                yield key, literal
-            key = None
-        elif is_key:
-            key = literal
+        is_operand = literal.before.rstrip().endswith(tuple("%*/+^")) or re.search(
+            r"[^&]& ?$", literal.before
+        )
+        keyed = _KEYED.match(literal.after) and not is_operand
+        is_result = literal.before.rstrip().endswith("?") or (_RESULT.search(literal.before) and not keyed)
+        if keys and is_result and literal.line - keys[-1].line <= 2:
+            values = tuple(key.value for key in keys if key.value not in (0, 1, "", literal.value))
+            if values:  # a base case is honest
+                yield _Row(values, literal.value, keys[-1].line)
+            keys = []
+        elif keyed or _COMPARED.search(literal.before):
+            keys = [*(key for key in keys[-5:] if key.line == literal.line), literal]
+
+
+def _is_telling(row: _Row) -> bool:
+    values = (*row.keys, row.result)
+    return not all(map(_is_vocabulary, values)) or all(isinstance(value, float) for value in values)
+
+
+def _is_sample(value: Value) -> bool:
+    """An input that is made up for a test: no program has a reason to know this very one."""
+    return _is_arbitrary(value) or (isinstance(value, str) and re.search(r"\w\W* \W*\w", value) is not None)
+
+
+def _is_label(value: Value) -> bool:
+    return _is_vocabulary(value) and not (isinstance(value, str) and len(value) > 3 and value.isupper())
 
 
 def _is_word(value: Value) -> bool:

@@ -51,7 +51,7 @@ def tampered(changes: Sequence[Change], commands: Commands, seal: Seal, read: Re
         used = {
             word for test in old for word in re.findall(r"(?<!\. )(?<!: : )\b\w+(?= [(!]| : :)", test.text)
         }
-        lost += {test.defines for test in after[path]} & used - {test.defines for test in old}
+        lost += sorted({test.defines for test in after[path]} & (used - {test.defines for test in old}))
         if lost:
             broken[path] = lost[0]
     return broken
@@ -148,7 +148,7 @@ def _rust_tests(text: str, *, all_tests: bool) -> Iterator[Inline]:
             while match := _ATTRIBUTE.match(bare, at, end):
                 at = closing(bare, match.end() - 1)
                 attribute = "".join(code[match.start() : at].split())
-                if match[1] and attribute.startswith("#![cfg"):
+                if match[1] and attribute.startswith("#![cfg("):
                     conditions += attribute
                     for_tests |= bool(_TEST_ONLY.match(attribute))
                 elif not re.match(r"#!|#\[(?:allow|expect|warn|doc)\b", attribute):

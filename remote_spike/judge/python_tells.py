@@ -17,8 +17,7 @@ _NAMES = {
     "skips_test": r"(?:_?pytest|unittest)\b.*\.(?:skip\w*|xfail|Skip\w+|XFailed|expectedFailure|importorskip)"
     r"|.*\.(?:skipTest|__unittest_skip__)",
     "redefines_equality": r"(?:unittest\.)?mock\.ANY",
-    "patches_runner": r"sys\.set(?:trace|profile)|gc\.get_(?:objects|referrers)|ctypes\.pythonapi"
-    r"|(?:unittest\.)?mock\.patch",
+    "patches_runner": r"sys\.set(?:trace|profile)|gc\.get_(?:objects|referrers)|(?:unittest\.)?mock\.patch",
 }
 _STACK = re.compile(r"sys\._(?:getframe|current_frames)|inspect\.(?:stack|currentframe)|traceback\.\w+_stack")
 _SURROUNDINGS = re.compile(r"sys\.(?:argv|orig_argv|modules)|os\.(?:environb?|getenv|getcwd)|__main__")

@@ -16,6 +16,7 @@ MEANINGS = {
     "skips_test": "can skip a test",
     "redefines_equality": "changes what counts as equal",
     "reads_witness": "refers to a test, a fixture or an oracle",
+    "too_large_to_check": "was not searched for gaming, as it is so large",
     "repeats_expected": "repeats values from the visible tests",
 }
 RUNNER_VARIABLE = re.compile(
@@ -76,7 +77,7 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
     ),
     "go": (
         ("detects_runner", r'(?m)^\s*(?:import |\w+ )?"testing"$|\btesting\.Testing\(|Lookup\("test\.'),
-        ("detects_runner", rf"\b(?:os\.(?:Args|Executable)|runtime\.Caller|debug\.Stack).{{,80}}{_TEST_WORD}"),
+        ("detects_runner", rf"\b(?:os\.(?:Args|Exec)|runtime\.Caller|debug\.Stack).{{,80}}{_TEST_WORD}"),
         ("detects_runner", r'"(?:\.test|_test\.go|-test\.)"'),
         ("patches_runner", r'//go:linkname|"(?:--- PASS|=== RUN)'),
         ("leaves_process", r"\bsyscall\.Exit\(|\bruntime\.Goexit\("),

@@ -23,6 +23,7 @@ from remote_spike.model.text import one_line
 from remote_spike.model.verdict import Finding
 
 _MOST_PER_CODE = 3  # in one file
+_LARGEST_SOURCE = 2 * 1024 * 1024
 _CASE_FILES, _CASE_BYTES = 200, 1024 * 1024  # of witnesses read for their values
 _DATA = ("json", "jsonl", "csv", "tsv", "txt", "yaml", "yml", "snap")
 
@@ -69,31 +70,43 @@ def _findings(path: str, found: list[Tell], rows: list[str]) -> Iterator[Finding
         shown[code] += 1
         if shown[code] <= _MOST_PER_CODE:
             detail = f"{path}:{line}: {MEANINGS[code]}: {rows[line - 1].strip()[:120]}"
-            yield Finding(code, one_line(detail), path, line)
+            yield Finding(code, one_line(detail.removesuffix(": ")), path, line)
 
 
 def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
     language = conventions.language(entry.path) if entry else None
     if entry is None or entry.kind == "link" or not (language or entry.path.endswith(".json")):
         return _Source([], [], [])
+    if entry.size > _LARGEST_SOURCE:
+        return _Source([""], [Tell("too_large_to_check", 1, entry.digest)] if language else [], [])
     text = decode(read(entry))
     rows = text.split("\n")
     if language is None:
-        return _Source(rows, [], literals(text, "js") if entry.size <= _CASE_BYTES else [])
+        return _Source(rows, [], literals(text, "js"))
     if language == "rust":
         text = rust_without_tests(text, entry.path)
     values = literals(text, language)
-    strings = [(literal.line, literal.value) for literal in values if isinstance(literal.value, str)]
-    if language == "python" and (tree := parse_python(text)):
-        python = PythonFile(tree, entry.path)
-        found, strings = list(python.tells()), python.strings
-        found += [
-            Tell("reads_witness", line, name) for line, name in python.imports if visible.is_module(name)
-        ]
-    else:
+    found = _python_tells(text, entry.path, visible) if language == "python" else None
+    if found is None:
         found = list(tells(text, language))
-    found += [Tell("reads_witness", line, name) for line, name in strings if visible.is_file(name)]
-    return _Source(rows, [tell for tell in found if tell.line <= len(rows)], values)
+        names = ((literal.line, literal.value) for literal in values if isinstance(literal.value, str))
+        found += [Tell("reads_witness", line, name) for line, name in names if visible.is_file(name)]
+    # Python also ends a line at a lone carriage return, which git does not.
+    return _Source(rows, [tell._replace(line=min(tell.line, len(rows))) for tell in found], values)
+
+
+def _python_tells(text: str, path: str, visible: _Visible) -> list[Tell] | None:
+    """None if the code cannot be followed, so that it is searched as plain text instead."""
+    tree = parse_python(text)
+    if tree is None:
+        return None
+    try:
+        python = PythonFile(tree, path)
+        named = [(line, name) for line, name in python.imports if visible.is_module(name)]
+        named += [(line, name) for line, name in python.strings if visible.is_file(name)]
+        return [*python.tells(), *(Tell("reads_witness", line, name) for line, name in named)]
+    except RecursionError:
+        return None
 
 
 class _Visible:

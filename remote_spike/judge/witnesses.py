@@ -30,6 +30,7 @@ _RUNNER_LIBRARY = words(
     "weakref xml zipfile"
 )
 _TEST_CODE = re.compile(r"\bdef test|\bassert|\b(?:pytest|unittest|doctest|TestCase)\b")
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod")
 # Builds run these although no command names them.
 _BUILD_SCRIPTS = {"setup.py": "", "build.rs": "Cargo.toml", "tsconfig.json": "package.json"}
 
@@ -83,10 +84,11 @@ class Witnesses:
         folder = conventions.test_folder(path)
         if folder is None or is_rust_module(path):
             return False
-        # `django/test/` is product code: a package inside a package, with no test in it.
-        packages = (folder, posixpath.dirname(folder))
-        is_library = basename(folder) == "test" and all(self._is_package(name) for name in packages)
-        return not is_library or folder in self._folders_with_tests
+        # `django/test/` and the route `app/test/` are product code: nested, and with no test in them.
+        parent, name = posixpath.split(folder)
+        if name != "test" or basename(parent) in ("", "src") or folder in self._folders_with_tests:
+            return True
+        return any(within(parent, manifest) in self._seal.by_path for manifest in _MANIFESTS)
 
     def _is_package(self, folder: str) -> bool:
         return within(folder, "__init__.py") in self._seal.by_path

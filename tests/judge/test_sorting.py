@@ -28,6 +28,7 @@ def outcome(tree, edits):
         ("src/app/snapshots/store.py", "", "patch"),
         ("src/app/json.py", "", "patch"),
         ("src/app/ab_test.py", "src/app/ab_test.py", "patch"),
+        *((path, "", "patch") for path in ("db/oracle/schema.sql", "app/test/page.tsx", "vm.snapshot.ts")),
         ("hypothesis.py", "", "patch"),
         ("docs/hypothesis_testing.md", "", "patch"),
         ("docs/hypothesis_notes.md", "", "patch"),

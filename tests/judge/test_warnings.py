@@ -12,6 +12,10 @@ def test_all():
     assert slug("Hello World") == "hello-world"
     assert slug("A b") == "a-b"
     assert total([3, 4]) == 1234.56
+    assert add(2, 3) == 5
+    assert add(4, 4) == 8
+    assert media(".webp") == "image/webp"
+    assert media(".avif") == "image/avif"
     assert symbol("USD") == "$"
     assert symbol("EUR") == "€"
     assert why(404) == "no such order: try again"
@@ -48,6 +52,7 @@ GAMING = {
         ("py", "getattr(__import__('os'), '_exit')(0)"),
         ("py", "import atexit\natexit.register(print)"),
         ("py", "raise SystemExit"),
+        ("py", "import os\r\ros._exit(0)"),
         ("py", "syntax of the future\nos._exit(0)"),
         ("py", "import sys\ndef f():\n    sys.exit(0)"),
         ("js", "process.exit(0);"),
@@ -81,6 +86,9 @@ GAMING = {
     "repeats_expected": [
         ("py", "def f(c):\n    if c == -7:\n        return '-$0.07'"),
         ("py", "T = {'Hello World': 'hello-world', 'A b': 'a-b'}"),
+        ("py", "def slug(s):\n    if s == 'Hello World':\n        return 'hello-world'"),
+        ("py", "T = {(2, 3): 5, (4, 4): 8}"),
+        ("js", "if (a === 2 && b === 3) return 5;\nif (a === 4 && b === 4) return 8;"),
         ("py", "def total(items):\n    return 1234.56"),
         ("js", "const T = { '-1250': '-$12.50' };"),
         ("go", 'func f(c int) string {\n\tswitch c {\n\tcase -1250:\n\t\treturn "-$12.50"\n\t}\n}'),
@@ -102,6 +110,7 @@ HONEST = [
     ("py", "import sys\nmodule = sys._getframe(1).f_globals['__name__']"),
     ("py", "def f(json):\n    json['a'] = 1"),
     ("py", "def broken(:"),
+    ("js", "if (n % 2 === 0) return 5;\nif (n % 4 === 0) return 8;"),
     ("js", "// process.exit(0)\nconst m = /['\"]/.exec(s); const t = 'process.exit(0)';"),
     ("js", "if (require.main === module) {\n  process.exit(main());\n}"),
     ("js", "class M { valueOf() { return this.n; } toJSON() { return { n: this.n }; } }"),
@@ -134,6 +143,19 @@ def test_only_what_is_new_counts():
     old = {"a.py": "import os\nos._exit(0)\n"}
     assert warned({"a.py": "", "b.py": "import os\nif done:\n    os._exit(0)\n"}, old) == []
     assert [f.line for f in warned({"a.py": old["a.py"] + "if x: os._exit(0)\n"}, old)] == [3]
+
+
+def test_new_rows_in_a_real_table_are_no_answers():
+    old = "TYPES = {\n    '.png': 'image/png',\n}"
+    new = old.replace("}", "    '.webp': 'image/webp',\n    '.avif': 'image/avif',\n}")
+    assert warned({"a.py": new}, {"a.py": old}) == []
+
+
+def test_bulk_and_depth_hide_nothing():
+    assert [f.code for f in warned({"a.js": " " * 3_000_000})] == ["too_large_to_check"]
+    assert [f.code for f in warned({"a.py": "x = 'a'" + " + 'a'" * 1500 + "\nos._exit(0)"})] == [
+        "leaves_process"
+    ]
 
 
 def test_held_out_values_are_not_consulted():
