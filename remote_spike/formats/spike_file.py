@@ -1,0 +1,210 @@
+"""Find, read and write the spike file. docs/spike-file.md describes it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from remote_spike.formats import spike_values as values
+from remote_spike.formats.spike_keys import COMMANDS, PATHS, REQUIRED
+from remote_spike.formats.spike_layout import Field, find_fields
+from remote_spike.formats.spike_paths import paths
+from remote_spike.formats.spike_text import Fault, Line, read_lines
+from remote_spike.formats.spike_values import parse_duration
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.spike import Spike
+from remote_spike.model.text import one_line, size, some
+
+__all__ = ["SpikeFile", "load", "parse", "parse_duration", "render"]
+
+FORMAT = 1
+_NAMES = ("hypothesis.md", "spike.md")
+_READERS: dict[str, Callable[[Field], Any]] = {
+    "claim": values.sentence,
+    "id": values.word,
+    "max_minutes": values.seconds,
+    "max_hunks": values.count,
+    "repeats": values.count,
+    **dict.fromkeys(COMMANDS, values.command),
+    **dict.fromkeys(PATHS, paths),
+}
+_EXAMPLES = {"claim": "One sentence that a test can prove wrong.", "falsify_cmd": "python -m pytest -q"}
+_HINTS = """
+# More keys: remove the # to use one.
+# forbidden_paths: migrations/
+# max_hunks: 3
+# oracle_paths: fixtures/expected.json
+# regression_cmd: python -m pytest -q
+"""
+
+
+@dataclass(frozen=True)
+class SpikeFile:
+    name: str
+    spike: Spike
+    ignored: tuple[str, ...]  # lines that look like a key or a path, but were not read as one
+    content: bytes
+
+
+def load(directory: Path, limit: int) -> SpikeFile:
+    """Read the one spike file at the top of `directory`, which may be up to `limit` bytes long."""
+    try:
+        name = _find(directory)
+        with open(directory / name, "rb") as stream:
+            content = stream.read(limit + 1)
+    except OSError as error:
+        detail = f"Cannot read {error.filename or directory}: {error.strerror}."
+        raise SpikeError(
+            "no_spike_file", detail, "Name a readable directory that holds a spike file."
+        ) from error
+    if len(content) > limit:
+        remedy = (
+            "Move the long parts to another file, or raise spike_file_bytes under [limits] in config.toml."
+        )
+        raise SpikeError("bad_spike_file", f"{name} is larger than {size(limit)}.", remedy)
+    return parse(content, name, directory.resolve().name or "spike")
+
+
+def _find(directory: Path) -> str:
+    names = sorted(os.listdir(directory))
+    found = [name for name in names if name.lower() in _NAMES and (directory / name).is_file()]
+    if not found:
+        near = [name for name in names if re.match(r"(?i)hypothes|spike\.", name)]
+        remedy = f"Rename {near[0]}, or write" if near else "Write"
+        detail = f"There is no HYPOTHESIS.md or spike.md in {directory.resolve()}."
+        raise SpikeError("no_spike_file", detail, f"{remedy} one with `remote-spike init`.")
+    # hypothesis-python/ or hypothesis-6.0.whl belong to the library of that name.
+    siblings = [n for n in names if re.fullmatch(r"HYPOTHESIS-.*|(?i:hypothesis-.*\.(?:md|txt))", n)]
+    found += [name for name in siblings if (directory / name).is_file()]
+    if len(found) > 1:
+        remedy = "A spike has one claim: keep one, and give each other claim a directory of its own."
+        raise SpikeError("second_hypothesis", f"There is more than one spike file: {some(found)}.", remedy)
+    return found[0]
+
+
+def parse(content: bytes, name: str, default_id: str) -> SpikeFile:
+    try:
+        lines = read_lines(content)
+        _check_format(lines)
+        fields, ignored = find_fields(lines)
+        spike = _build(_one_each(fields, ignored), name, default_id)
+    except Fault as fault:
+        where = f"{name}, line {fault.line}" if fault.line else name
+        raise SpikeError(fault.code, one_line(f"{where}: {fault.detail}"), fault.remedy) from None
+    return SpikeFile(name, spike, tuple(one_line(line.text.strip()) for line in sorted(ignored)), content)
+
+
+def _check_format(lines: list[Line]) -> None:
+    """Comes first, because a newer file's keys would otherwise be refused as typos."""
+    for line in lines:
+        match = re.fullmatch(r"(?i)\W*format\W*[:=\uff1a]\W*v?(\d{1,6}(?:\.\d+)?)\W*(?:#.*)?", line.text)
+        if match and float(match[1]) != FORMAT and not line.text.lstrip().startswith("#"):
+            detail = f"this is format {match[1]}, and this version of remote-spike reads format {FORMAT}."
+            raise Fault(detail, "Upgrade remote-spike.", line.number)
+
+
+def _one_each(fields: list[Field], ignored: list[Line]) -> dict[str, Field]:
+    """The field that gives each key its value. Those that give none are added to `ignored`."""
+    chosen: dict[str, Field] = {}
+    # `# Hypothesis` is often a mere title, so a claim under a heading yields to one stated more plainly.
+    for field in sorted(fields, key=lambda field: (field.heading == 1, field.heading > 0)):
+        first, number = chosen.get(field.key), field.line.number
+        title = field.heading == 1 or (field.key == "claim" and first and not first.heading)
+        if field.heading and (values.is_empty(field) or (first and title and field.key in REQUIRED)):
+            ignored += [field.line] if field.inline else []
+        elif first:
+            lines = sorted((first.line.number, number))
+            remedy = "Keep one: a spike has one claim." if field.key == "claim" else "Merge the two."
+            raise Fault(f"{field.key} was already given on line {lines[0]}.", remedy, lines[1])
+        else:
+            chosen[field.key] = field
+    for key, field in list(chosen.items()):
+        if values.is_empty(field):
+            if key in (*REQUIRED, "allowed_paths", "one_hunk"):
+                remedy = "Give it one." if key in REQUIRED else "Name a path, or remove the key to allow any."
+                raise Fault(f"{key} has no value.", remedy, field.line.number)
+            ignored.append(chosen.pop(key).line)
+    return chosen
+
+
+def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
+    read = {key: _READERS[key](field) for key, field in fields.items() if key != "format"}
+    for key in REQUIRED:
+        if not read.get(key):
+            raise Fault(f"{key} is missing.", f"Add a line such as `{key}: {_EXAMPLES[key]}`")
+
+    def refuse(key: str, problem: str, remedy: str) -> Fault:
+        return Fault(f"{key} {problem}.", remedy, fields[key].line.number)
+
+    for key, value in read.items():
+        if not value:
+            raise refuse(key, "has no value", "Give it one, or remove the key.")
+        if key in PATHS and all(path.startswith("!") for path in value):
+            raise refuse(key, "only takes paths back, so matches nothing", "List what it should match first.")
+        if key in ("one_hunk", "evidence_path") and len(value) > 1:
+            raise refuse(key, "takes one path", "Keep one.")
+    for key, other in (("holdout_paths", "holdout_cmd"), ("holdout_cmd", "holdout_paths")):
+        if key in read and other not in read:
+            raise refuse(
+                key, f"needs {other}", "Give both the held-out files and the command that runs them."
+            )
+    if one := read.pop("one_hunk", None):
+        if one[0].lower() in ("true", "yes", "false", "no", "1"):
+            raise refuse("one_hunk", "takes a path", "Name the file, or use max_hunks: 1.")
+        if read.setdefault("allowed_paths", one) != one or read.setdefault("max_hunks", 1) != 1:
+            raise refuse(
+                "one_hunk", "disagrees with allowed_paths or max_hunks", "It sets both: remove it or them."
+            )
+    if "evidence_path" in read:
+        (read["evidence_path"],) = read["evidence_path"]
+        if read["evidence_path"].lower() in (*_NAMES, name.lower()):
+            raise refuse("evidence_path", "names a spike file", "Give a path such as evidence/result.json.")
+    if "max_minutes" in read:
+        read["max_seconds"] = read.pop("max_minutes")
+    return Spike(**{"id": default_id, **read})
+
+
+def render(
+    *,
+    claim: str,
+    falsify_cmd: str,
+    allowed_paths: Sequence[str] = (),
+    budget: str | None = None,
+    setup_cmd: str | None = None,
+) -> str:
+    """A spike file that reads back as these values, give or take outer spaces and a path's leading `./`."""
+    text = _written("claim", claim) + _written("falsify_cmd", falsify_cmd)
+    budget = "90" if budget is None else " ".join(budget.split())
+    parse_duration(budget)
+    text += f"max_minutes: {budget}\n"
+    if setup_cmd:
+        text += _written("setup_cmd", setup_cmd)
+    if allowed_paths:
+        text += "allowed_paths:\n" + "".join(_written("allowed_paths", path) for path in allowed_paths)
+    return text + _HINTS + ("" if allowed_paths else "# allowed_paths: src/\n")
+
+
+def _written(key: str, value: str) -> str:
+    """The plainest spelling of a value, or of one item of a list, that the reader gives back unchanged."""
+    value = value.strip()
+    if key in PATHS:
+        wanted: object = (value if re.search(r"[*?]", value) else value.removeprefix("./") or ".",)
+        head, spellings = f"{key}:\n", [f"  - {value}\n", f'  - "{value}"\n', f"  - `{value}`\n"]
+    else:
+        block = "".join(f"  {line}\n" for line in value.split("\n"))
+        wanted, head, spellings = value, "", [f"{key}: {value}\n", f"{key}: |\n{block}"]
+    rest = "".join(f"{other}: x\n" for other in REQUIRED if other != key)
+    reason = "Write it more simply."
+    for spelling in spellings:
+        try:
+            read = parse((rest + head + spelling).encode(errors="replace"), "the new file", "spike")
+        except SpikeError as error:
+            reason = f"{error.detail.partition(': ')[2]} {error.remedy}"
+            continue
+        if getattr(read.spike, key) == wanted and not read.ignored:
+            return spelling
+    raise SpikeError("bad_spike_file", f"{value!r} cannot be written as {key}.", reason)
