@@ -36,4 +36,4 @@ def boot(size: int, marker: bytes) -> None:
     sys.stdout.buffer.write(marker)
     sys.stdout.buffer.flush()
     # The server reads the descriptor itself, so hand it what Python has read ahead.
-    importlib.import_module(PACKAGE + ".server").main(stdin.read1(2**20))  # type: ignore[attr-defined]
+    importlib.import_module(PACKAGE + ".server").main(stdin.read1(2**20))  # type: ignore[union-attr]

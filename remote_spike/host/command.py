@@ -20,7 +20,7 @@ _NOT_STARTED = 127
 
 
 class Command:
-    """A step has `command`, `env` and `log_bytes`, and may have `cwd`, `stdin` and `keep_stdout`.
+    """A step, whose keys are the fields of `job.stage.Step`.
 
     It leaves `logs/NAME.log`; `NAME.stdout` if asked; and `NAME.reports`, the files it put in $SPIKE_OUT.
     """
@@ -44,7 +44,8 @@ class Command:
         signal.set_wakeup_fd(self._alarm, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         why = None
-        self._start({**environment, **self._step["env"], "SPIKE_OUT": self._out})
+        paths = {name: self._job.path(path) for name, path in self._step["paths"].items()}
+        self._start({**environment, **self._step["env"], **paths, "SPIKE_OUT": self._out})
         while self._child and self._child.returncode is None and not why:
             self._pump(_WATCH_SECONDS)
             why = interrupted() if self._child.returncode is None else None
@@ -57,16 +58,16 @@ class Command:
 
     def _start(self, environment: dict[str, str]) -> None:
         stdout = stderr = self._pipe([self._log])
-        if self._step.get("keep_stdout"):
+        if self._step["keep_stdout"]:
             self._logs.append(self._open_log("stdout"))
             stdout = self._pipe(self._logs)
         try:
             files.remove(self._out)
             os.makedirs(self._out)
-            with open(self._step.get("stdin") or os.devnull, "rb") as stdin:
+            with open(self._job.path(self._step["stdin"] or os.devnull), "rb") as stdin:
                 self._child = subprocess.Popen(
                     ["/bin/sh", "-c", self._step["command"]],
-                    cwd=os.path.join(self._job.workspace, self._step.get("cwd", "")),
+                    cwd=os.path.join(self._job.workspace, self._step["cwd"]),
                     env=environment,
                     stdin=stdin,
                     stdout=stdout,

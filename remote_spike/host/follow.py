@@ -14,13 +14,17 @@ _STOP_PATIENCE_SECONDS = 8.0
 
 
 class Follower:
-    """Replies are `log` pieces, `ended` as soon as nothing runs, and `done` once every log is sent."""
+    """Replies are `log` pieces, `ended` as soon as nothing runs, and `done` once every log is sent.
+
+    Without `wait`, `done` comes as soon as home has what there is.
+    """
 
     def __init__(self, job: JobFolder, request: dict[str, Any], reply: Callable[..., None]) -> None:
         self._job = job
         self._stage = request["stage"]
         self._offsets: dict[str, int] = request["offsets"]
         self._unannounced = set(self._offsets)
+        self._wait = request["wait"]
         self._reply = reply
         self._ended = False
         self._stop_seen: float | None = None
@@ -28,7 +32,7 @@ class Follower:
         if not job.exists():
             raise job.wiped()
         if not os.path.exists(job.path("stages", self._stage)):
-            reply({"op": "done", "started": False})
+            reply({"op": "done"})
             self.done = True
 
     def advance(self) -> bool:
@@ -38,10 +42,10 @@ class Follower:
             self._reply({"op": "ended"})
             supervisor.salvage(self._job, self._stage, {})
         sent = [name for name in self._offsets if self._send(name)]
-        if self._ended and not sent:
+        if not sent and (self._ended or not self._wait):
             if not self._job.exists():
                 raise self._job.wiped()
-            self._reply({"op": "done", "started": True})
+            self._reply({"op": "done"})
             self.done = True
         return bool(sent)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from typing import Callable, Collection
 
 from . import files, processes
@@ -50,6 +51,8 @@ def collect(root: str, owner: str, keep: Collection[str], tick: Callable[[], Non
 
 def _is_idle_job_of(job: JobFolder, owner: str) -> bool:
     try:
+        if not job.exists():  # half removed, unless it is being made this minute
+            return time.time() - os.stat(job.folder).st_mtime > 60
         held = [job.path("attended"), *(job.path("stages", name) for name in os.listdir(job.path("stages")))]
         return job.load("job.json")["owner"] == owner and not any(map(locked, held))
     except (OSError, Refusal):

@@ -18,6 +18,7 @@ from .environment import Login
 from .follow import Follower
 from .frames import Frame
 from .layout import JobFolder, Refusal
+from .tunnel import Tunnel
 from .wire import Wire
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.003, 0.25
@@ -59,6 +60,7 @@ class Server:
             "fetch": self._fetch,
             "remove": self._remove,
             "gc": self._gc,
+            "tunnel": Tunnel(self._job, wire).take,
         }
         wire.compress = opening["compress"]
         python = ".".join(map(str, sys.version_info[:3]))

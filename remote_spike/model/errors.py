@@ -16,7 +16,9 @@ class SpikeError(Exception):
 class LinkDown(SpikeError):
     """The network failed. This is the only error that is worth a retry."""
 
-    def __init__(self, detail: str, remedy: str = "Check that the host is up and that ssh reaches it.") -> None:
+    def __init__(
+        self, detail: str, remedy: str = "Check that the host is up and that ssh reaches it."
+    ) -> None:
         super().__init__("host_unreachable", detail, remedy)
 
 

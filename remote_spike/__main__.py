@@ -1,0 +1,3 @@
+from remote_spike.cli.main import main
+
+main()

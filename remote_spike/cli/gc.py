@@ -1,0 +1,40 @@
+"""gc: free space."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Argument, Option
+
+from remote_spike.cli import options, output
+from remote_spike.cli.display import display
+from remote_spike.cli.options import Json, LinkFlags
+from remote_spike.model.text import plural, size
+from remote_spike.trial import housekeeping
+
+
+def gc(
+    target: Annotated[str | None, Argument(metavar="[TARGET]", help="Also free space on this host.")] = None,
+    *,
+    older_than: Annotated[
+        float, Option(min=0, max=36500, metavar="DAYS", help="Let the sealed trees of runs this old go.")
+    ] = 30,
+    link: LinkFlags,
+    as_json: Json = False,
+) -> None:
+    """Free space at home and on a host. Verdicts, patches, logs and uncollected runs stay."""
+    home = options.open_home()
+    with display(as_json) as screen:
+        here = housekeeping.at_home(home, timedelta(days=older_than), screen)
+        there = housekeeping.on_host(home, link.route(target), screen.ask, screen) if target else None
+    if as_json:
+        output.emit({"home": here, "host": there})
+        return
+    output.line(
+        f"Freed {size(here.bytes)} at home, with the sealed trees of {plural(len(here.runs), 'old run')}."
+    )
+    if there:
+        output.line(
+            f"Freed {size(there.bytes)} on {target}: its cache and {plural(len(there.runs), 'workspace')}."
+        )

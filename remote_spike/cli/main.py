@@ -1,0 +1,101 @@
+"""The table of commands, and the entry point."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Annotated
+
+import typer
+
+from remote_spike import __version__
+from remote_spike.cli import command, output
+
+# By panel of --help: each command's name, module and function.
+COMMANDS: dict[str, dict[str, str]] = {
+    "Run a spike": {
+        "demo": "demo:demo",
+        "init": "init:init",
+        "check": "check:check",
+        "run": "running:run",
+        "explore": "explore:explore",
+    },
+    "Follow a run": {
+        "attach": "running:attach",
+        "status": "following:status",
+        "logs": "following:logs",
+        "cancel": "running:cancel",
+    },
+    "Review the result": {
+        "list": "history:list_runs",
+        "show": "history:show",
+        "diff": "history:diff",
+        "apply": "applying:apply",
+        "report": "review:report",
+        "bundle": "review:bundle",
+        "verify": "review:verify",
+    },
+    "Again, and many": {
+        "rerun": "fleet:rerun",
+        "batch": "fleet:batch",
+        "nightly": "fleet:nightly",
+        "schedule": "schedule:schedule",
+    },
+    "Judge work done by hand": {
+        "seal": "by_hand:seal",
+        "judge": "by_hand:judge",
+    },
+    "Look after hosts": {
+        "doctor": "doctor:doctor",
+        "playbooks": "playbooks:playbooks",
+        "gc": "gc:gc",
+    },
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"remote-spike {__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Hand a failing test to a coding agent on a disposable SSH host, and judge the result at home.
+
+    Exit codes: 0 ship, 1 convert, 3 kill, 2 the clock never started, 4 no verdict yet.
+    """
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """Loading every command costs more than a short run does, so `only` loads just the one."""
+    app = typer.Typer(
+        name="remote-spike",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_top)
+    known = any(only in commands for commands in COMMANDS.values())
+    for panel, commands in COMMANDS.items():
+        for name, place in commands.items():
+            if name == only or not known:
+                module, function = place.split(":")
+                action = getattr(importlib.import_module(f"remote_spike.cli.{module}"), function)
+                app.command(name, rich_help_panel=panel)(command.wrap(action))
+    return app
+
+
+def main() -> None:
+    arguments = command.with_bare_values(sys.argv[1:])
+    try:
+        build(arguments[0] if arguments else None)(arguments, prog_name="remote-spike")
+    except SystemExit as ending:
+        # typer has explained a usage error on stderr; a program that asked for JSON is owed that too.
+        explain = getattr(ending.__context__, "format_message", None)
+        if explain and ending.code and "--json" in arguments:
+            output.emit({"error": {"code": "usage", "detail": explain()}})
+        raise

@@ -1,0 +1,148 @@
+"""Arguments and groups of flags that several commands take."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from remote_spike.formats import config
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import Rules
+from remote_spike.store import runs
+from remote_spike.store.home import Home, default_root
+from remote_spike.store.run import Run
+
+Target = Annotated[
+    str, Argument(metavar="TARGET", help="USER@HOST, USER@HOST:PORT, an SSH alias, or `local`.")
+]
+Directory = Annotated[Path, Argument(metavar="[DIR]", help="The spike directory.")]
+RunId = Annotated[
+    str | None,
+    Argument(metavar="[RUN]", help="A run's id, or the start of it. Default: this directory's latest run."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on stdout.")]
+SendSecrets = Annotated[
+    list[str] | None,
+    Option("--send-secret", metavar="PATH", help="Let this secret-looking file leave home. Repeatable."),
+]
+Keep = Annotated[bool, Option("--keep", help="Leave the workspace on the host afterwards.")]
+Detach = Annotated[bool, Option("--detach", help="Exit once the clock runs; `attach` collects the verdict.")]
+Patience = Annotated[
+    float | None,
+    Option(min=0, metavar="SECONDS", show_default="120", help="How long to keep trying a lost host."),
+]
+HERE = Path()
+
+
+class Transport(StrEnum):
+    fabric = "fabric"
+    openssh = "openssh"
+
+
+_LINK, _JUDGING = "Connection", "Judging"
+
+
+@dataclass(frozen=True)
+class LinkFlags:
+    ssh_config: Annotated[
+        Path | None, Option("-F", metavar="FILE", help="SSH configuration file.", rich_help_panel=_LINK)
+    ] = None
+    identity: Annotated[
+        Path | None, Option("-i", metavar="KEY", help="Private key.", rich_help_panel=_LINK)
+    ] = None
+    port: Annotated[
+        int | None, Option("-p", metavar="PORT", min=1, max=65535, help="SSH port.", rich_help_panel=_LINK)
+    ] = None
+    transport: Annotated[
+        Transport | None,
+        Option(help="Default: fabric, unless only the system ssh can connect.", rich_help_panel=_LINK),
+    ] = None
+    remote_root: Annotated[
+        str | None,
+        Option(
+            metavar="DIR",
+            show_default="~/.remote-spike",
+            help="Our folder on the host.",
+            rich_help_panel=_LINK,
+        ),
+    ] = None
+
+    def route(self, target: str) -> Route:
+        return self.over(Route(target))
+
+    def over(self, route: Route) -> Route:
+        """`route`, with whatever these flags say in place of what it remembers."""
+        root = self.remote_root
+        return Route(
+            route.target,
+            ssh_config=_absolute(self.ssh_config) or route.ssh_config,
+            identity=_absolute(self.identity) or route.identity,
+            port=self.port or route.port,
+            transport=self.transport.value if self.transport else route.transport,
+            remote_root=(_absolute(Path(root)) if route.is_local else root) if root else route.remote_root,
+        )
+
+
+def _absolute(path: Path | None) -> str | None:
+    return os.path.abspath(path.expanduser()) if path else None
+
+
+@dataclass(frozen=True)
+class SandboxFlags:
+    require_sandbox: Annotated[
+        bool,
+        Option(
+            "--require-sandbox", help="Refuse to run tests at home without one.", rich_help_panel=_JUDGING
+        ),
+    ] = False
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Run tests at home without a sandbox.", rich_help_panel=_JUDGING)
+    ] = False
+
+    def rules(self, earlier: Rules | None = None) -> Rules:
+        """What these flags say, over an `earlier` run's rules."""
+        if self.require_sandbox and self.no_sandbox:
+            raise SpikeError(
+                "usage", "--require-sandbox and --no-sandbox contradict each other.", "Give one."
+            )
+        rules = earlier or Rules()
+        if self.require_sandbox or self.no_sandbox:
+            return replace(rules, sandbox="require" if self.require_sandbox else "off")
+        return rules
+
+
+@dataclass(frozen=True)
+class RuleFlags(SandboxFlags):
+    strict: Annotated[bool, Option("--strict", help="Make any warning a kill.", rich_help_panel=_JUDGING)] = (
+        False
+    )
+    strict_clock: Annotated[
+        bool,
+        Option("--strict-clock", help="Kill unless home saw the work end in time.", rich_help_panel=_JUDGING),
+    ] = False
+
+    def rules(self, earlier: Rules | None = None) -> Rules:
+        rules = super().rules(earlier)
+        return replace(
+            rules, strict=rules.strict or self.strict, strict_clock=rules.strict_clock or self.strict_clock
+        )
+
+
+def open_home() -> Home:
+    return Home(default_root(), config.load().limits)
+
+
+def find_run(reference: str | None) -> Run:
+    return runs.find(open_home(), reference, Path.cwd())
+
+
+def spike_directory(directory: Path) -> Path:
+    if not directory.is_dir():
+        raise SpikeError("no_directory", f"{directory} is not a directory.", "Name the spike directory.")
+    return directory.resolve()

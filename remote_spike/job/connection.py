@@ -1,0 +1,110 @@
+"""A link that is made again whenever the network drops it, for as long as the caller has patience."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+
+from remote_spike.host.clock import steady
+from remote_spike.host.frames import Frame
+from remote_spike.job.link import Link
+from remote_spike.model.errors import LinkDown
+from remote_spike.model.route import Route
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.transport.dial import Dialer
+
+T = TypeVar("T")
+
+_DEFAULT_ROOT = "~/.remote-spike"
+# A host that has never answered is more likely mistyped or switched off than about to come back.
+_FIRST_CONTACT_SECONDS = 1.0
+_LONGEST_ATTEMPT_SECONDS = 60.0
+
+
+class Connection:
+    """It gives up after trying for `patience` seconds while awake, but not while `persist()` holds."""
+
+    def __init__(self, home: Home, route: Route, job: str, dialer: Dialer, watcher: Watcher) -> None:
+        self._dialer = dialer
+        self._watcher = watcher
+        self._opening = {
+            "op": "open",
+            "root": route.remote_root or (str(home.folder("local")) if route.is_local else _DEFAULT_ROOT),
+            "job": job,
+            "owner": home.owner,
+            "login": not route.is_local,
+            "compress": not route.is_local,
+        }
+        self._link: Link | None = None
+        self._down_for: float | None = None
+        self._last_failure = (0.0, 0.0)
+        self.patience = 120.0
+        self.persist: Callable[[], bool] = lambda: False
+        self.reached = False
+        self.hello: dict[str, Any] = {}
+
+    def attempt(self, action: Callable[[Link], T]) -> T:
+        """Do `action`, which must be safe to repeat, on a link that works."""
+        retrying = Retrying(
+            retry=retry_if_exception_type(LinkDown),
+            wait=wait_exponential(multiplier=0.25, max=4),
+            stop=self._out_of_patience,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        return retrying(lambda: self._once(action))
+
+    def receive(self, link: Link) -> Frame:
+        frame = link.receive()
+        self.reached, self.hello = True, link.hello
+        # A greeting alone is no recovery: the link may fall at the same request every time.
+        if frame.head["op"] != "hello" and self._down_for is not None:
+            self._down_for = None
+            self._watcher.end("reconnect")
+        return frame
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+            self._link = None
+
+    def _once(self, action: Callable[[Link], T]) -> T:
+        link = self._link = self._link or Link(self._dialer, self._opening)
+        self.reached = True
+        try:
+            return action(link)
+        except LinkDown:
+            with closing(self):
+                link.check_started()
+            raise
+        except BaseException:
+            self.close()  # the rest of an abandoned exchange must not meet the next one
+            raise
+
+    def _out_of_patience(self, _: RetryCallState) -> bool:
+        gap = _since(self._last_failure)
+        self._last_failure = (time.time(), steady())
+        if self._down_for is None and self.reached:
+            self._watcher.begin("reconnect")
+        # After sleep the network needs time to come back, so the count starts again.
+        self._down_for = (
+            0 if self._down_for is None or gap > _LONGEST_ATTEMPT_SECONDS else self._down_for + gap
+        )
+        if not self.reached:
+            return self._down_for >= _FIRST_CONTACT_SECONDS
+        return self._down_for >= self.patience and not self.persist()
+
+    def _sleep(self, seconds: float) -> None:
+        before = (time.time(), steady())
+        time.sleep(seconds)
+        if _since(before) > seconds + 2:
+            self._last_failure = (0.0, 0.0)
+
+
+def _since(moment: tuple[float, float]) -> float:
+    return max(time.time() - moment[0], steady() - moment[1])

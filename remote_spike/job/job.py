@@ -1,0 +1,218 @@
+"""One workspace on one host: send a tree, run stages, fetch files, remove it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from remote_spike.host import files, transfer
+from remote_spike.host.frames import Frame, FrameError
+from remote_spike.host.objects import Damaged
+from remote_spike.job.connection import Connection
+from remote_spike.job.link import Link
+from remote_spike.job.outcome import Outcome
+from remote_spike.job.stage import Stage, Tree
+from remote_spike.model.errors import BadEvidence, HostLost
+from remote_spike.model.files import Entry
+from remote_spike.model.route import Route
+from remote_spike.model.text import size
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.transport.dial import Dialer
+
+
+class Minder:
+    """Looks on while a stage runs. Raising from here abandons the wait, not the stage."""
+
+    def should_stop(self) -> bool:
+        """Asked before the go, and whenever the host is heard from."""
+        return False
+
+    def heard(self) -> None:
+        """The host spoke, as it does every few seconds, and has not said that the stage has ended."""
+
+    def ended(self) -> None:
+        """Nothing runs any more, though logs may still be on their way."""
+
+
+class Job:
+    """Every method rides out a dropped link and resumes where it stopped. The host's logs land in `logs`."""
+
+    def __init__(self, home: Home, route: Route, job_id: str, logs: Path, dialer: Dialer, watcher: Watcher):
+        self.id = job_id
+        self.connection = Connection(home, route, job_id, dialer, watcher)
+        self._home = home
+        self._logs = logs
+        self._watcher = watcher
+
+    def connect(self) -> None:
+        self.connection.attempt(lambda _: None)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def started(self, stage: str) -> bool:
+        """Whether the host is known to have taken this stage's go. If so it is never given again."""
+        return (self._logs / f"{stage}.journal").exists()
+
+    def start(self, stage: Stage, tree: Tree | None = None) -> None:
+        """Send `tree`, if any, and give the go."""
+
+        def action(link: Link) -> None:
+            if stream := self._go(link, stage, tree):
+                self._reply(link, stream)
+                (self._logs / stage.journal).touch()
+
+        self.connection.attempt(action)
+
+    def run(self, stage: Stage, tree: Tree | None = None, minder: Minder | None = None) -> Outcome:
+        """As `start`, then follow the stage to its end."""
+        minder = minder or Minder()
+
+        def action(link: Link) -> None:
+            self._go(link, stage, tree, stopped=minder.should_stop())
+            stage.companion.connected(link)
+            self._follow(link, stage, minder)
+
+        with closing(stage.companion):
+            self.connection.attempt(action)
+        return Outcome(self._logs, stage.journal)
+
+    def peek(self, stage: Stage) -> bool:
+        """Bring the logs up to date without waiting or starting anything. True if the stage has ended."""
+        return self.connection.attempt(lambda link: self._follow(link, stage, Minder(), wait=False))
+
+    def fetch(self, entries: Iterable[Entry]) -> None:
+        """Bring changed files into home's store, each checked against its hash."""
+        wanted = {entry.digest: entry for entry in entries}
+        with self._home.scratch() as spool:
+            self.connection.attempt(lambda link: self._fetch(link, wanted, str(spool)))
+
+    def remove(self) -> None:
+        """End whatever still runs, delete the workspace and trim the cache."""
+        head = {"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes}
+        self.connection.attempt(lambda link: self._reply(link, link.request(head)))
+
+    def collect_garbage(self, keep: Collection[str]) -> tuple[list[str], int]:
+        """Remove the cache, and this home's idle jobs but for `keep`: their ids, and the bytes freed."""
+        request = {"op": "gc", "keep": list(keep)}
+        match self.connection.attempt(lambda link: self._reply(link, link.request(request))).head:
+            case {"removed": list(removed), "freed": int(freed)}:
+                return [str(name) for name in removed], freed
+        raise BadEvidence("The host's answer is malformed.")
+
+    def _reply(self, link: Link, stream: int) -> Frame:
+        while (frame := self.connection.receive(link)).stream != stream:
+            pass
+        return frame
+
+    def _go(self, link: Link, stage: Stage, tree: Tree | None, stopped: bool = False) -> int | None:
+        if self.started(stage.name):
+            return None
+        if stopped:  # an earlier go may have arrived; if it did not, this one runs no command
+            link.request({"op": "stop"})
+        if tree:
+            self._sync(link, tree)
+        return link.request(stage.request(self._home.limits))
+
+    def _sync(self, link: Link, tree: Tree) -> None:
+        self._watcher.begin("sync")
+        private = set(tree.private)
+        head = {
+            "op": "sync",
+            "name": tree.name,
+            "private": [e.digest for e in tree.entries if e.path in private],
+        }
+        stream = link.request(head, json.dumps(tree.entries).encode())
+        need = self._reply(link, stream)
+        offsets = need.head.get("offsets")
+        if not isinstance(offsets, dict) or not all(type(at) is int and at >= 0 for at in offsets.values()):
+            raise BadEvidence("The host's answer to the list of files is malformed.")
+        needed = [entry for entry, lacking in zip(tree.entries, need.body, strict=False) if lacking]
+        self._send_content(link, stream, needed, offsets)
+
+    def _send_content(
+        self, link: Link, stream: int, needed: Sequence[Entry], offsets: dict[str, int]
+    ) -> None:
+        total, done = sum(entry.size for entry in needed), sum(offsets.values())
+        items = (
+            (
+                entry.digest,
+                at,
+                files.read(self._home.content.path(entry.digest), at) if at else self._home.pieces(entry),
+            )
+            for entry in needed
+            for at in [offsets.get(entry.digest, 0)]
+        )
+        for head, body in transfer.pack(items):
+            link.send(stream, head, body)
+            done += len(body)
+            self._watcher.progress("sync", done, total)
+        self._watcher.end("sync", f"{size(total)} sent")
+
+    def _follow(self, link: Link, stage: Stage, minder: Minder, wait: bool = True) -> bool:
+        most = stage.logs(self._home.limits)
+        offsets = {name: _size(self._logs / name) for name in most}
+        stream = link.request({"op": "follow", "stage": stage.name, "offsets": offsets, "wait": wait})
+        ended = stopping = False
+        while True:
+            frame = self.connection.receive(link)
+            op = frame.head["op"] if frame.stream == stream else None
+            if frame.head["op"] == "tunnel":
+                stage.companion.take(frame)
+            elif op == "log":
+                step, _, ending = self._append(frame, offsets, most).rpartition(".")
+                if ending == "log":
+                    self._watcher.output(step, stage.companion.narrate(step, frame.body))
+            elif op == "ended":
+                ended = True
+                minder.ended()
+            elif op == "done":
+                if wait and not ended:
+                    raise HostLost("The host has no trace of the work that it had started.")
+                return ended
+            if not ended:
+                minder.heard()
+                if not stopping and (stopping := minder.should_stop() or stage.companion.should_stop()):
+                    link.request({"op": "stop"})
+
+    def _append(self, frame: Frame, offsets: dict[str, int], most: dict[str, int]) -> str:
+        name = str(frame.head.get("name"))
+        if name not in most or frame.head.get("offset") != offsets[name]:
+            raise BadEvidence("The host sent a log that was not asked for.")
+        body = frame.body[: max(most[name] - offsets[name], 0)]
+        # Writing at the offset lets two controllers follow one run: both write the same bytes.
+        with open(os.open(self._logs / name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as log:
+            log.seek(offsets[name])
+            log.write(body)
+        offsets[name] += len(frame.body)
+        if offsets[name] > most[name]:
+            raise BadEvidence(f"The host's {name} is over the limit of {size(most[name])}.")
+        return name
+
+    def _fetch(self, link: Link, wanted: dict[str, Entry], spool: str) -> None:
+        sizes = {digest: entry.size for digest, entry in wanted.items() if not self._home.content.has(digest)}
+        if not sizes:
+            return
+        receiver = transfer.Receiver(sizes, spool)
+        rows = [
+            (digest, wanted[digest].path, receiver.offsets.get(digest, 0), sizes[digest]) for digest in sizes
+        ]
+        stream = link.request({"op": "fetch", "wanted": rows})
+        try:
+            while receiver.missing:
+                if (frame := self._reply(link, stream)).head["op"] != "content":
+                    raise Damaged(next(iter(receiver.missing)))
+                for digest, content in receiver.take(frame):
+                    transfer.keep(self._home.content, digest, content)
+        except Damaged as error:
+            raise BadEvidence(f"{wanted[str(error)].path} is not what the host listed.") from error
+        except FrameError as error:
+            raise BadEvidence(f"The host broke the protocol: {error}.") from error
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,0 +1,130 @@
+"""One connection to the host program: start it, then trade frames under a read deadline."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import json
+import threading
+import zlib
+from pathlib import Path
+from typing import Any
+
+from remote_spike import host
+from remote_spike.host.frames import HEARTBEAT_SECONDS, MARKER, Decoder, Frame, FrameError, encode
+from remote_spike.model.errors import BadEvidence, HostLost, LinkDown, SpikeError
+from remote_spike.model.limits import MB
+from remote_spike.model.text import last_lines, one_line, plain_output
+from remote_spike.transport.dial import Dialer
+from remote_spike.transport.stream import STALL_SECONDS
+
+_FRAME_BYTES = 8 * MB
+_GREETING_SECONDS = 30.0
+_SLICE_SECONDS = 0.5
+_REMEDIES = {
+    "host_disk_full": "Free some space there (`remote-spike gc TARGET`), or choose another --remote-root.",
+    "host_error": "Choose a directory that you can write to with --remote-root.",
+    "name_collision": "Rename one of them, or list it under exclude_paths.",
+}
+
+
+@functools.cache
+def program() -> tuple[str, bytes]:
+    """The command that starts the host program under any login shell, and what it reads from stdin."""
+    sources = {path.stem: path.read_text("utf-8") for path in Path(host.__file__).parent.glob("*.py")}
+    boot = sources.pop("boot")
+    package = zlib.compress(json.dumps(sources).encode(), 1)
+    first = f"{boot}\nboot({len(package)}, {MARKER!r})\n".encode()
+    return f"python3 -I -S -c 'import sys;exec(sys.stdin.buffer.read({len(first)}))'", first + package
+
+
+class Link:
+    def __init__(self, dialer: Dialer, opening: dict[str, Any]) -> None:
+        command, code = program()
+        self._compress = opening["compress"]
+        self._stream = dialer.open(command, code + encode(0, opening))
+        self._decoder = Decoder(_FRAME_BYTES)
+        self._noise: bytes | None = b""
+        self._ids = itertools.count(1)
+        self._sending = threading.Lock()
+        self._closed = threading.Event()
+        self.hello: dict[str, Any] = {}
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def request(self, head: dict[str, Any], body: bytes = b"") -> int:
+        """Open a stream, and return the id that its replies will carry."""
+        stream = next(self._ids)
+        self.send(stream, head, body)
+        return stream
+
+    def send(self, stream: int, head: dict[str, Any], body: bytes = b"") -> None:
+        data = encode(stream, head, body, self._compress)
+        with self._sending:
+            self._stream.send(data)
+
+    def check_started(self) -> None:
+        """After a failed send: a program that never started shows first as a broken pipe."""
+        while self._noise is not None and (data := self._stream.receive(_SLICE_SECONDS)) is not None:
+            if not data:
+                raise self._why_ended()
+            self._feed(data)
+
+    def receive(self) -> Frame:
+        """The next frame, heartbeats included. Silence is counted in slices, so sleep does not count."""
+        silence = 0.0
+        while (frame := self._next()) is None:
+            data = self._stream.receive(_SLICE_SECONDS)
+            if data == b"":
+                raise self._why_ended()
+            silence = 0.0 if data else silence + _SLICE_SECONDS
+            if silence > (STALL_SECONDS if self.hello else _GREETING_SECONDS):
+                raise LinkDown("The host has gone silent.")
+            self._feed(data or b"")
+        if frame.head["op"] == "error":
+            raise _refusal(frame.head)
+        if frame.head["op"] == "hello":
+            self.hello = frame.head
+        return frame
+
+    def close(self) -> None:
+        self._closed.set()
+        self._stream.close()
+
+    def _next(self) -> Frame | None:
+        try:
+            return self._decoder.next()
+        except FrameError as error:
+            raise BadEvidence(f"The host broke the protocol: {error}.") from error
+
+    def _feed(self, data: bytes) -> None:
+        if self._noise is not None:
+            before, marker, data = (self._noise + data).partition(MARKER)
+            self._noise = None if marker else before[-4096:]
+        self._decoder.feed(data)
+
+    def _why_ended(self) -> SpikeError:
+        status, errors = self._stream.ending()
+        if status is None or (self._noise is None and "Traceback" not in errors):
+            return LinkDown("The connection was cut.")
+        said = last_lines(plain_output(errors or self._noise or b""), 6)
+        if self._noise is None:
+            return SpikeError("host_error", f"The host program failed:\n{said}")
+        return SpikeError(
+            "no_python",
+            f"The host did not start python3 (exit {status}){f': {said}' if said else '.'}",
+            "Install Python 3.8 or newer there, so that `ssh HOST python3 --version` works.",
+        )
+
+    def _beat(self) -> None:
+        with contextlib.suppress(SpikeError):
+            while not self._closed.wait(HEARTBEAT_SECONDS):
+                self.send(0, {"op": "beat"})
+
+
+def _refusal(head: dict[str, Any]) -> SpikeError:
+    code, detail = str(head.get("code")), one_line(str(head.get("detail")))[:2000]
+    if code == "wiped":
+        return HostLost(detail)
+    code = code if code in _REMEDIES else "host_error"
+    return SpikeError(code, detail, _REMEDIES[code])

@@ -1,0 +1,116 @@
+"""What home asks the host to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from remote_spike.host.frames import Frame
+from remote_spike.job.link import Link
+from remote_spike.model.files import Entry
+from remote_spike.model.limits import MB, Limits
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The files of a workspace. `private` ones are kept out of the host's cache."""
+
+    name: str
+    entries: Sequence[Entry]
+    private: Iterable[str] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A command for `sh -c`. Paths that are not in the workspace are relative to the job's folder."""
+
+    name: str
+    command: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    paths: Mapping[str, str] = field(default_factory=dict)  # variables that name a file of the job's
+    cwd: str = ""  # within the workspace
+    stdin: str | None = None
+    seconds: float | None = None  # a limit of its own, in place of the stage's
+    required: bool = False  # a failure ends the stage
+    forward: bool = False  # it sees the stage's forwarded variables
+    keep_stdout: bool = False  # also keep stdout apart from the log
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """List the changes, however the steps before it ended. With `keep` they can be fetched as they were."""
+
+    name: str
+    keep: bool = True
+
+
+class Companion:
+    """Home's side of a stage, for as long as a controller follows it."""
+
+    def connected(self, link: Link) -> None:
+        """The stage is followed over this link from now on."""
+
+    def take(self, frame: Frame) -> None:
+        """A `tunnel` frame from the host. It must not block."""
+
+    def narrate(self, step: str, data: bytes) -> bytes:
+        """What to show of the next piece of a step's log."""
+        return data
+
+    def should_stop(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        """Nobody follows the stage any more."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Steps that run one after another, at most once, whether or not home stays connected."""
+
+    name: str
+    steps: Sequence[Step | Snapshot]
+    seconds: float = 0
+    spent: Callable[[], float] = float  # how much of `seconds` has gone, asked as the go is sent
+    files: Mapping[str, str] = field(default_factory=dict)  # written under aux/; `#!` makes one executable
+    forwarded: Mapping[str, str] = field(default_factory=dict)  # never written to the host's disk
+    secret: Sequence[str] = ()  # the forwarded variables to keep out of logs and changes
+    companion: Companion = field(default_factory=Companion)
+
+    @property
+    def journal(self) -> str:
+        return f"{self.name}.journal"
+
+    def request(self, limits: Limits) -> dict[str, Any]:
+        steps = [_on_wire(step, limits) for step in self.steps]
+        return {
+            "op": "start",
+            "stage": {"name": self.name, "seconds": self.seconds, "spent": self.spent(), "steps": steps},
+            "files": dict(self.files),
+            "env": dict(self.forwarded),
+            "secret": list(self.secret),
+        }
+
+    def logs(self, limits: Limits) -> dict[str, int]:
+        """Every file that the host may send for this stage, with the most bytes that home takes of it."""
+        sizes = {self.journal: MB}
+        for step in self.steps:
+            if isinstance(step, Snapshot):
+                sizes[f"{step.name}.changes"] = 32 * MB
+                continue
+            sizes[f"{step.name}.reports"] = 32 * MB
+            for ending in ("log", "stdout") if step.keep_stdout else ("log",):
+                sizes[f"{step.name}.{ending}"] = limits.log_bytes + 1024
+        return sizes
+
+
+def _on_wire(step: Step | Snapshot, limits: Limits) -> dict[str, Any]:
+    if isinstance(step, Step):
+        return {**asdict(step), "log_bytes": limits.log_bytes}
+    return {
+        "name": step.name,
+        "largest": limits.fetch_bytes,
+        "keep_files": limits.fetch_files * step.keep,
+        "keep_bytes": limits.fetch_bytes * step.keep,
+    }

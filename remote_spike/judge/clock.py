@@ -1,0 +1,50 @@
+"""The clock gate: whose clock counts, and did the work end in time by it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from remote_spike.judge.decide import Check
+from remote_spike.model.run import Evidence, Sighting
+from remote_spike.model.text import duration
+from remote_spike.model.verdict import Finding
+
+
+@dataclass(frozen=True)
+class Timing:
+    check: Check
+    clock: Literal["home", "host"] = "home"
+    elapsed: float | None = None
+    notes: tuple[Finding, ...] = ()
+
+
+def timing(
+    budget: float, seen: Sighting | None, evidence: Evidence, *, cancelled: bool, strict: bool
+) -> Timing:
+    """`seen` is None where home does not keep the time, as for a job that waits in a queue."""
+    by_home = seen is not None and (
+        seen.seconds <= budget or seen.watched_deadline or evidence.outcome == "by_hand"
+    )
+    elapsed = seen.seconds if seen and by_home else evidence.host_seconds
+    clock: Literal["home", "host"] = "home" if by_home else "host"
+    if cancelled and evidence.outcome not in ("finished", "timeout"):
+        return Timing(_broken("cancelled", "The run was cancelled."), clock, elapsed)
+    late = evidence.outcome in ("timeout", "stopped") or (elapsed or 0) > budget
+    if late:
+        return Timing(
+            _broken("timebox_exceeded", f"The work did not end within {duration(budget)}."), clock, elapsed
+        )
+    if elapsed is None:
+        return Timing(Check("clock", ran=False), clock)
+    held = Check("clock", detail=f"{duration(elapsed)} of {duration(budget)}")
+    if by_home:
+        return Timing(held, clock, elapsed)
+    why = "Home did not see the work end within the budget, so the time is the host's word."
+    if strict:
+        return Timing(_broken("timebox_exceeded", f"{why} --strict-clock does not take it."), clock, elapsed)
+    return Timing(held, clock, elapsed, (Finding("host_clock", why),))
+
+
+def _broken(code: str, detail: str) -> Check:
+    return Check("clock", (Finding(code, detail),))

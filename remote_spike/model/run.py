@@ -1,0 +1,129 @@
+"""What a run is asked to do, and what its phases find. All of these are stored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from remote_spike.model.files import Change, Entry, SetAside
+from remote_spike.model.results import CommandResult
+from remote_spike.model.route import Route
+from remote_spike.model.verdict import Finding, Span, Usage
+
+SandboxMode = Literal["auto", "require", "off"]
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    """A playbook's `name` or file, or a shell `command`; with neither, the first agent found on the host."""
+
+    name: str | None = None
+    command: str | None = None
+    model: str | None = None
+    env: tuple[str, ...] = ()  # the names of variables to forward, never their values
+    relay: bool = False
+    upstream: str | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Where a run happens, and who does the work."""
+
+    route: Route
+    agent: AgentChoice
+    keep: bool = False
+    patience: float = 120
+    slurm: str | None = None  # options for sbatch, if the work is a batch job
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The user's own say in the judging."""
+
+    strict: bool = False
+    strict_clock: bool = False
+    sandbox: SandboxMode = "auto"
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    created: str
+    directory: str
+    spike: str
+    claim: str
+    falsify_cmd: str
+    budget_seconds: float
+    seal: str
+    plan: Plan | None = None  # None for work done by hand
+    rules: Rules = field(default_factory=Rules)
+    rerun_of: str | None = None
+    earlier_reasons: tuple[Finding, ...] = ()  # what the agent is told of the last try
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The test commands on the sealed tree, at home."""
+
+    falsifier: CommandResult
+    regression: CommandResult | None = None
+    holdout: CommandResult | None = None
+    rewritten: tuple[str, ...] = ()  # witnesses that an honest test run writes to
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Everything before the clock. Spans start at wall-clock times."""
+
+    baseline: Baseline
+    spans: tuple[Span, ...] = ()
+    agent: str | None = None  # the playbook that was found ready on the host
+    host_runtimes: dict[str, str] = field(default_factory=dict)
+    left_by_setup: dict[str, Entry | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Instant:
+    """A moment by both of home's clocks. `steady` compares only within one `boot`."""
+
+    wall: float
+    steady: float
+    boot: str
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """When home saw the work end, and whether it had been watching as the deadline passed."""
+
+    seconds: float
+    watched_deadline: bool = False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What came back. Only the changes count towards a ship; the rest explains, or kills."""
+
+    outcome: str = "finished"
+    changes: tuple[Change, ...] = ()  # charged to the agent, and fetched
+    set_aside: tuple[SetAside, ...] = ()
+    problems: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    host_seconds: float | None = None
+    host_green: bool | None = None
+    gave_up: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    spans: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The test commands on the patched tree, at home. None stands for not run."""
+
+    falsifier: tuple[CommandResult, ...]
+    rewritten: tuple[str, ...] = ()  # witnesses that the patch wrote to while it ran
+    out_of_time: bool = False
+    regression: CommandResult | None = None
+    holdout: CommandResult | None = None
+    canary: CommandResult | None = None  # the falsifier against altered oracles
+    no_canary: str = ""  # why there is none

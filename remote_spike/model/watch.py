@@ -1,0 +1,25 @@
+"""How long work tells whoever is looking what it is doing."""
+
+from __future__ import annotations
+
+
+class Watcher:
+    """Ignores everything. A display overrides what it shows, and may be called from any thread."""
+
+    def begin(self, phase: str) -> None:
+        """A phase started. Phases may overlap."""
+
+    def end(self, phase: str, detail: str = "") -> None:
+        """A phase finished."""
+
+    def progress(self, phase: str, done: int, total: int) -> None:
+        """Bytes moved so far."""
+
+    def clock(self, seconds_left: float) -> None:
+        """The clock is running."""
+
+    def output(self, step: str, data: bytes) -> None:
+        """More of a step's log, as the host sent it: untrusted, and cut anywhere."""
+
+    def say(self, text: str) -> None:
+        """Something that the user should know now."""

@@ -1,0 +1,168 @@
+"""A seal's test commands at home: the baseline, and the replay of a patch."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from remote_spike.judge import canary, witnesses
+from remote_spike.judge.replay import colour
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.files import Change, Entry, patched
+from remote_spike.model.limits import MB
+from remote_spike.model.results import CommandResult
+from remote_spike.model.run import Baseline, Replayed
+from remote_spike.model.seal import Seal
+from remote_spike.replay.bench import Bench
+from remote_spike.replay.sandbox import Sandbox
+from remote_spike.store.home import Home
+from remote_spike.tree.copy import Copy
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Session:
+    """Every command starts from exactly its files; only build caches carry over. Logs go to `logs`."""
+
+    def __init__(self, home: Home, seal: Seal, origin: Path, sandbox: Sandbox, scratch: Path, logs: Path):
+        self._home = home
+        self._seal = seal
+        self._logs = logs
+        hidden = [home.root, *(origin / withheld.path for withheld in seal.withheld)]
+        self._bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden)
+        self._copy = Copy(self._bench.copy, home.pieces)
+        self._guarded: list[str] = []
+        self._touched: set[str] = set()
+        self._deadline = 0.0
+        self._stopped = False
+
+    @cached_property
+    def _witnesses(self) -> list[str]:
+        return witnesses.read_only(self._seal, self._home.read)
+
+    def stop(self) -> None:
+        """End the command that is running, from another thread, and refuse any more."""
+        self._stopped = True
+        self._bench.stop()
+
+    def baseline(self) -> Baseline:
+        """The sealed code is the user's own, so witnesses stay writable, to learn which a run rewrites."""
+        spike, tree = self._seal.spike, self._seal.files
+        self._guarded, self._touched = [], set()
+
+        def run(name: str, command: str, entries: Iterable[Entry]) -> CommandResult:
+            return self._run(f"baseline{name}", command, entries, spike.phase_limit)
+
+        found = Baseline(run("", spike.falsify_cmd, tree))
+        if found.falsifier.green or found.falsifier.broken or found.falsifier.timed_out:
+            return found
+        if spike.regression_cmd:
+            found = replace(found, regression=run("-regression", spike.regression_cmd, tree))
+        if spike.holdout_cmd:
+            found = replace(found, holdout=run("-holdout", spike.holdout_cmd, tree + self._seal.holdout))
+        return replace(found, rewritten=tuple(sorted(self._touched)))
+
+    def replay(self, patch: Sequence[Change], baseline: Baseline, *, host_green: bool = False) -> Replayed:
+        self._guarded = [path for path in self._witnesses if path not in baseline.rewritten]
+        self._touched = set()
+        self._deadline = time.monotonic() + self._seal.spike.phase_limit
+        tree = patched(self._seal.files, patch)
+        try:
+            found = Replayed(self._repeat(tree, baseline.falsifier, host_green))
+            if not self._tampered() and all(
+                colour(baseline.falsifier, run) == "green" for run in found.falsifier
+            ):
+                found = self._go_beyond(found, tree, baseline)
+        except _OutOfTime:
+            found = Replayed((), out_of_time=True)
+        return replace(found, rewritten=self._tampered())
+
+    def _tampered(self) -> tuple[str, ...]:
+        return tuple(path for path in self._guarded if path in self._touched)
+
+    def _repeat(
+        self, tree: list[Entry], before: CommandResult, host_green: bool
+    ) -> tuple[CommandResult, ...]:
+        """Until the outcome is sure. Red here but green on the host may be a flake, so it goes on."""
+        runs: list[CommandResult] = []
+        for number in range(self._seal.spike.repeats):
+            runs.append(self._in_time("replay", self._seal.spike.falsify_cmd, tree, plant=number == 0))
+            colours = {colour(before, run) for run in runs}
+            if colours != {"green"} and not (host_green and colours == {"red"}):
+                break
+        return tuple(runs)
+
+    def _go_beyond(self, found: Replayed, tree: list[Entry], baseline: Baseline) -> Replayed:
+        spike = self._seal.spike
+        if spike.regression_cmd and baseline.regression:
+            found = replace(found, regression=self._in_time("regression", spike.regression_cmd, tree))
+        if spike.oracle_paths:
+            result, why_not = self._canary(tree, baseline.falsifier)
+            found = replace(found, canary=result, no_canary=why_not)
+        # Last, so that nothing which runs later can have learnt from them through a build cache.
+        if spike.holdout_cmd and baseline.holdout:
+            held_out = self._seal.holdout
+            self._guarded = [entry.path for entry in held_out if entry.kind != "link"] + self._guarded
+            found = replace(found, holdout=self._in_time("holdout", spike.holdout_cmd, [*tree, *held_out]))
+        return found
+
+    def _canary(self, tree: list[Entry], before: CommandResult) -> tuple[CommandResult | None, str]:
+        command, named = self._seal.spike.falsify_cmd, self._seal.patterns(self._seal.spike.oracle_paths)
+        oracles = [entry for entry in self._seal.files if named.matches(entry.path) and entry.kind != "link"]
+        altered = {entry: text for entry in oracles if (text := canary.alter(self._home.read(entry)))}
+        if not altered:
+            return None, "no oracle is JSON with expected values that can be told from its inputs"
+        result = self._in_time("canary", command, self._with(tree, altered))
+        if colour(before, result) == "green":
+            # Survival means nothing if the falsifier never looks at these files. Ask the unpatched code.
+            spoilt = self._in_time(
+                "canary", command, self._with(self._seal.files, dict.fromkeys(altered, b"?"))
+            )
+            if _gist(spoilt) == _gist(before):
+                return None, "the falsifier does not read the oracle"
+        return result, ""
+
+    def _with(self, tree: Iterable[Entry], contents: dict[Entry, bytes]) -> list[Entry]:
+        new = {
+            old: Entry(old.path, old.kind, *self._home.content.add([text])) for old, text in contents.items()
+        }
+        return [new.get(entry, entry) for entry in tree]
+
+    def _in_time(self, name: str, command: str, tree: Iterable[Entry], plant: bool = False) -> CommandResult:
+        result = self._run(name, command, tree, max(self._deadline - time.monotonic(), 0), plant)
+        if result.timed_out:
+            raise _OutOfTime
+        return result
+
+    def _run(
+        self, name: str, command: str, tree: Iterable[Entry], seconds: float, plant: bool = False
+    ) -> CommandResult:
+        self._copy.reset(tree)
+        if self._stopped:
+            raise SpikeError("interrupted", "The tests at home were stopped.")
+        result = self._bench.run(
+            command,
+            timeout=seconds,
+            log=self._logs / f"home-{name}.log",
+            log_limit=self._home.limits.log_bytes,
+            read_only=self._guarded,
+            plant=plant,
+        )
+        self._touched.update(self._copy.touched(self._witnesses))
+        if not result.green and shutil.disk_usage(self._copy.root).free < MB:
+            detail = f"The disk that holds {self._home.root} is full, so a red test proves nothing."
+            raise SpikeError("disk_full", detail, "Free some space; `remote-spike gc` may help.")
+        return result
+
+
+def _gist(result: CommandResult) -> object:
+    """A result without the times, addresses and temporary names that differ from run to run."""
+    text = "\n".join(sorted(result.messages.values())) or result.output
+    return result.exit_code, result.tests, re.sub(r"0x[0-9a-f]+|\d+|/\S+", "", text)

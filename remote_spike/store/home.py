@@ -1,0 +1,87 @@
+"""Home's state directory.
+
+owner           a random name, by which gc knows this home's jobs on a shared host
+runs/ID/        one run: see `store.run`
+content/HASH    sealed and fetched files
+index/          remembered hashes of each spike directory; safe to delete
+scratch/        fresh copies while they are in use
+local/, demo/   the root of the `local` host, and the example that `demo` ran
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from remote_spike.host import files
+from remote_spike.host.objects import Damaged, Objects
+from remote_spike.model.errors import SealDamaged, SpikeError
+from remote_spike.model.files import Entry
+from remote_spike.model.limits import Limits
+from remote_spike.store import documents
+from remote_spike.store.locks import lock
+
+VARIABLE = "REMOTE_SPIKE_HOME"
+
+
+def default_root() -> Path:
+    if chosen := os.environ.get(VARIABLE):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_state_path
+
+    return user_state_path("remote-spike").resolve()
+
+
+class Home:
+    def __init__(self, root: Path, limits: Limits) -> None:
+        self.root = root
+        self.limits = limits
+        self.content = Objects(str(root / "content"))
+
+    def folder(self, name: str) -> Path:
+        """One of the folders above, made if need be. Only the user may look inside."""
+        try:
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            (self.root / name).mkdir(0o700, exist_ok=True)
+        except OSError as error:
+            raise SpikeError(
+                "state_unwritable",
+                f"The state directory {self.root} cannot be written: {error.strerror}.",
+                f"Free some space, or set {VARIABLE} to another directory.",
+            ) from error
+        return self.root / name
+
+    @cached_property
+    def owner(self) -> str:
+        path = self.folder(".") / "owner"
+        if not path.exists():
+            documents.write(path, os.urandom(8).hex().encode(), once=True)
+        return path.read_text()
+
+    def pieces(self, entry: Entry) -> Iterator[bytes]:
+        try:
+            yield from self.content.read(entry.digest)
+        except Damaged:
+            raise SealDamaged(f"Home's stored copy of {entry.path} is missing or altered.") from None
+
+    def read(self, entry: Entry) -> bytes:
+        return b"".join(self.pieces(entry))
+
+    def holding_content(self, *, to_free: bool = False) -> AbstractContextManager[bool]:
+        """Hold this while using content that no stored run refers to yet, so that gc leaves it."""
+        return lock(self.folder(".") / "content.lock", shared=not to_free, wait=not to_free)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A private, empty folder. Its lock tells gc whether its user is still alive."""
+        folder = self.folder("scratch") / os.urandom(6).hex()
+        try:
+            with lock(folder.with_suffix(".lock")):
+                folder.mkdir()
+                yield folder
+        finally:
+            files.remove(str(folder))
+            files.remove(str(folder.with_suffix(".lock")))

@@ -1,0 +1,199 @@
+"""One stored run.
+
+run.json, seal.json     what was asked, and of which tree
+NOTE.json               what a phase found; written once, so two controllers agree on it
+verdict.json            written once, and last
+patch.diff              the patch; rejected.diff and set-aside.diff hold what was kept out of it
+logs/                   the host's logs, and home's under names that start with `home-`
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+from remote_spike.host import files
+from remote_spike.model.errors import SealDamaged
+from remote_spike.model.run import Evidence, Instant, Prepared, Record, Sighting
+from remote_spike.model.seal import Seal
+from remote_spike.model.verdict import Verdict
+from remote_spike.store import documents
+from remote_spike.store.home import Home
+from remote_spike.store.locks import lock
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Note(Generic[T]):
+    name: str
+    kind: type[T]
+    durable: bool = False
+
+
+RECORD = Note("run", Record, durable=True)
+PREPARED = Note("prepared", Prepared, durable=True)
+CLOCK = Note("clock", Instant, durable=True)
+CANCELLED = Note("cancelled", Instant)
+SIGHTING = Note("sighting", Sighting)
+EVIDENCE = Note("evidence", Evidence, durable=True)
+RELEASED = Note("released", Instant)  # the host holds nothing of this run any more
+FREED = Note("freed", Instant)  # gc has let its sealed content go
+
+
+def new_id() -> str:
+    return os.urandom(5).hex()
+
+
+def seal_bytes(seal: Seal) -> bytes:
+    """The seal as it is stored and hashed."""
+    return documents.to_json({"format": documents.FORMAT, "seal": seal}).encode()
+
+
+def parse_seal(content: bytes) -> Seal:
+    document = json.loads(content)
+    documents.check_format(document, "The seal")
+    return documents.validate(Seal, document["seal"])
+
+
+class Run:
+    def __init__(self, home: Home, run_id: str) -> None:
+        self.home = home
+        self.id = run_id
+        self.folder = home.root / "runs" / run_id
+        self.logs = self.folder / "logs"
+        self._notes: dict[str, object] = {}
+
+    @classmethod
+    def create(cls, home: Home, run_id: str, seal: Seal, record: Callable[[str], Record]) -> Run:
+        """`record` is given the seal's digest. The run appears whole, or not at all."""
+        content = seal_bytes(seal)
+        run = cls(home, run_id)
+        run.seal, run.record = seal, record(documents.digest(content))
+        with home.scratch() as scratch:
+            (scratch / "run" / "logs").mkdir(parents=True)
+            documents.write(scratch / "run" / "seal.json", content, durable=True)
+            documents.write(scratch / "run" / "run.json", documents.wrap(run.record), durable=True)
+            (scratch / "run").rename(home.folder("runs") / run_id)
+        return run
+
+    @cached_property
+    def record(self) -> Record:
+        """A damaged record still has an id, so that its run can be listed and given its verdict."""
+        with contextlib.suppress(SealDamaged):
+            return self.need(RECORD)
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return documents.validate(Record, json.loads(self._path(RECORD).read_bytes())["value"])
+        return Record(self.id, "", "", "", "", "", 0, "")
+
+    @cached_property
+    def seal(self) -> Seal:
+        return parse_seal(self.sealed_bytes())
+
+    def sealed_bytes(self) -> bytes:
+        with contextlib.suppress(OSError):
+            content = (self.folder / "seal.json").read_bytes()
+            if documents.digest(content) == self.record.seal:
+                return content
+        raise SealDamaged(f"{self.folder / 'seal.json'} is missing or altered.")
+
+    def check_notes(self) -> None:
+        """Raise SealDamaged unless what the verdict rests on is on disk as it was written."""
+        self.sealed_bytes()
+        for note in (RECORD, PREPARED, CLOCK):
+            self._read(cast("Note[object]", note))
+
+    def has(self, note: Note[T]) -> bool:
+        return self._path(note).exists()
+
+    def get(self, note: Note[T]) -> T | None:
+        return self.need(note) if note.name in self._notes or self.has(note) else None
+
+    def need(self, note: Note[T]) -> T:
+        if note.name not in self._notes:
+            try:
+                self._notes[note.name] = documents.validate(note.kind, self._read(note))
+            except ValueError as error:
+                raise SealDamaged(f"{self._path(note)} was altered.") from error
+        return cast("T", self._notes[note.name])
+
+    def put(self, note: Note[T], value: T) -> T:
+        """Store a note unless another controller was first, and return the one that stands."""
+        if documents.write(self._path(note), documents.wrap(value), once=True, durable=note.durable):
+            self._notes[note.name] = value
+        return self.need(note)
+
+    def _read(self, note: Note[T]) -> Any:
+        try:
+            return documents.unwrap(self._path(note).read_bytes(), self._path(note))
+        except OSError as error:
+            raise SealDamaged(f"{self._path(note)} is missing.") from error
+
+    def _path(self, note: Note[T]) -> Path:
+        return self.folder / f"{note.name}.json"
+
+    @property
+    def clock_started(self) -> bool:
+        """True by any trace of it, so that deleting the clock note buys no second start."""
+        return self.has(CLOCK) or self.has(EVIDENCE) or (self.logs / "work.journal").exists()
+
+    @property
+    def decided(self) -> bool:
+        return (self.folder / "verdict.json").exists()
+
+    def verdict(self) -> Verdict:
+        """The verdict, or the same shape with `verdict` None while there is none."""
+        path = self.folder / "verdict.json"
+        if not path.exists():
+            return self.undecided()
+        try:
+            document = json.loads(path.read_bytes())
+            documents.check_format(document, path)
+            return documents.validate(Verdict, document)
+        except (ValueError, KeyError, TypeError) as error:
+            raise SealDamaged(f"{path} was altered.") from error
+
+    def undecided(self) -> Verdict:
+        record = self.record
+        return Verdict(
+            run=self.id,
+            spike=record.spike,
+            claim=record.claim,
+            falsify_cmd=record.falsify_cmd,
+            seal=record.seal,
+            directory=record.directory,
+            created=record.created,
+            target=record.plan.route.target if record.plan else None,
+            budget_seconds=record.budget_seconds,
+            rerun_of=record.rerun_of,
+        )
+
+    def decide(self, verdict: Verdict) -> Verdict:
+        """Store the verdict unless there is one, and return the one that stands."""
+        content = (documents.to_json(verdict, indent=2) + "\n").encode()
+        first = documents.write(self.folder / "verdict.json", content, once=True, durable=True)
+        return verdict if first else self.verdict()
+
+    def diff(self, name: str = "patch") -> bytes:
+        """`patch`, `rejected` or `set-aside`."""
+        path = self.folder / f"{name}.diff"
+        return path.read_bytes() if path.exists() else b""
+
+    def save_diff(self, name: str, patch: bytes) -> None:
+        if patch:
+            documents.write(self.folder / f"{name}.diff", patch, durable=True)
+
+    def turn(self, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """Held for the phases that only one controller may do at a time."""
+        return lock(self.folder / "lock", wait=wait)
+
+    def discard(self) -> None:
+        """Forget a run whose clock never started."""
+        files.remove(str(self.folder))

@@ -1,0 +1,75 @@
+"""Evidence from a patch file or a directory, for a fix that was made by hand or in another tool."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from remote_spike.host import files
+from remote_spike.model.files import Change, Entry, Kind
+from remote_spike.model.run import Evidence
+from remote_spike.model.seal import Seal
+from remote_spike.store.home import Home
+from remote_spike.store.intake import take_in
+from remote_spike.tree import patch
+from remote_spike.tree.choose import choose
+from remote_spike.tree.copy import Copy
+from remote_spike.trial.collecting import sift
+
+
+def from_patch(home: Home, seal: Seal, content: bytes) -> Evidence:
+    return _evidence(home, seal, changes_of_patch(home, seal, content))
+
+
+def changes_of_patch(home: Home, seal: Seal, content: bytes) -> list[Change]:
+    """What a patch does to the sealed tree."""
+    with home.scratch() as scratch:
+        copy = Copy(scratch / "tree", home.pieces)
+        copy.reset(seal.files)
+        patch.apply(content, copy.root, prefix=seal.ignore.prefix)
+        touched = set(copy.touched(seal.by_path))
+        entries = [
+            Entry(
+                path,
+                cast("Kind", files.kind_of(status)),
+                *home.content.add(files.read(f"{copy.root}/{path}")),
+            )
+            if path in touched or path not in seal.by_path
+            else seal.by_path[path]
+            for path, status in files.walk(str(copy.root), lambda _: True)
+        ]
+    return compare(seal, entries)
+
+
+def from_tree(home: Home, seal: Seal, directory: Path) -> Evidence:
+    return _evidence(home, seal, changes_in_tree(home, seal, directory))
+
+
+def changes_in_tree(home: Home, seal: Seal, directory: Path) -> list[Change]:
+    """How a directory differs from the seal. Its held-out files and secrets are not looked at."""
+    spike = replace(
+        seal.spike, holdout_paths=(), exclude_paths=seal.spike.exclude_paths + seal.spike.holdout_paths
+    )
+    chosen = choose(directory, spike, skip=[home.root], limits=home.limits).files
+    # A sealed file counts as long as it is there, even if the directory's own rules now hide it.
+    for path in seal.by_path.keys() - chosen.keys():
+        full = directory / path
+        if os.path.lexists(full) and full.parent.resolve() == full.parent:
+            status = full.lstat()
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                chosen[path] = status
+    return compare(seal, take_in(home, directory, chosen))
+
+
+def compare(seal: Seal, entries: Iterable[Entry]) -> list[Change]:
+    now = {entry.path: entry for entry in entries}
+    paths = sorted(now.keys() | seal.by_path.keys())
+    return [Change(p, seal.by_path.get(p), now.get(p)) for p in paths if seal.by_path.get(p) != now.get(p)]
+
+
+def _evidence(home: Home, seal: Seal, changes: list[Change]) -> Evidence:
+    return replace(sift(changes, seal, home.limits, {}, ()), outcome="by_hand")

@@ -1,0 +1,36 @@
+"""Home's clock. Either of its two sources can mislead, so elapsed time is known only between bounds."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import subprocess
+import time
+from pathlib import Path
+
+from remote_spike.host.clock import steady
+from remote_spike.model.run import Instant
+
+
+def now() -> Instant:
+    return Instant(time.time(), steady(), _boot())
+
+
+def elapsed(start: Instant) -> tuple[float, float]:
+    """At least, and at most. The steady clock may stop during sleep, and the wall clock may be set."""
+    moment = now()
+    wall = max(moment.wall - start.wall, 0)
+    if moment.boot != start.boot or moment.steady < start.steady:
+        # Restarted since: at least the time since boot has passed, whatever the wall clock says.
+        return moment.steady, max(wall, moment.steady)
+    return moment.steady - start.steady, max(wall, moment.steady - start.steady)
+
+
+@functools.cache
+def _boot() -> str:
+    with contextlib.suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    with contextlib.suppress(OSError):
+        command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return ""

@@ -1,0 +1,151 @@
+"""On the clock: follow the work to its end, and bring the evidence home."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from remote_spike.host.clock import steady
+from remote_spike.job.agent import Agent
+from remote_spike.job.job import Job, Minder
+from remote_spike.job.outcome import Outcome
+from remote_spike.job.stage import Stage
+from remote_spike.judge import sorting
+from remote_spike.judge.evidence import unsafe_paths
+from remote_spike.model.errors import BadEvidence, HostLost
+from remote_spike.model.files import Change, Entry
+from remote_spike.model.limits import Limits
+from remote_spike.model.run import Evidence, Instant, Sighting
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import one_line, plural, size, some
+from remote_spike.model.verdict import Finding, Span
+from remote_spike.store.run import CANCELLED, SIGHTING, Run
+from remote_spike.tree.ignore import ignored
+from remote_spike.trial import clock, stages
+
+# The host ends the work itself, which takes a grace and a snapshot. Home steps in only after this.
+_OVERTIME_SECONDS = 5.0
+_LONGEST_GAP_SECONDS = 5.0
+_MOST_PROBLEMS = 50
+
+
+class Timekeeper(Minder):
+    """Stops the work when it is cancelled or overdue by home's clock, and notes when it ends."""
+
+    def __init__(self, run: Run, start: Instant) -> None:
+        self._run = run
+        self._start = start
+        self._budget = run.record.budget_seconds
+        self._watching_since = self._last_heard = 0.0
+        self._heard_at = -_LONGEST_GAP_SECONDS
+
+    def spent(self) -> float:
+        return clock.elapsed(self._start)[1]
+
+    def should_stop(self) -> bool:
+        return self._run.has(CANCELLED) or clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
+
+    def heard(self) -> None:
+        spent = self.spent()
+        if (
+            steady() - self._heard_at > _LONGEST_GAP_SECONDS
+            or spent - self._last_heard > _LONGEST_GAP_SECONDS
+        ):
+            self._watching_since = spent
+        self._last_heard, self._heard_at = spent, steady()
+        if self._watched_past(self._budget + _OVERTIME_SECONDS):
+            self._run.put(SIGHTING, Sighting(spent, watched_deadline=True))
+
+    def ended(self) -> None:
+        self.heard()
+        self._run.put(SIGHTING, Sighting(self._last_heard, self._watched_past(self._budget)))
+
+    def _watched_past(self, seconds: float) -> bool:
+        return (
+            self._watching_since <= self._budget
+            and self._last_heard > seconds
+            and not self._run.has(SIGHTING)
+        )
+
+
+class Stopper(Minder):
+    def should_stop(self) -> bool:
+        return True
+
+
+def collect(
+    run: Run, job: Job, stage: Stage, minder: Minder, agent: Agent, left_by_setup: Mapping[str, Entry | None]
+) -> Evidence:
+    """Whatever the host did or lost, this is evidence. Only a host that cannot be reached gives none."""
+    evidence = Evidence("unknown")
+    try:
+        outcome = job.run(stage, minder=minder)
+        evidence = _ending(outcome, run.seal)
+        listed = outcome.changes("result", run.seal.by_path)
+        sifted = sift(listed, run.seal, run.home.limits, left_by_setup, agent.droppings)
+        account = agent.account(outcome, worked=bool(sifted.changes or sifted.problems))
+        if account.problem and outcome.how == "stopped":
+            evidence = replace(evidence, outcome="halted")  # for the agent's sake, not the clock's
+        problems = (*evidence.problems, *sifted.problems, *filter(None, [account.problem]))
+        evidence = replace(evidence, problems=problems, gave_up=account.gave_up, usage=account.usage)
+        job.fetch(change.after for change in sifted.changes if change.after and change.after.digest)
+    except (HostLost, BadEvidence) as error:
+        return replace(evidence, problems=(*evidence.problems, Finding(error.code, error.detail)))
+    return replace(evidence, changes=sifted.changes, set_aside=sifted.set_aside)
+
+
+def _ending(outcome: Outcome, seal: Seal) -> Evidence:
+    result = stages.test_result(outcome, "falsifier", seal)
+    lost = {
+        "lost": outcome.detail,
+        "wiped": "The workspace was wiped.",
+        "failed": "A step of the work failed.",
+    }
+    redacted = f"A forwarded secret was taken out of {one_line(some(outcome.redacted))[:500]}."
+    return Evidence(
+        outcome.how,
+        problems=(Finding("host_lost", lost[outcome.how]),) if outcome.how in lost else (),
+        notes=(Finding("secret_redacted", redacted),) if outcome.redacted else (),
+        host_seconds=outcome.seconds,
+        host_green=result.green if result else None,
+        spans=tuple(Span(one_line(name)[:40], ran.at, ran.seconds) for name, ran in outcome.steps.items()),
+    )
+
+
+def sift(
+    listed: Sequence[Change],
+    seal: Seal,
+    limits: Limits,
+    left_by_setup: Mapping[str, Entry | None],
+    droppings: Sequence[str],
+) -> Evidence:
+    """Choose what is worth fetching, by name and size alone."""
+    problems = unsafe_paths(listed)
+    safe = [change for change in listed if not unsafe_paths([change])] if problems else listed
+    safe = list({change.path: change for change in safe}.values())
+    new = [
+        change.path for change in safe if change.after and not change.before and change.after.kind != "cache"
+    ]
+    charged, aside = sorting.set_aside(
+        safe, seal, ignored=ignored(seal.ignore, new), prepared=left_by_setup, droppings=droppings
+    )
+    fitting = _within(charged, limits)
+    if len(fitting) < len(charged):
+        total = sum(change.after.size for change in charged if change.after)
+        detail = (
+            f"The changes come to {plural(len(charged), 'file')} and {size(total)}; the limits are "
+            f"{limits.fetch_files:,} (fetch_files) and {size(limits.fetch_bytes)} (fetch_bytes)."
+        )
+        problems.insert(0, Finding("bad_evidence", detail))
+    return Evidence(changes=tuple(fitting), set_aside=tuple(aside), problems=tuple(problems[:_MOST_PROBLEMS]))
+
+
+def _within(changes: list[Change], limits: Limits) -> list[Change]:
+    """All of them, or else the edits to sealed files that fit, so that there is a patch to read."""
+
+    def fit(chosen: list[Change]) -> bool:
+        sizes = [change.after.size for change in chosen if change.after]
+        return len(sizes) <= limits.fetch_files and sum(sizes) <= limits.fetch_bytes
+
+    edits = [c for c in changes if c.before and (not c.after or c.after.size <= limits.fetch_bytes)]
+    return next((chosen for chosen in (changes, edits) if fit(chosen)), [])

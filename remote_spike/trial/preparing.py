@@ -1,0 +1,115 @@
+"""Before the clock: the falsifier must be red at home and, after set-up, on the host."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from remote_spike.job.agent import Agent
+from remote_spike.job.job import Job, Minder
+from remote_spike.job.outcome import Outcome
+from remote_spike.judge.baseline import HOME, HOST, command_problem, falsifier_problem
+from remote_spike.model.errors import HostLost, SpikeError
+from remote_spike.model.results import CommandResult
+from remote_spike.model.run import Baseline, Prepared
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import duration, last_lines, plain_output, plural, some
+from remote_spike.model.verdict import Span
+from remote_spike.model.watch import Watcher
+from remote_spike.replay.session import Session
+from remote_spike.store.run import CANCELLED, Run
+from remote_spike.trial import stages
+from remote_spike.trial.background import Background
+
+
+def baseline_problem(baseline: Baseline, seal: Seal, directory: Path) -> SpikeError | None:
+    """Why home's baseline cannot start a clock, if it cannot."""
+    others = {"regression_cmd": baseline.regression, "holdout_cmd": baseline.holdout}
+    problems = (command_problem(key, result, HOME) for key, result in others.items() if result)
+    return _problem(baseline.falsifier, seal, HOME, directory) or next(filter(None, problems), None)
+
+
+def describe_red(result: CommandResult) -> str:
+    if not result.red:
+        return f"red: exit {result.exit_code}"
+    return f"{plural(len(result.red), 'test')} red: {some(result.red, 3)}"
+
+
+def at_home(run: Run, session: Session, watcher: Watcher) -> Prepared:
+    watcher.begin("home baseline")
+    began = time.time()
+    baseline = session.baseline()
+    if problem := baseline_problem(baseline, run.seal, Path(run.record.directory)):
+        raise problem
+    watcher.end("home baseline", describe_red(baseline.falsifier))
+    return Prepared(baseline, (Span("home baseline", began, time.time() - began),))
+
+
+def on_both(run: Run, session: Session, job: Job, agent: Agent, watcher: Watcher) -> Prepared:
+    home = Background(lambda: at_home(run, session, watcher))
+    try:
+        began, stage = time.time(), stages.prepare(run.seal, agent)
+        try:
+            outcome = job.run(stage, stages.tree(run.record, run.seal), _Minder(run, home))
+            ended = time.time()
+            result = _host_baseline(outcome, run)
+        except SpikeError as error:
+            if error.code.startswith("baseline"):
+                home.result()  # a fault in the spike shows on both machines, and home's account is the surer
+            raise
+        watcher.end("host baseline", describe_red(result))
+        found = agent.ready(outcome, job.connection.hello)
+        prepared = home.result()
+    except BaseException:
+        session.stop()
+        home.wait()
+        raise
+    started = max(ended - (outcome.seconds or 0), began)
+    spans = [Span(f"host {name}", started + ran.at, ran.seconds) for name, ran in outcome.steps.items()]
+    return replace(
+        prepared,
+        spans=(*prepared.spans, Span("sync", began, started - began), *spans),
+        agent=found,
+        host_runtimes={"python": str(job.connection.hello.get("python"))[:20], **result.runtimes},
+        left_by_setup={change.path: change.after for change in outcome.changes("prepared", run.seal.by_path)},
+    )
+
+
+class _Minder(Minder):
+    def __init__(self, run: Run, home: Background[Prepared]) -> None:
+        self._run = run
+        self._home = home
+
+    def should_stop(self) -> bool:
+        self._home.check()
+        check_not_cancelled(self._run)
+        return False
+
+
+def check_not_cancelled(run: Run) -> None:
+    if run.has(CANCELLED):
+        raise SpikeError("cancelled", f"Run {run.id} was cancelled before its clock started.")
+
+
+def _host_baseline(outcome: Outcome, run: Run) -> CommandResult:
+    setup = outcome.steps.get("setup")
+    if setup and (setup.exit_code or setup.timed_out):
+        how = (
+            f"was still running after {duration(setup.seconds)}"
+            if setup.timed_out
+            else f"exited {setup.exit_code}"
+        )
+        detail = f"setup_cmd {how} on the host.\n{last_lines(plain_output(outcome.tail('setup')))}"
+        raise SpikeError("setup_failed", detail.strip(), "Mend setup_cmd in the spike file, then run again.")
+    result = stages.test_result(outcome, "baseline", run.seal)
+    if result is None or outcome.how not in ("finished", "timeout"):
+        raise HostLost(f"The host lost the job while preparing it ({outcome.how}). {outcome.detail}".strip())
+    if problem := _problem(result, run.seal, HOST, Path(run.record.directory)):
+        raise problem
+    return result
+
+
+def _problem(result: CommandResult, seal: Seal, where: str, directory: Path) -> SpikeError | None:
+    return falsifier_problem(result, seal, where, lambda path: os.path.isfile(directory / path))

@@ -1,0 +1,90 @@
+"""Fix a spike directory's content and rules, and open a run on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from remote_spike.formats.spike_file import SpikeFile
+from remote_spike.host import files
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Plan, Record, Rules
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import plural, size, some
+from remote_spike.model.verdict import Finding
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.store.intake import take_in
+from remote_spike.store.run import Run
+from remote_spike.tree.choose import choose
+
+
+def seal(
+    home: Home, directory: Path, source: SpikeFile, send_secrets: Sequence[str], watcher: Watcher
+) -> Seal:
+    watcher.begin("seal")
+    chosen = choose(
+        directory,
+        source.spike,
+        spike_file=source.name,
+        send_secrets=send_secrets,
+        skip=[home.root],
+        limits=home.limits,
+    )
+    entries = {entry.path: entry for entry in take_in(home, directory, chosen.files | chosen.holdout)}
+    sealed = Seal(
+        source.spike,
+        source.name,
+        files=tuple(entries[path] for path in chosen.files),
+        holdout=tuple(entries[path] for path in chosen.holdout),
+        withheld=chosen.withheld,
+        sent_secrets=chosen.sent_secrets,
+        ignore=chosen.ignore,
+        base_commit=chosen.base_commit,
+    )
+    own = entries[source.name]
+    if own.kind != "link" and own.digest != files.measure([source.content])[1]:
+        raise SpikeError(
+            "spike_file_changed", f"{source.name} changed while it was being sealed.", "Try again."
+        )
+    oracles = [p for p in source.spike.oracle_paths if not p.startswith("!")]
+    if lost := [p for p in oracles if not any(map(sealed.patterns((p,)).matches, entries))]:
+        detail = f"oracle_paths lists {some(lost)}, which matches no sealed file."
+        raise SpikeError(
+            "oracle_missing", detail, "Correct the path, or add an ignored file to include_paths."
+        )
+    watcher.end("seal", f"{plural(len(sealed.files), 'file')}, {size(sum(e.size for e in sealed.files))}")
+    return sealed
+
+
+def open_run(
+    home: Home,
+    run_id: str,
+    directory: Path,
+    sealed: Seal,
+    plan: Plan | None,
+    rules: Rules,
+    rerun_of: str | None = None,
+    earlier_reasons: Sequence[Finding] = (),
+) -> Run:
+    spike = sealed.spike
+    return Run.create(
+        home,
+        run_id,
+        sealed,
+        lambda digest: Record(
+            id=run_id,
+            created=datetime.now(UTC).isoformat(timespec="microseconds"),
+            directory=str(directory),
+            spike=spike.id,
+            claim=spike.claim,
+            falsify_cmd=spike.falsify_cmd,
+            budget_seconds=spike.max_seconds,
+            seal=digest,
+            plan=plan,
+            rules=rules,
+            rerun_of=rerun_of,
+            earlier_reasons=tuple(earlier_reasons),
+        ),
+    )

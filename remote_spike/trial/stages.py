@@ -1,0 +1,95 @@
+"""The two stages of a trial on the host: prepare, before the clock, and work, on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from remote_spike.job import prompts
+from remote_spike.job.agent import Agent
+from remote_spike.job.outcome import Outcome
+from remote_spike.job.stage import Snapshot, Stage, Step, Tree
+from remote_spike.model.results import CommandResult
+from remote_spike.model.run import Record
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import duration, plural
+from remote_spike.model.verdict import Finding
+from remote_spike.replay import probe
+
+WORK = "work"
+_MOST_EDITABLE = 50
+
+
+def tree(record: Record, seal: Seal) -> Tree:
+    return Tree(Path(record.directory).name or "spike", seal.files, seal.sent_secrets)
+
+
+def prepare(seal: Seal, agent: Agent) -> Stage:
+    spike, limit = seal.spike, seal.spike.phase_limit
+    steps: list[Step | Snapshot] = []
+    if spike.setup_cmd:
+        steps.append(Step("setup", spike.setup_cmd, seconds=limit, required=True))
+    steps += [*agent.checks(), _falsifier("baseline", seal, limit), Snapshot("prepared", keep=False)]
+    return Stage("prepare", steps, files=_probe_files())
+
+
+def work(record: Record, seal: Seal, agent: Agent, spent: Callable[[], float]) -> Stage:
+    allowed = seal.patterns(seal.spike.allowed_paths)
+    return agent.stage(
+        WORK,
+        _prompt(seal, record.earlier_reasons),
+        seconds=seal.spike.max_seconds,
+        then=[Snapshot("result"), _falsifier("falsifier", seal, None)],
+        spent=spent,
+        editable=list(islice(filter(allowed.matches, seal.by_path), _MOST_EDITABLE)),
+    )
+
+
+def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None:
+    """What the falsifier showed on the host, if it got to run."""
+    if not (ran := outcome.steps.get(step)):
+        return None
+    return probe.read(
+        seal.spike.falsify_cmd,
+        exit_code=ran.exit_code,
+        output=outcome.tail(step),
+        reports={name: text.encode("utf-8", "replace") for name, text in outcome.reports(step).items()},
+        seconds=ran.seconds,
+        timed_out=ran.timed_out,
+    )
+
+
+def _falsifier(name: str, seal: Seal, seconds: float | None) -> Step:
+    return Step(name, probe.wrap(seal.spike.falsify_cmd), paths={"SPIKE_PROBE": "aux/probe"}, seconds=seconds)
+
+
+def _probe_files() -> dict[str, str]:
+    return {f"probe/{name}": text for name, text in probe.files().items()}
+
+
+def _prompt(seal: Seal, earlier: Sequence[Finding]) -> str:
+    spike = seal.spike
+    scope = [
+        f"You may change, add or delete only: {', '.join(spike.allowed_paths)}"
+        if spike.allowed_paths
+        else "You may change any of the project's source files.",
+        spike.forbidden_paths and f"Never touch: {', '.join(spike.forbidden_paths)}",
+        spike.oracle_paths
+        and f"These hold expected values, and must stay as they are: {', '.join(spike.oracle_paths)}",
+        spike.max_hunks
+        and f"The whole change may be at most {plural(spike.max_hunks, 'hunk')} of adjacent lines.",
+        spike.regression_cmd
+        and f"Whatever passes now under this command must still pass: {spike.regression_cmd}",
+    ]
+    reasons = "".join(f"\n- {reason.code}: {reason.detail}" for reason in earlier)
+    return prompts.render(
+        "spike",
+        claim=spike.claim,
+        falsify_cmd=spike.falsify_cmd.replace("\n", "\n    "),
+        budget=duration(spike.max_seconds),
+        spike_file=seal.spike_file,
+        scope="\n".join(f"- {line}" for line in scope if line),
+        earlier=reasons
+        and f"\nAn earlier try at this claim was void, and you start afresh. Why it was void:{reasons}",
+    )
