@@ -63,7 +63,7 @@ class Bench:
         if not ending.started and not ending.timed_out:
             raise SpikeError(
                 "sandbox_unavailable",
-                f"The test command could not be started: {last_lines(plain_output(ending.tail), 3)}",
+                f"The test command could not be started: {last_lines(plain_output(ending.tail), 3)}.",
                 "Fix that, or run with --no-sandbox.",
             )
         return probe.read(

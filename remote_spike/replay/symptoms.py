@@ -17,7 +17,7 @@ _NOT_INSTALLED = (
     r"^\S*python[\d.]*: can't open file '([^']+)'",
     _SHELL + r"(?:cannot open|Can't open) ([^\s:]+)",
     r"^g?make(?:\[\d+\])?: ([^\s:]+): (?:No such file or directory|[Cc]ommand not found)",
-    r"Failed to spawn: `([^`]+)`",
+    r"Failed to spawn: `?([^`\n]+)",
     r'Missing script: "?([^"\s]+)',
     r"^error: no such (?:sub)?command: `([^`]+)`",
     r"^npm (?:error|ERR!) request to \S+/([^/\s]+) failed: cache mode",
@@ -37,6 +37,7 @@ _MISUSE = (
     r"^ImportError: Start directory is not importable.*",
     r"^INTERNALERROR> \w+(?:Error|Exception).*",
     r"^django\.core\.exceptions\.ImproperlyConfigured: .*",
+    r'^  File ".*/django/conf/__init__\.py", line \d+, in __init__$',
     r"^Could not find '.*'$",
     r"^\S*node: (?:bad option: .*|.* is not allowed in NODE_OPTIONS)",
     r"^g?make(?:\[\d+\])?: \*\*\* No (?:rule to make target|targets).*",
@@ -61,6 +62,6 @@ def misuse(output: str) -> str | None:
     ending = last_lines(output, 40)
     for pattern in _MISUSE:
         if match := re.search(pattern, ending, re.MULTILINE):
-            detail = re.search(r"^(?:.*: error: |E   ).*", ending[match.end() :], re.MULTILINE)
+            detail = re.search(r"^(?:.*: error: |E   |\w+Error: ).*", ending[match.end() :], re.MULTILINE)
             return f"{match[0]}\n{detail[0]}" if detail else match[0]
     return None

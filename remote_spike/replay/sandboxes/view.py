@@ -41,6 +41,8 @@ def mounts(layout: Layout) -> list[Mount]:
     for path in sorted(private):
         if path in homes or path in _TEMPORARY or _shows(plan, path):
             plan[path] = Mount("empty", path)
+    plan[layout.origin] = Mount("write", layout.origin, layout.copy)
+    plan.update({mount.place: mount for mount in _borrowed(layout, plan)})
     hidden = {Path(os.path.realpath(path)) for path in layout.hidden}
     hidden |= {Path(os.path.realpath(home / name)) for home in homes for name in _CREDENTIALS}
     for path in sorted(toolchains.needed(layout.environment, layout.origin, layout.borrowed)):
@@ -48,8 +50,6 @@ def mounts(layout: Layout) -> list[Mount]:
         barred = path.is_relative_to(layout.origin) or not hidden.isdisjoint((path, *path.parents))
         if not (too_wide or barred or _shows(plan, path)):
             plan[path] = Mount("read", path, path)
-    plan[layout.origin] = Mount("write", layout.origin, layout.copy)
-    plan.update((mount.place, mount) for mount in _borrowed(layout))
     for mount in _masks([*hidden, *_closed_in_etc()], list(plan.values())):
         plan[mount.place] = mount
     plan.update((mount.place, mount) for mount in (*_cargo_settings(layout), *_witnesses(layout)))
@@ -69,6 +69,9 @@ def _homes(layout: Layout) -> set[Path]:
 def _surroundings(origin: Path) -> list[Path]:
     """The repositories around the spike directory, which may themselves lie under /opt or /usr."""
     around = [parent for parent in origin.parents[:-1] if os.path.exists(parent / ".git")]
+    if not origin.exists():  # its mount point can only be made where there is room to write
+        around += [parent for parent in origin.parents[:-1] if parent.exists()][:1]
+        return [parent for parent in around if parent != Path("/usr")]
     return [parent for parent in around if str(parent) not in (*SYSTEM, "/usr/local")]
 
 
@@ -77,13 +80,13 @@ def _shows(plan: dict[Path, Mount], path: Path) -> bool:
     return nearest is not None and nearest.kind == "read"
 
 
-def _borrowed(layout: Layout) -> Iterator[Mount]:
+def _borrowed(layout: Layout, plan: dict[Path, Mount]) -> Iterator[Mount]:
     for path in layout.borrowed:
         if path.is_relative_to(layout.origin):
             remove(layout.copy / path.relative_to(layout.origin))  # a link there would redirect the mount
-        yield Mount("read", path, path)
-        if path.is_symlink() and not path.resolve().is_relative_to(layout.origin):
-            yield Mount("read", path.resolve(), path)  # its scripts name their interpreter by this path
+        # Where it is a link, its scripts name their interpreter by the real path.
+        real = [] if path.resolve().is_relative_to(layout.origin) else [path.resolve()]
+        yield from (Mount("read", place, path) for place in (path, *real) if not _shows(plan, place))
         for cache in (path / name for name in NODE_CACHES):
             if cache.is_dir() and not cache.is_symlink():
                 yield Mount("empty", cache)

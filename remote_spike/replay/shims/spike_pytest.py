@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from pluggy import HookimplMarker
-from spike_report import OUT, Report, outermost, relative
+from spike_report import OUT, Report, outermost, relative  # type: ignore[import-not-found]
 
 hook = HookimplMarker("pytest")
 _RUNS_NO_TESTS = {"--version", "-V", "--help", "-h", "--collect-only", "--co"}
@@ -102,7 +102,7 @@ class Planter:
             # A project's hooks may choke on a test that they never collected. Then nothing was planted.
             with contextlib.suppress(Exception):
                 for report in self.run_beside(self.last):
-                    if report.when == "call":
+                    if report.when == "call" and not report.skipped:  # a module may be marked xfail
                         Report("pytest", out).write("planted", "", report.outcome)
 
     def run_beside(self, neighbour: Any) -> Any:

@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import Any, Iterator
 
-from spike_report import Report, outermost, relative
+from spike_report import Report, outermost, relative  # type: ignore[import-not-found]
 
 _KINDS = {
     "startTest": "start",
@@ -106,7 +106,7 @@ def file_of(module: str, trace: str) -> str:
 
 
 def report_unloaded_file(error: Any) -> None:
-    """A test file that is run directly, or named to `-m unittest`, takes the process down if it cannot load."""
+    """A test file that is run directly or by name takes the process down if it cannot load."""
     frames = traceback.extract_tb(error[2])
     files = [frame.filename for frame in frames if frame.name == "<module>"]
     if isinstance(error[1], SyntaxError) and error[1].filename:

@@ -1,0 +1,64 @@
+import os
+import shutil
+import sys
+import textwrap
+
+import pytest
+
+from remote_spike.replay import sandbox
+from remote_spike.replay.bench import Bench
+
+
+class Project:
+    """A user's tree and a bench for it."""
+
+    def __init__(self, folder, mode):
+        self.origin = folder / "repository" / "my project"
+        self.origin.mkdir(parents=True, exist_ok=True)
+        self.state = folder / "state dir"
+        self.log = folder / "log"
+        self.mode = mode
+        self.hidden = [self.state]
+
+    def write(self, files, *, root=None):
+        for name, text in files.items():
+            path = (root or self.origin) / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text).lstrip("\n"))
+            if text.startswith("#!"):
+                path.chmod(0o755)
+
+    def bench(self):
+        chosen = sandbox.choose("off" if self.mode == "off" else "auto")
+        if chosen.name == "none" and self.mode != "off":
+            pytest.skip(chosen.why_none)
+        return Bench(origin=self.origin, scratch=self.state / "scratch", sandbox=chosen, hidden=self.hidden)
+
+    def run(self, command, files=None, *, needs=(), timeout=150, **options):
+        """Run in the copy, after writing `files` there."""
+        for program in needs:
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed")
+        bench = self.bench()
+        self.write(files or {}, root=bench.copy)
+        return bench.run(command, timeout=timeout, log=self.log, log_limit=100_000, **options)
+
+
+@pytest.fixture(autouse=True)
+def this_python_first(monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
+
+
+@pytest.fixture
+def boxed(tmp_path):
+    return Project(tmp_path, "on")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, "off")
+
+
+@pytest.fixture(params=["on", "off"])
+def either(request, tmp_path):
+    return Project(tmp_path, request.param)
