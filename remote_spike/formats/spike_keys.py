@@ -70,7 +70,7 @@ def key_for(label: str) -> str | None:
 
 
 def resembled(label: str, *, before_prose: bool) -> str | None:
-    """The key that an unknown label was probably meant as. `before_prose`: a sentence follows, not a value."""
+    """The key that an unknown label probably means. `before_prose`: a sentence follows, not a value."""
     word = _squeeze(label)
     if _NOT_OURS.match(word):
         return None

@@ -102,7 +102,7 @@ def _label(line: Line) -> _Label | None:
         closing = emphasis[0][::-1]
         value = value.removeprefix(closing) if value.startswith(closing) else value.removesuffix(closing)
     hashes = len(lead) - len(lead.lstrip("#"))
-    if hashes and (line.indent > 1 or line.block or BULLET.match(lead[hashes:]) and hashes == 1):
+    if hashes and (line.indent > 1 or line.block or (BULLET.match(lead[hashes:]) and hashes == 1)):
         return None  # a comment
     return _Label(match["label"], value.strip(), bool(match["colon"]), hashes, bool(bullet))
 
@@ -188,7 +188,7 @@ def _gather(found: Field, lines: list[Line], at: int) -> int:
             introduced = found.key in COMMANDS and found.heading and not found.inline
             if found.parts and not (introduced and found.body[-1].text.rstrip().endswith((":", "."))):
                 break
-            found.body = list(takewhile(lambda other, block=line.block: other.block == block, lines[index:]))  # type: ignore[misc]
+            found.body = [other for other in lines[index:] if other.block == line.block]
             found.style = "|"
             return index + len(found.body)
         if not line.text.strip() or underline:
@@ -251,7 +251,7 @@ def _belongs(found: Field, line: Line, gap: bool) -> bool:
 
 def _is_another_path(found: Field, line: Line, gap: bool, prose: bool) -> bool:
     first, last = found.parts[0].text.strip(), found.parts[-1].text
-    if first.startswith("[") and not any("]" in part.text for part in found.parts[-1:]):
+    if first.startswith("[") and "]" not in last:
         return True
     if line.indent > found.line.indent:
         return True
@@ -260,12 +260,11 @@ def _is_another_path(found: Field, line: Line, gap: bool, prose: bool) -> bool:
     if bullet := BULLET.match(line.text):
         same_list = bool(found.body) and found.body[-1].indent == line.indent
         sibling = bool(BULLET.match(found.line.text)) and not same_list
-        return (
-            (same_list or not sibling)
-            and not gap
-            or bool(_PATH_LIKE.fullmatch(line.text[bullet.end() :].strip()))
-            or (same_list and " " not in line.text[bullet.end() :].strip())
-        )
+        item = line.text[bullet.end() :].strip()
+        if _PATH_LIKE.fullmatch(item):
+            return True
+        # After a blank line, a bullet of several words starts a list of notes.
+        return same_list and " " not in item if gap else not sibling
     return not gap and (
         last.rstrip().endswith(",") or " " not in line.text.strip() or line.text.lstrip()[0] == "`"
     )

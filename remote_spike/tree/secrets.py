@@ -13,7 +13,8 @@ from remote_spike.model.limits import KB
 _SECRET_NAME = re.compile(
     r"""(?: \.env(?:[._~-].*)? | .+\.env | \.envrc | \.flaskenv | \.dev\.vars
       | id_(?:rsa|dsa|ecdsa|ed25519)(?:[._~-].*)? | ssh_host_\w+_key
-      | [._]netrc | \.pgpass | \.htpasswd | \.git-credentials | \.vault[-_](?:token|pass\w*) | \.s3cfg | \.boto
+      | [._]netrc | \.pgpass | \.htpasswd | \.git-credentials | \.vault[-_](?:token|pass\w*)
+      | \.s3cfg | \.boto
       | \.dockercfg | (?:.+\.)?kubeconfig | \.secrets? | \.?secrets\.(?:json|ya?ml|toml|ini)
       | \.?credentials(?:\.(?:json|toml|ya?ml|ini|csv|db|tfrc\.json))?
       | (?:client_secret.*|application_default_credentials|service[-_]?account(?:[-_]?key)?)\.json
@@ -43,7 +44,8 @@ _MAY_HOLD_TOKEN = frozenset(
     | {".terraformrc", "bunfig.toml", "gradle.properties", "terraform.tfvars"}
 )
 _TOKEN = re.compile(
-    rb"""(?:token|_auth|authident|password|secret|secret_key|api_?key)["']?[ \t]*[=: ][ \t]*["']?[^\s"'$<{=:]"""
+    rb"(?:token|_auth|authident|password|secret|secret_key|api_?key)"
+    rb"""["']?[ \t]*[=: ][ \t]*["']?[^\s"'$<{=:]"""
     rb"""|://[^\s/:@]+:[^\s/@$]+@""",
     re.IGNORECASE,
 )
@@ -60,16 +62,17 @@ _PUBLIC = re.compile(rb"BEGIN [A-Z0-9 ]*(?:CERTIFICATE|PUBLIC KEY|PARAMETERS|CRL
 _KEY_SUFFIXES = frozenset({"pem", "key", "p8", "pk8"})
 _KEY_HINT = re.compile(r"key|secret|cred|priv|ident|token|account|deploy|^id_|rsa|ed25519")
 _NEVER_KEYS = frozenset({
-    "py", "pyi", "pyc", "js", "mjs", "cjs", "jsx", "ts", "tsx", "go", "rs", "c", "h", "cc", "cpp", "hpp", "java",
-    "kt", "scala", "swift", "cs", "rb", "php", "ex", "exs", "lua", "dart", "vue", "svelte", "css", "scss", "html",
-    "pub", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "woff", "woff2", "ttf", "o", "so", "class",
+    "py", "pyi", "pyc", "js", "mjs", "cjs", "jsx", "ts", "tsx", "go", "rs", "c", "h", "cc", "cpp", "hpp",
+    "java", "kt", "scala", "swift", "cs", "rb", "php", "ex", "exs", "lua", "dart", "vue", "svelte", "css",
+    "scss", "html", "pub", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "woff", "woff2", "ttf",
+    "o", "so", "class",
 })  # fmt: skip
 _KEY_SIZES = range(32, 64 * KB)
 _BULK = 1_000  # more files of one suffix than this are data, and are read only if their names hint at a key
 
 
 def secrets_among(root: str, files: Mapping[str, os.stat_result]) -> set[str]:
-    """The secret-looking paths of `files`, which lie under `root`. A link holds no content, so is never one."""
+    """The secret-looking paths of `files`, which lie under `root`. A link is never one."""
     names = {path: path.rpartition("/")[2].lower() for path in files}
     suffixes = {path: name.rpartition(".")[2] if "." in name else "" for path, name in names.items()}
     counts = Counter(suffixes.values())

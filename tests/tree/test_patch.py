@@ -1,0 +1,90 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.files import Change, Entry
+from remote_spike.tree.patch import apply, diff
+
+NAMES = ["a", "a/b", "d/e f", 'q"\\\n', "-\u4e2d", ".gitattributes"]
+LINES = [b"a\n", b"b\r\n", b"\n", b"\0", b"\xff", b"* text=auto -diff\n", b"diff --git a/x b/x\n"]
+contents = st.lists(st.sampled_from(LINES), max_size=8).map(b"".join)
+files = st.tuples(st.sampled_from(["file", "exec"]), contents) | st.just(("link", b"../target"))
+trees = st.dictionaries(st.sampled_from(NAMES), files).filter(lambda tree: not {"a", "a/b"} <= set(tree))
+
+
+def diffs(before, after):
+    def entry(tree, path):
+        return Entry(path, tree[path][0], 0, tree[path][1].hex()) if path in tree else None
+
+    paths = [path for path in before | after if before.get(path) != after.get(path)]
+    changes = [Change(path, entry(before, path), entry(after, path)) for path in paths]
+    return diff(changes, lambda entry: bytes.fromhex(entry.digest))
+
+
+def on_disk(root):
+    return {
+        str(file.relative_to(root)): ("link", os.readlink(bytes(file)))
+        if file.is_symlink()
+        else ("exec" if file.stat().st_mode & 0o100 else "file", file.read_bytes())
+        for file in root.rglob("*")
+        if file.is_symlink() or file.is_file()
+    }
+
+
+@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@given(trees, trees)
+@example({"a": ("exec", b"x")}, {"a/b": ("file", b"x")})
+@example({"a": ("link", b"x")}, {"a": ("exec", b"x")})
+@example({"a": ("link", b"x")}, {"a/b": ("file", b"x")})
+def test_round_trip(tmp_path_factory, before, after):
+    root = tmp_path_factory.mktemp("tree")
+    apply(b"".join(d.patch for d in diffs({}, before)), root)
+    assert on_disk(root) == before
+    patch = b"".join(d.patch for d in diffs(before, after))
+    apply(patch, root)
+    assert on_disk(root) == after
+    apply(patch, root, reverse=True)
+    assert on_disk(root) == before
+
+
+@pytest.mark.parametrize("last", ["C", "C\0"])
+def test_hunks_are_counted_without_context(last):
+    (found,) = diffs({"f": ("file", b"a\nb\nc\n")}, {"f": ("file", f"A\nb\n{last}\n".encode())})
+    assert (found.hunks, found.added, found.removed) == (2, ((1, "A"), (3, last)), 2)
+
+
+def edit(old, new, git=""):
+    return f"{git and f'diff --git {old} {new}{git}'}--- {old}\n+++ {new}\n@@ -1 +1 @@\n-a\n+b\n".encode()
+
+
+@pytest.mark.parametrize("patch", [
+    edit("a/src/f", "b/src/f", "\n"), edit("a/sub/src/f", "b/sub/src/f", "\n"), edit("src/f", "src/f", "\n"),
+    edit("src/f.orig", "src/f"), edit("old/src/f", "new/src/f"),
+])  # fmt: skip
+def test_peoples_patches_in_a_subfolder(tmp_path, patch):
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    file = tmp_path / "sub/src/f"
+    file.parent.mkdir(parents=True)
+    file.write_text("a\n")
+    file.chmod(0o600)
+    apply(patch, tmp_path / "sub", prefix="sub/")
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("b\n", 0o600)
+    with pytest.raises(SpikeError, match="already applied"):
+        apply(patch, tmp_path / "sub", prefix="sub/")
+
+
+@pytest.mark.parametrize(("patch", "code"), [
+    (edit("a/f", "b/f") + edit("a/g", "b/g"), "patch_conflict"), (b"hello\n", "bad_patch"),
+    (edit("a/../f", "b/../f", "\n"), "bad_patch"), (edit("a/.git/f", "b/.git/f", "\n"), "bad_patch"),
+])  # fmt: skip
+def test_a_refused_patch_changes_nothing(tmp_path, patch, code):
+    (tmp_path / "f").write_text("a\n")
+    (tmp_path / "g").write_text("drifted\n")
+    before = on_disk(tmp_path)
+    with pytest.raises(SpikeError) as refusal:
+        apply(patch, tmp_path)
+    assert (refusal.value.code, on_disk(tmp_path)) == (code, before)
