@@ -229,6 +229,9 @@ def _belongs(found: Field, line: Line, gap: bool) -> bool:
     # `Note: …` starts something new, but `C:\src` and `CI=1 pytest` are values.
     prose = bool(label and label.colon and re.search(r"^[^=]*?[:\uff1a][*_]*(?:\s|$)", line.text))
     if not last:
+        sentence = re.fullmatch(r"[A-Z][a-z]* [^`]*[a-z][.!?]", line.text.rstrip())
+        if sentence and gap and not found.heading and found.key != "claim":
+            return False  # the key was left empty, and prose follows
         return (
             deeper
             or not prose
@@ -254,7 +257,7 @@ def _is_another_path(found: Field, line: Line, gap: bool, prose: bool) -> bool:
     if first.startswith("[") and "]" not in last:
         return True
     if line.indent > found.line.indent:
-        return True
+        return not prose or bool(BULLET.match(line.text))
     if prose:
         return False
     if bullet := BULLET.match(line.text):

@@ -45,8 +45,14 @@ def read_lines(content: bytes) -> list[Line]:
     text = re.sub("\r*\n|[\r\x85\u2028\u2029\f]", "\n", _decode(content))
     text = re.sub("[\xa0\u2000-\u200a\u202f\u205f\u3000]", " ", text)
     text = re.sub("[\ufeff\u200b\u200e\u200f\u2060\xad]", "", text).rstrip("\x1a")
-    if text.startswith("{\\rtf") or re.search("[\x00-\x08\x0e-\x1f]", text):
-        raise Fault("this is not plain text.", "Save it as plain text, in UTF-8.")
+    text = re.sub(r"([ \t]{200})[ \t]+", r"\1", text)  # longer runs would make our patterns crawl
+    if control := re.search("[\x00-\x08\x0e-\x1f]", text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise Fault(
+            f"here is the control character {control[0]!r}.", "Save it as plain text, in UTF-8.", line
+        )
+    if text.startswith("{\\rtf"):
+        raise Fault("this is rich text (RTF).", "Save it as plain text, in UTF-8.")
     if conflict := re.search(r"(?m)^<{7} ", text):
         line = text.count("\n", 0, conflict.start()) + 1
         raise Fault("a merge conflict is still marked here.", "Resolve it.", line)

@@ -26,7 +26,7 @@ _SECRET_PLACE = re.compile(
     r"|config/gcloud/|config/gh/hosts\.yml$|kube/config$|docker/config\.json$)"
 )
 _HARMLESS_NAME = re.compile(
-    r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|defaults?|schema)(?:$|[._-])"
+    r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|schema)(?:$|[._-])|\.defaults?$"
 )
 # These usually hold only settings, which a build may need.
 _MAY_HOLD_TOKEN = frozenset(
@@ -45,7 +45,7 @@ _MAY_HOLD_TOKEN = frozenset(
 )
 _TOKEN = re.compile(
     rb"(?:token|_auth|authident|password|secret|secret_key|api_?key)"
-    rb"""["']?[ \t]*[=: ][ \t]*["']?[^\s"'$<{=:]"""
+    rb"""["']?(?:[ \t]*[=:][ \t]*["']?|[ \t]+")[^\s"'$<{=:]"""
     rb"""|://[^\s/:@]+:[^\s/@$]+@""",
     re.IGNORECASE,
 )
@@ -84,7 +84,7 @@ def secrets_among(root: str, files: Mapping[str, os.stat_result]) -> set[str]:
         if _named_as_secret(path, name):
             secret = not (name == "credentials" and status.st_mode & stat.S_IXUSR)  # a script
         elif name in _MAY_HOLD_TOKEN:
-            secret = bool(_TOKEN.search(re.sub(rb"(?m)^[#;]\D*$", b"", _head(root + path))))
+            secret = bool(_TOKEN.search(_head(root + path)))
         elif suffix in _KEY_SUFFIXES:
             content = _head(root + path, 1024 * KB)
             secret = b"PRIVATE KEY" in content or not (_PUBLIC.search(content) or _HARMLESS_NAME.search(name))

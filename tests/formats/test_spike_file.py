@@ -35,10 +35,12 @@ def test_as_editors_save_it(encoding, newline):
     PLAIN.replace("claim: ", "claim: >-\n  ").replace("cmd: ", "cmd: |\n  "),
     PLAIN.replace("45", "45  # short").replace("a.py", "a.py  # bug\n# - old.py").replace("-q", "-q # red"),
     HEAD + "format: 1\nBUDGET: 0.75h\nAllowed-Paths: [./app/a.py, 'app/b.py']\nsetup_cmd:\n",
+    PLAIN + "  Note: small\nregression_cmd:\n\nThis is why.\n",
     HEAD + "budget = 45\nallowed_paths: app/{a,b}.py\n",
     "- **Claim:** \u201cTotals keep their sign.\u201d\n- **Falsifier**: `pytest -q` (red)\n- Budget: 45m\n"
     "- Allowed paths: `app/a.py`, `app/b.py`\n- Why: refunds\n",
-    "# Hypothesis\n\n## Claim\n\nTotals keep\ntheir sign.\n\n## Falsifier\n\nRun:\n\n```sh\n$ pytest -q\n```\n"
+    "# Hypothesis\n\n## Claim\n\nTotals keep\ntheir sign.\n\n"
+    "## Falsifier\n\nRun:\n\n```sh\n$ pytest -q\n```\n"
     "## Budget\n45 minutes\n## Allowed paths\n\n* app/a.py (the bug)\n* app/b.py\n\n## Setup\n- a b\n",
     "| Key | Value |\n|---|---|\n| Claim | Totals keep their sign. |\n| Falsifier | `pytest -q` |\n"
     "| Budget | 45 |\n| Allowed paths | app/a.py<br>app/b.py |\n",

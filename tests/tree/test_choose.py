@@ -65,6 +65,7 @@ def test_secrets_stay_unless_sent(tmp_path):
         "notes.txt": "key:\n" + KEY,
         "w/.npmrc": "_authToken=a",
     }
+    secrets |= {"application_default_credentials.json": "{}", ".pypirc": "# mine\npassword = abc\n"}
     write(tmp_path, texts=harmless | secrets)
     found = chosen(tmp_path, include_paths=(".",))
     assert (set(found.files), {w.path for w in found.withheld}) == (set(harmless), set(secrets))
