@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.cli import Cli
@@ -16,3 +18,15 @@ def host(tmp_path_factory):
     """A real SSH server on loopback, shared by the tests that do it no harm."""
     with SshServer(tmp_path_factory.mktemp("host")) as server:
         yield server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything, so there a skipped test is a test that failed to run."""
+    report = yield
+    if report.skipped and os.environ.get("REMOTE_SPIKE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport

@@ -25,7 +25,7 @@ _ORDER = ("setup", "baseline", "home-baseline", "agent", "falsifier", "home-repl
 _STATES = {
     "preparing": "Its clock has not started.",
     "by_hand": "Sealed for work by hand.",
-    "running": "The work is under way.",
+    "running": "The host has the work.",
     "ended": "The work has ended, and waits to be collected.",
     "lost": "The host has lost it.",
     "unreachable": "The host cannot be reached.",
@@ -75,7 +75,7 @@ def logs(
             if not more:
                 break
             time.sleep(_FOLLOW_SECONDS)
-    if sight.detail:
+    if sight.state in ("lost", "unreachable"):
         output.line(f"These are the logs that home has so far. {sight.detail}", stderr=True)
     if step and not _logs(found, step):
         names = ", ".join(path.stem for path in _logs(found, None)) or "none yet"

@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from . import files, supervisor
 from .layout import JobFolder
+
+if TYPE_CHECKING:
+    from .slurm import Submission
 
 _STOP_PATIENCE_SECONDS = 8.0
 
@@ -28,6 +31,7 @@ class Follower:
         self._reply = reply
         self._ended = False
         self._stop_seen: float | None = None
+        self._submission: Submission | None = None
         self.done = False
         if not job.exists():
             raise job.wiped()
@@ -50,12 +54,28 @@ class Follower:
         return bool(sent)
 
     def _running(self) -> bool:
-        if not self._job.running(self._stage):
+        job, stage = self._job, self._stage
+        if job.running(stage):
+            if self._stop_is_overdue(_STOP_PATIENCE_SECONDS):
+                supervisor.kill(job, stage)
+            return True
+        if not job.is_queued(stage) or job.ended(stage):
             return False
-        if os.path.exists(self._job.path("stop")):
-            self._stop_seen = self._stop_seen or time.monotonic()
-            if time.monotonic() - self._stop_seen > _STOP_PATIENCE_SECONDS:
-                supervisor.kill(self._job, self._stage)
+        from .slurm import Submission
+
+        self._submission = self._submission or Submission(job, stage)
+        if self._stop_is_overdue(_STOP_PATIENCE_SECONDS if job.events(stage) else 0):
+            self._submission.cancel()
+        return self._submission.active()
+
+    def _stop_is_overdue(self, patience: float) -> bool:
+        """True once, when a stop has gone unheeded for that long."""
+        if not os.path.exists(self._job.path("stop")):
+            return False
+        self._stop_seen = self._stop_seen or time.monotonic()
+        if time.monotonic() - self._stop_seen < patience:
+            return False
+        self._stop_seen = float("inf")
         return True
 
     def _send(self, name: str) -> bool:

@@ -7,11 +7,12 @@ import os
 import time
 from typing import Callable, Collection
 
-from . import files, processes
+from . import files, processes, slurm
 from .layout import JobFolder, Refusal, locked
 
 
 def remove_job(job: JobFolder) -> None:
+    slurm.cancel_all(job)
     # Without its job.json the job counts as wiped, so a supervisor that still runs gives up.
     files.remove(job.path("job.json"))
     processes.end_all(job.id, grace=0.5)

@@ -90,6 +90,13 @@ class JobFolder:
     def running(self, stage: str) -> bool:
         return locked(self.path("stages", stage))
 
+    def is_queued(self, stage: str) -> bool:
+        """Whether the stage was handed to Slurm."""
+        return os.path.exists(self.path(f"{stage}.slurm"))
+
+    def ended(self, stage: str) -> bool:
+        return any(event.get("event") == "ended" for event in self.events(stage))
+
     def record(self, stage: str, event: str, **facts: Any) -> None:
         # The leading newline ends any line that a full disk cut short.
         line = b"\n" + json.dumps({"event": event, **facts}).encode() + b"\n"

@@ -33,9 +33,16 @@ def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, 
     for name, text in request["files"].items():
         mode = 0o700 if text.startswith("#!") else 0o600
         files.write(job.path("aux", name), [text.encode("utf-8", "replace")], mode)
-    variables = environment.for_job(job, base())
+    login = base()
+    variables = environment.for_job(job, login)
     lock = job.claim(stage)
     if lock is None:
+        return
+    if stage["slurm"] is not None:
+        from . import slurm
+
+        with open(lock, "rb"):
+            slurm.submit(job, stage, login)
         return
     child = os.fork()
     if child:
@@ -48,6 +55,15 @@ def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, 
         guard(job, stage, Supervisor(job, stage, variables, request["env"], secrets, received))
     finally:
         os._exit(0)
+
+
+def run_queued(root: str, job_id: str, name: str) -> None:
+    """The body of a Slurm job. Its clock starts here, as it leaves the queue."""
+    job = JobFolder(root, job_id)
+    os.mkdir(job.path(f"{name}.left-queue"))  # fails for a job that the cluster starts a second time
+    stage = job.load(f"stages/{name}")
+    variables = environment.for_job(job, dict(os.environ))
+    guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady()))
 
 
 def _detach(keep: int) -> None:
@@ -73,6 +89,7 @@ def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None
             supervisor.run()
         finally:
             os._exit(0)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown gives a grace: use it to save the changes
     while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
         os.kill(child, signal.SIGCONT)
     salvage(job, stage["name"], supervisor.secrets, os.getpid())
@@ -154,14 +171,19 @@ def _snapshot(job: JobFolder, stage: str, step: dict[str, Any], secrets: dict[st
 
 def salvage(job: JobFolder, name: str, secrets: dict[str, str], parent: int | None = None) -> None:
     """End a stage whose supervisor is gone without a last word. Harmless after one that ended well."""
-    if _ended(job, name):
+    if job.ended(name):
         return
     processes.end_all(job.id, parent)
     with contextlib.suppress(OSError, Refusal), open(job.path("job.json"), "rb+") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if _ended(job, name):
+        if job.ended(name):
             return
-        outcome, detail = "lost", "Its supervisor is gone: it was killed, or the host was restarted."
+        outcome = "stopped" if os.path.exists(job.path("stop")) else "lost"
+        detail = "Its supervisor is gone: it was killed, or the host was restarted."
+        if job.is_queued(name):
+            detail = (
+                "The cluster ended the job: it was cancelled or preempted, hit a limit, or its node failed."
+            )
         try:
             for step in job.load(f"stages/{name}")["steps"]:
                 if "command" not in step:
@@ -171,10 +193,6 @@ def salvage(job: JobFolder, name: str, secrets: dict[str, str], parent: int | No
         except OSError as error:
             detail = f"The changes could not be saved: {error.strerror}."
         job.record(name, "ended", outcome=outcome, detail=detail)
-
-
-def _ended(job: JobFolder, name: str) -> bool:
-    return any(event.get("event") == "ended" for event in job.events(name))
 
 
 def kill(job: JobFolder, name: str) -> None:

@@ -25,6 +25,7 @@ _SLICE_SECONDS = 0.5
 _REMEDIES = {
     "host_disk_full": "Free some space there (`remote-spike gc TARGET`), or choose another --remote-root.",
     "host_error": "Choose a directory that you can write to with --remote-root.",
+    "slurm_refused": "Check the options given with --slurm='…'.",
     "name_collision": "Rename one of them, or list it under exclude_paths.",
 }
 

@@ -76,6 +76,7 @@ class Stage:
     files: Mapping[str, str] = field(default_factory=dict)  # written under aux/; `#!` makes one executable
     forwarded: Mapping[str, str] = field(default_factory=dict)  # never written to the host's disk
     secret: Sequence[str] = ()  # the forwarded variables to keep out of logs and changes
+    slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
     companion: Companion = field(default_factory=Companion)
 
     @property
@@ -84,9 +85,10 @@ class Stage:
 
     def request(self, limits: Limits) -> dict[str, Any]:
         steps = [_on_wire(step, limits) for step in self.steps]
+        timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
         return {
             "op": "start",
-            "stage": {"name": self.name, "seconds": self.seconds, "spent": self.spent(), "steps": steps},
+            "stage": {"name": self.name, "steps": steps, **timing},
             "files": dict(self.files),
             "env": dict(self.forwarded),
             "secret": list(self.secret),

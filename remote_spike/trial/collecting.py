@@ -29,11 +29,21 @@ _LONGEST_GAP_SECONDS = 5.0
 _MOST_PROBLEMS = 50
 
 
-class Timekeeper(Minder):
-    """Stops the work when it is cancelled or overdue by home's clock, and notes when it ends."""
+class Canceller(Minder):
+    """Stops the work when any controller has cancelled the run."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def should_stop(self) -> bool:
+        return self._run.has(CANCELLED)
+
+
+class Timekeeper(Canceller):
+    """Also stops the work when it is overdue by home's clock, and notes when it ends."""
 
     def __init__(self, run: Run, start: Instant) -> None:
-        self._run = run
+        super().__init__(run)
         self._start = start
         self._budget = run.record.budget_seconds
         self._watching_since = self._last_heard = 0.0
@@ -43,7 +53,7 @@ class Timekeeper(Minder):
         return clock.elapsed(self._start)[1]
 
     def should_stop(self) -> bool:
-        return self._run.has(CANCELLED) or clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
+        return super().should_stop() or clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
 
     def heard(self) -> None:
         spent = self.spent()

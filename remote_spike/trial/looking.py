@@ -41,9 +41,15 @@ class Onlooker:
         if not plan:
             return Sight("by_hand", left)
         try:
-            return Sight("ended" if run.has(EVIDENCE) or self._has_ended(plan) else "running", left)
+            ended = run.has(EVIDENCE) or self._has_ended(plan)
         except SpikeError as error:
             return Sight("lost" if isinstance(error, HostLost) else "unreachable", left, error.detail)
+        if plan.slurm is None or ended:
+            return Sight("ended" if ended else "running", left)
+        # Home does not know when the job left the queue, so it cannot say how long is left.
+        return Sight(
+            "running", detail="" if (run.logs / "agent.log").exists() else "Its job waits in the queue."
+        )
 
     def close(self) -> None:
         if self._job:

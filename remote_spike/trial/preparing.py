@@ -13,14 +13,14 @@ from remote_spike.job.outcome import Outcome
 from remote_spike.judge.baseline import HOME, HOST, command_problem, falsifier_problem
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.results import CommandResult
-from remote_spike.model.run import Baseline, Prepared
+from remote_spike.model.run import Baseline, Plan, Prepared, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, plain_output, plural, some
 from remote_spike.model.verdict import Span
 from remote_spike.model.watch import Watcher
 from remote_spike.replay.session import Session
 from remote_spike.store.run import CANCELLED, Run
-from remote_spike.trial import stages
+from remote_spike.trial import queueing, stages
 from remote_spike.trial.background import Background
 
 
@@ -47,10 +47,18 @@ def at_home(run: Run, session: Session, watcher: Watcher) -> Prepared:
     return Prepared(baseline, (Span("home baseline", began, time.time() - began),))
 
 
-def on_both(run: Run, session: Session, job: Job, agent: Agent, watcher: Watcher) -> Prepared:
+def check_plan(plan: Plan, rules: Rules) -> None:
+    """Refuse what cannot work, before anything is connected or sent."""
+    queueing.check_plan(plan, rules)
+    Agent(plan.agent).check_home()
+
+
+def on_both(run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher) -> Prepared:
+    check_plan(plan, run.record.rules)
+    agent = Agent(plan.agent)
     home = Background(lambda: at_home(run, session, watcher))
     try:
-        began, stage = time.time(), stages.prepare(run.seal, agent)
+        began, stage = time.time(), stages.prepare(plan, run.seal, agent)
         try:
             outcome = job.run(stage, stages.tree(run.record, run.seal), _Minder(run, home))
             ended = time.time()
@@ -94,6 +102,7 @@ def check_not_cancelled(run: Run) -> None:
 
 
 def _host_baseline(outcome: Outcome, run: Run) -> CommandResult:
+    queueing.check_accepted(outcome)
     setup = outcome.steps.get("setup")
     if setup and (setup.exit_code or setup.timed_out):
         how = (

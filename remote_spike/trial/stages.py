@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from remote_spike.job.agent import Agent
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Snapshot, Stage, Step, Tree
 from remote_spike.model.results import CommandResult
-from remote_spike.model.run import Record
+from remote_spike.model.run import Plan, Record
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, plural
 from remote_spike.model.verdict import Finding
 from remote_spike.replay import probe
+from remote_spike.trial import queueing
 
 WORK = "work"
 _MOST_EDITABLE = 50
@@ -25,9 +27,9 @@ def tree(record: Record, seal: Seal) -> Tree:
     return Tree(Path(record.directory).name or "spike", seal.files, seal.sent_secrets)
 
 
-def prepare(seal: Seal, agent: Agent) -> Stage:
+def prepare(plan: Plan, seal: Seal, agent: Agent) -> Stage:
     spike, limit = seal.spike, seal.spike.phase_limit
-    steps: list[Step | Snapshot] = []
+    steps: list[Step | Snapshot] = [*queueing.checks(plan, spike.max_seconds)]
     if spike.setup_cmd:
         steps.append(Step("setup", spike.setup_cmd, seconds=limit, required=True))
     steps += [*agent.checks(), _falsifier("baseline", seal, limit), Snapshot("prepared", keep=False)]
@@ -36,7 +38,7 @@ def prepare(seal: Seal, agent: Agent) -> Stage:
 
 def work(record: Record, seal: Seal, agent: Agent, spent: Callable[[], float]) -> Stage:
     allowed = seal.patterns(seal.spike.allowed_paths)
-    return agent.stage(
+    stage = agent.stage(
         WORK,
         _prompt(seal, record.earlier_reasons),
         seconds=seal.spike.max_seconds,
@@ -44,6 +46,8 @@ def work(record: Record, seal: Seal, agent: Agent, spent: Callable[[], float]) -
         spent=spent,
         editable=list(islice(filter(allowed.matches, seal.by_path), _MOST_EDITABLE)),
     )
+    sbatch = record.plan and queueing.options(record.plan, seal.spike.max_seconds)
+    return replace(stage, slurm=sbatch, spent=float) if sbatch else stage
 
 
 def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None:

@@ -68,7 +68,7 @@ class Trial(contextlib.ExitStack):
             sealed = Background(lambda: sealing.seal(home, directory, source, send_secrets, watcher))
             probed = Background(lambda: sandbox.choose(rules.sandbox))
             if plan:
-                Agent(plan.agent).check_home()
+                preparing.check_plan(plan, rules)
                 trial.job = trial._new_job(plan)
                 try:
                     watcher.begin("connect")
@@ -181,10 +181,8 @@ class Trial(contextlib.ExitStack):
         return sandbox.choose(self.run.record.rules.sandbox)
 
     def _prepare(self) -> Prepared:
-        if self.run.record.plan:
-            return preparing.on_both(
-                self.run, self._session, self.job, Agent(self._plan.agent), self._watcher
-            )
+        if plan := self.run.record.plan:
+            return preparing.on_both(self.run, plan, self._session, self.job, self._watcher)
         return preparing.at_home(self.run, self._session, self._watcher)
 
     @cached_property
@@ -201,9 +199,14 @@ class Trial(contextlib.ExitStack):
         self.job.connection.persist = lambda: keeper.spent() < budget and not self.run.has(CANCELLED)
         if not self.job.started(stages.WORK) and not keeper.should_stop():
             self._agent.check_home()
-        self._watcher.clock(budget - keeper.spent())
+        if self._plan.slurm is None:
+            self._watcher.clock(budget - keeper.spent())
+        else:
+            self._watcher.say("The work is a Slurm job. Its clock starts when it leaves the queue.")
         try:
-            return self._gather(keeper, keeper.spent)
+            return self._gather(
+                keeper if self._plan.slurm is None else collecting.Canceller(self.run), keeper.spent
+            )
         except SpikeError as error:
             if isinstance(error, SealDamaged | NotCollected) or not (
                 self.job.connection.reached or self._settle

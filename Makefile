@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test test-slow test-downloads test-agents test-slurm lint bench
+
+demo: $(READY)
+	$(BIN)/remote-spike demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n 3
+
+# These tests mostly wait, so many run at once.
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 4 -m slow
+
+test-downloads test-agents test-slurm: test-%: $(READY)
+	$(BIN)/pytest -q --timeout=1200 -m $*
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.whole_run
+
+# Debian's python3 comes without the part of venv that installs pip; the system's pip can stand in for it.
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { $(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install -q pip; }
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,48 @@
+"""Look at what a run did to its host."""
+
+import contextlib
+import os
+import shlex
+from pathlib import Path
+
+
+def processes_of(run_id):
+    """The ids of live processes that a run's steps started."""
+    return [
+        pid for pid, folder in _processes() if f"SPIKE_JOB={run_id}".encode() in _read(folder / "environ")
+    ]
+
+
+def processes_in(server):
+    """Everything that runs with this server's private home: steps, supervisors and the host program."""
+    return [
+        pid for pid, folder in _processes() if f"HOME={server.home}\0".encode() in _read(folder / "environ")
+    ]
+
+
+def parent_of(pid):
+    return int(_read(Path(f"/proc/{pid}/stat")).rpartition(b")")[2].split()[1])
+
+
+def everything_on(server):
+    """The names and contents of all files in the account's home, as one string of bytes."""
+    paths = [path for path in server.home.rglob("*") if path.is_file()]
+    return b"\0".join(os.fsencode(path) + b"\0" + path.read_bytes() for path in paths)
+
+
+def jobs_on(server):
+    return sorted(path.name for path in server.home.glob(".remote-spike/jobs/*"))
+
+
+def python_agent(code):
+    return f"python3 -c {shlex.quote(code)}"
+
+
+def _processes():
+    return [(int(folder.name), folder) for folder in Path("/proc").glob("[0-9]*")]
+
+
+def _read(path):
+    with contextlib.suppress(OSError):
+        return path.read_bytes()
+    return b""
