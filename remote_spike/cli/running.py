@@ -124,4 +124,6 @@ def _leave(run: Run, as_json: bool) -> int:
     )
     output.line(f"  Get its verdict:  remote-spike attach {run.id}", stderr=as_json)
     output.line(f"  Or stop it:       remote-spike cancel {run.id}", stderr=as_json)
+    if run.record.plan and run.record.plan.agent.relay:
+        output.line("The agent cannot reach its model until you attach: the relay runs here.", stderr=as_json)
     return NOT_COLLECTED

@@ -12,7 +12,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 from remote_spike.host.clock import steady
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
-from remote_spike.model.errors import LinkDown
+from remote_spike.model.errors import LinkDown, NotCollected
 from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
 from remote_spike.store.home import Home
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _DEFAULT_ROOT = "~/.remote-spike"
 # A host that has never answered is more likely mistyped or switched off than about to come back.
 _FIRST_CONTACT_SECONDS = 1.0
+_TIDYING_SECONDS = 3.0
 _LONGEST_ATTEMPT_SECONDS = 60.0
 
 
@@ -45,6 +46,7 @@ class Connection:
         self._last_failure = (0.0, 0.0)
         self.patience = 120.0
         self.persist: Callable[[], bool] = lambda: False
+        self.interrupted: Callable[[], bool] = lambda: False
         self.reached = False
         self.hello: dict[str, Any] = {}
 
@@ -60,6 +62,7 @@ class Connection:
         return retrying(lambda: self._once(action))
 
     def receive(self, link: Link) -> Frame:
+        self._check_wanted()
         frame = link.receive()
         self.reached, self.hello = True, link.hello
         # A greeting alone is no recovery: the link may fall at the same request every time.
@@ -68,12 +71,22 @@ class Connection:
             self._watcher.end("reconnect")
         return frame
 
+    def wind_down(self) -> None:
+        """From here on only tidying is left, which is worth a short try even after an interruption."""
+        self.patience = _TIDYING_SECONDS
+        self.persist = self.interrupted = lambda: False
+
     def close(self) -> None:
         if self._link:
             self._link.close()
             self._link = None
 
+    def _check_wanted(self) -> None:
+        if self.interrupted():
+            raise NotCollected("interrupted", "Interrupted.")
+
     def _once(self, action: Callable[[Link], T]) -> T:
+        self._check_wanted()
         link = self._link = self._link or Link(self._dialer, self._opening)
         self.reached = True
         try:

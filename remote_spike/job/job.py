@@ -77,6 +77,7 @@ class Job:
             stage.companion.connected(link)
             self._follow(link, stage, minder)
 
+        stage.companion.begin(self._logs, self._watcher)
         with closing(stage.companion):
             self.connection.attempt(action)
         return Outcome(self._logs, stage.journal)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
 from remote_spike.model.files import Entry
 from remote_spike.model.limits import MB, Limits
+from remote_spike.model.watch import Watcher
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Snapshot:
 
 class Companion:
     """Home's side of a stage, for as long as a controller follows it."""
+
+    def begin(self, logs: Path, watcher: Watcher) -> None:
+        """Before the stage is followed. What it writes in `logs` outlives this controller."""
 
     def connected(self, link: Link) -> None:
         """The stage is followed over this link from now on."""

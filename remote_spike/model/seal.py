@@ -38,6 +38,7 @@ class Seal:
     sent_secrets: tuple[str, ...] = ()  # the members of `files` that --send-secret released
     ignore: IgnoreRules = field(default_factory=IgnoreRules)
     base_commit: str | None = None
+    salt: str = ""  # so that the seal's digest, which is published, is no test for guesses at a sent secret
 
     @cached_property
     def by_path(self) -> dict[str, Entry]:

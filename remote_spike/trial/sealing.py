@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -42,6 +43,7 @@ def seal(
         sent_secrets=chosen.sent_secrets,
         ignore=chosen.ignore,
         base_commit=chosen.base_commit,
+        salt=os.urandom(16).hex() if chosen.sent_secrets else "",
     )
     own = entries[source.name]
     if own.kind != "link" and own.digest != files.measure([source.content])[1]:

@@ -25,8 +25,6 @@ from remote_spike.transport.stream import Ask
 from remote_spike.trial import clock, collecting, delivery, judging, preparing, sealing, stages
 from remote_spike.trial.background import Background
 
-_TIDYING_PATIENCE = 3.0
-
 
 class _Unreachable(Exception):
     """The host cannot be asked for the evidence, and waiting longer is not wanted."""
@@ -39,7 +37,14 @@ class Trial(contextlib.ExitStack):
     """
 
     def __init__(
-        self, run: Run, watcher: Watcher, ask: Ask | None = None, *, new: bool = False, settle: bool = False
+        self,
+        run: Run,
+        watcher: Watcher,
+        ask: Ask | None = None,
+        *,
+        new: bool = False,
+        settle: bool = False,
+        dialer: Dialer | None = None,
     ) -> None:
         super().__init__()
         self.run = run
@@ -47,6 +52,8 @@ class Trial(contextlib.ExitStack):
         self._ask = ask
         self._settle = settle
         self._is_new = new
+        self._dialer = dialer
+        self._interrupted = False
 
     @classmethod
     def begin(
@@ -146,19 +153,20 @@ class Trial(contextlib.ExitStack):
             self.run.put(EVIDENCE, found)
         return self.finish()
 
+    def interrupt(self) -> None:
+        """From another thread, what Ctrl-C is to the trial's own. Repeat it until the trial lets go."""
+        self._interrupted = True
+        if "_session" in vars(self):
+            self._session.stop()
+
     @cached_property
     def job(self) -> Job:
         return self._new_job(self._plan)
 
     def _new_job(self, plan: Plan) -> Job:
-        job = Job(
-            self.run.home,
-            plan.route,
-            self.run.id,
-            self.run.logs,
-            Dialer(plan.route, self._ask),
-            self._watcher,
-        )
+        dialer = self._dialer or Dialer(plan.route, self._ask)
+        job = Job(self.run.home, plan.route, self.run.id, self.run.logs, dialer, self._watcher)
+        job.connection.interrupted = lambda: self._interrupted
         job.connection.patience = plan.patience
         self.callback(job.close)
         return job
@@ -251,7 +259,7 @@ class Trial(contextlib.ExitStack):
                 self.run.put(RELEASED, clock.now())
 
     def _forget(self) -> None:
-        if self.run.record.plan and (self.job.connection.reached or not self._is_new):
+        if self.run.record.plan and (self.job.connection.hello or not self._is_new):
             self._release(None)
         self.run.discard()
 
@@ -272,7 +280,7 @@ class Trial(contextlib.ExitStack):
     def _briefly(self) -> contextlib.suppress:
         """Tidying is worth a short try, and never worth a failure: gc can do it later."""
         with contextlib.suppress(SpikeError):
-            self.job.connection.patience, self.job.connection.persist = _TIDYING_PATIENCE, bool
+            self.job.connection.wind_down()
         return contextlib.suppress(SpikeError, OSError)
 
     @contextlib.contextmanager

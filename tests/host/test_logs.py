@@ -1,0 +1,38 @@
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from remote_spike import host
+from remote_spike.host.logs import CappedLog, Redactor
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+@seeded
+@given(pieces=st.lists(st.binary(max_size=30), max_size=8), half=st.integers(1, 20))
+def test_a_capped_log_keeps_the_head_and_the_tail(tmp_path_factory, pieces, half):
+    path, whole = tmp_path_factory.mktemp("log") / "log", b"".join(pieces)
+    log = CappedLog(str(path), 2 * half)
+    for piece in pieces:
+        log.write(piece)
+    log.close()
+    gap = f"\n[{len(whole) - 2 * half} bytes left out]\n".encode()
+    assert path.read_bytes() == (whole if len(whole) <= 2 * half else whole[:half] + gap + whole[-half:])
+
+
+@seeded
+@given(st.lists(st.sampled_from([b"sk-", b"12", b"s", b"sk-12", b" ", b"k-1", b"2"])))
+def test_a_secret_is_replaced_wherever_the_reads_fall(pieces):
+    assert b"".join(Redactor({"KEY": "sk-12"}).stream(pieces)) == b"".join(pieces).replace(b"sk-12", b"[KEY]")
+
+
+@pytest.mark.parametrize("path", sorted(Path(host.__file__).parent.glob("*.py")), ids=lambda path: path.name)
+def test_the_host_program_is_standard_python_3_8(path):
+    nodes = list(ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    assert {name.partition(".")[0] for name in names} <= sys.stdlib_module_names

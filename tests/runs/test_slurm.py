@@ -1,0 +1,85 @@
+"""One run as a job on a real one-node cluster."""
+
+import subprocess
+
+import pytest
+
+from tests.support.cli import HONEST, make_spike, wait_for
+from tests.support.hosts import jobs_on, processes_of
+from tests.support.slurm import Cluster, needs_slurm
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "cluster", slots=1) as started:
+        yield started
+
+
+def on_cluster(test):
+    return pytest.mark.slurm(needs_slurm(test))
+
+
+def close_queue(cluster, closed):
+    cluster.slurm("scontrol", "update", "PartitionName=main", f"State={'DOWN' if closed else 'UP'}")
+
+
+@on_cluster
+def test_time_in_the_queue_is_not_on_the_clock(cli, cluster, tmp_path):
+    spike = make_spike(tmp_path / "spike", max_minutes="4s")
+    close_queue(cluster, True)
+    agent = f'test "$SLURM_JOB_NAME" = mine && {HONEST}'
+    assert cli.run(cluster, spike, agent, "--slurm=--job-name mine", "--detach").code == 0
+    follower = cli.start("attach", "--json", cwd=spike)
+    with pytest.raises(subprocess.TimeoutExpired):
+        follower.wait(11)  # past the budget, and past the point at which home would stop an ordinary run
+    status = cli("status", "--json", cwd=spike)
+    assert (status.code, status.json["state"]) == (4, "running")
+    assert "queue" in status.json["detail"]
+    close_queue(cluster, False)
+    verdict = cli.finish(follower).json
+    assert (verdict["verdict"], verdict["clock"]) == ("ship", "host")
+    assert verdict["elapsed_seconds"] < 4
+    assert jobs_on(cluster) == []
+
+
+@on_cluster
+def test_a_job_keeps_its_own_deadline(cli, cluster, tmp_path):
+    result = cli.run(cluster, make_spike(tmp_path / "spike", max_minutes="2s"), "sleep 300", "--slurm")
+    assert result.codes == ["timebox_exceeded"]
+    assert processes_of(result.json["run"]) == []
+
+
+@on_cluster
+@pytest.mark.parametrize("queued", [True, False])
+def test_cancel_ends_the_job(cli, cluster, tmp_path, queued):
+    spike = make_spike(tmp_path / "spike")
+    close_queue(cluster, queued)
+    cli.run(cluster, spike, "touch ~/working; sleep 300", "--slurm", "--detach")
+    wait_for(lambda: queued or (cluster.home / "working").exists())
+    assert cli("cancel", "--json", cwd=spike).codes == ["cancelled"]
+    wait_for(lambda: not {"PENDING", "RUNNING"} & set(cluster.jobs().values()))
+
+
+@on_cluster
+def test_a_job_that_the_cluster_ends_is_lost_with_its_patch_kept(cli, cluster, tmp_path):
+    spike = make_spike(tmp_path / "spike")
+    cli.run(cluster, spike, f"{HONEST}; touch ~/working; sleep 300", "--slurm", "--detach")
+    wait_for((cluster.home / "working").exists)
+    cluster.slurm("scancel", *cluster.jobs())
+    assert cli("attach", "--json", cwd=spike).codes == ["host_lost"]
+    assert "+    return sum(cents)" in cli("diff", cwd=spike).out
+
+
+@on_cluster
+def test_options_that_the_cluster_refuses_never_start_the_clock(cli, cluster, tmp_path):
+    assert (
+        cli.run(cluster, make_spike(tmp_path / "spike"), HONEST, "--slurm=-p nowhere").error
+        == "slurm_refused"
+    )
+
+
+@pytest.mark.parametrize("flags", [["--env", "HOME"], ["--strict-clock"]])
+def test_what_cannot_work_in_a_job_is_refused(cli, tmp_path, flags):
+    result = cli.run("local", make_spike(tmp_path / "spike"), HONEST, "--slurm", *flags)
+    assert result.error == "usage"
+    assert f"{flags[0]} cannot be used with --slurm" in result.err
