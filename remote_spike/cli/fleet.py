@@ -1,0 +1,239 @@
+"""rerun, batch and nightly: the same spike again, and many spikes at once."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from remote_spike.cli import board, options, output
+from remote_spike.cli.agent_flags import AgentFlags
+from remote_spike.cli.command import INTERRUPTED, NOT_COLLECTED, REFUSED
+from remote_spike.cli.display import Display
+from remote_spike.cli.night_flags import Jobs, NightFlags, Targets, moved_to
+from remote_spike.cli.options import Json, LinkFlags, RuleFlags, RunId
+from remote_spike.cli.running import Slurm, drive
+from remote_spike.fleet import again, digest, night_env
+from remote_spike.fleet import batch as batches
+from remote_spike.fleet import nightly as nights
+from remote_spike.fleet.pool import Pool
+from remote_spike.fleet.tasks import Task
+from remote_spike.formats import config
+from remote_spike.job.agent import Agent
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Plan
+from remote_spike.model.text import one_line, plural
+from remote_spike.replay import sandbox
+from remote_spike.store.home import Home
+from remote_spike.transport.dial import Dialer
+from remote_spike.trial.trial import Trial
+
+_SLURM_CONNECTIONS = 4
+
+
+def rerun(
+    run: RunId = None,
+    on: Annotated[str | None, Option(metavar="TARGET", help="Another host than last time.")] = None,
+    *,
+    agent: AgentFlags,
+    link: LinkFlags,
+    judging: RuleFlags,
+    detach: options.Detach = False,
+    keep: options.Keep = False,
+    patience: options.Patience = None,
+    slurm: Slurm = None,
+    no_slurm: Annotated[
+        bool, Option("--no-slurm", help="Not as a Slurm job, though the last try was.")
+    ] = False,
+    as_json: Json = False,
+) -> int:
+    """Try the same seal again, with a new clock and a clean workspace."""
+    if no_slurm and slurm is not None:
+        raise SpikeError("usage", "--slurm and --no-slurm contradict each other.", "Give one.")
+    earlier = options.find_run(run)
+    again.check_repeatable(earlier)
+    if last := earlier.record.plan:
+        route = link.over(moved_to(on, last.route) if on else last.route)
+        plan = replace(last, route=route, agent=agent.choice(route, last.agent, detached=detach))
+    elif on:
+        plan = Plan(link.route(on), agent.choice(link.route(on), detached=detach))
+    else:
+        raise SpikeError("no_host", f"Run {earlier.id} was done by hand, on no host.", "Pass --on TARGET.")
+    plan = _with(replace(plan, slurm=None) if no_slurm else plan, keep, patience, slurm)
+    rules = judging.rules(earlier.record.rules)
+
+    def begin(screen: Display) -> Trial:
+        if moved := again.drift(earlier):
+            screen.say(moved)
+        trial = Trial(again.open_rerun(earlier, plan, rules), screen, screen.ask, new=True)
+        screen.say(f"run: {trial.run.id}, a rerun of {earlier.id} on {plan.route.target}")
+        return trial
+
+    return drive(begin, Trial.detach if detach else Trial.finish, as_json)
+
+
+def batch(
+    directories: Annotated[list[Path], Argument(metavar="DIR...", help="The spike directories.")],
+    on: Targets = None,
+    jobs: Jobs = None,
+    *,
+    agent: AgentFlags,
+    link: LinkFlags,
+    judging: RuleFlags,
+    keep: options.Keep = False,
+    patience: options.Patience = None,
+    slurm: Slurm = None,
+    detach: Annotated[bool, Option("--detach", help="With --slurm: exit once all are submitted.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Spread many spikes over hosts. The exit code is the worst of theirs: 2, then 4, 3, 1 and 0."""
+    if detach and slurm is None:
+        raise SpikeError("usage", "Without Slurm, only this command hands out the spikes.", "Drop --detach.")
+    routes = [link.route(target) for target in on or config.load().hosts]
+    if not routes:
+        raise SpikeError("no_host", "No host was given.", "Pass --on TARGET, or list `hosts` in config.toml.")
+    plans = [_with(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm) for r in routes]
+    home, rules = options.open_home(), judging.rules()
+    # What would stop every spike is said once, before any is sealed.
+    sandbox.choose(rules.sandbox)
+    for plan in plans:
+        Dialer(plan.route, None)
+        Agent(plan.agent).check_home()
+    tasks: list[Task] = []
+    with home.holding_content(), _board(lambda: tasks, as_json) as (screen, announce):
+        for directory in dict.fromkeys(Path(os.path.realpath(each)) for each in directories):
+            tasks.append(batches.sealed_task(home, directory, plans, rules, detach=detach))
+        screen.say(f"Sealed {plural(sum(not task.error for task in tasks), 'spike')}; you can keep editing.")
+        pool = Pool(home, jobs or (1 if slurm is None else _SLURM_CONNECTIONS), screen, announce, screen.ask)
+        pool.run(tasks)
+    if as_json:
+        hosts = board.hosts_json(pool.hosts.values(), tasks)
+        output.emit({"format": 1, "spikes": list(map(board.task_json, tasks)), "hosts": hosts})
+    else:
+        board.summarise(tasks, pool.hosts.values())
+    if pool.interrupted:
+        return NOT_COLLECTED if any(task.run and not task.run.decided for task in tasks) else INTERRUPTED
+    return batches.exit_code(tasks, detached=detach)
+
+
+def nightly(
+    *,
+    flags: NightFlags,
+    link: LinkFlags,
+    patience: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="How long to wait for a host that does not answer.")
+    ] = 0,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what is due, and connect to nothing.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Unattended: settle uncollected runs, then rerun each spike whose latest verdict is a kill."""
+    flags.check(link)
+    os.environ.update(night_env.read_file(flags.env_file) if flags.env_file else {})
+    home, night = options.open_home(), nights.Night()
+    if dry_run:
+        return _say_what_is_due(home, flags.max_attempts, as_json)
+    with nights.alone(home) as alone:
+        if not alone:
+            output.line("Another nightly is at work, so this one does nothing.", stderr=as_json)
+            if as_json:
+                output.emit({**_night_json(night, []), "busy": True})
+            return 0
+        with _board(lambda: night.tasks, stderr=True) as (screen, announce):
+            pool = Pool(home, flags.jobs or 1, screen, announce, patience=patience)
+            nights.work(
+                night, home, pool, flags.max_attempts, lambda plan: flags.plans(plan, link), link.over
+            )
+    return _report(home, night, pool, flags.notify, as_json)
+
+
+def _report(home: Home, night: nights.Night, pool: Pool, notify: str | None, as_json: bool) -> int:
+    when, failure = datetime.now(), None
+    text = digest.render(night, pool.hosts.values(), when)
+    path = digest.save(home, text, when)
+    try:
+        if notify and not pool.interrupted:
+            digest.notify(notify, text)
+    except SpikeError as error:
+        output.explain(failure := error)
+    if as_json:
+        found = {
+            **_night_json(night, board.hosts_json(pool.hosts.values(), night.tasks)),
+            "digest": str(path),
+        }
+        output.emit({**found, "error": output.error_json(failure)} if failure else found)
+    else:
+        output.line(text.rstrip())
+    return INTERRUPTED if pool.interrupted else REFUSED if failure else 0
+
+
+def _night_json(night: nights.Night, hosts: Sequence[object]) -> dict[str, object]:
+    return {
+        "format": 1,
+        "busy": False,
+        "uncollected": list(map(board.task_json, night.settling)),
+        "reruns": list(map(board.task_json, night.reruns)),
+        "left": night.left,
+        "hosts": hosts,
+        "digest": None,
+    }
+
+
+def _say_what_is_due(home: Home, max_attempts: int, as_json: bool) -> int:
+    due, left = nights.survey(home, max_attempts)
+    open_runs = [run for run, _ in nights.uncollected(home)]
+    if as_json:
+        output.emit(
+            {
+                "format": 1,
+                "would_settle": [run.undecided() for run in open_runs],
+                "would_rerun": [each.run.verdict() for each in due],
+                "left": left,
+            }
+        )
+        return 0
+    rows = [
+        *(
+            ("settle", run.id, run.record.spike, "if its work is over; a kill is then rerun")
+            for run in open_runs
+        ),
+        *(
+            ("rerun", d.run.id, d.run.record.spike, f"attempt {d.attempts + 1} of {max_attempts}")
+            for d in due
+        ),
+        *(("leave", each.run, each.spike, each.detail) for each in left),
+    ]
+    for action, run_id, spike, why in rows:
+        output.line(f"would {action:<6}  {run_id}  {one_line(spike)}  ", (why, "dim"))
+    if not rows:
+        output.line("Nothing to do.")
+    return 0
+
+
+def _with(plan: Plan, keep: bool, patience: float | None, slurm: str | None) -> Plan:
+    return replace(
+        plan,
+        keep=keep,
+        patience=plan.patience if patience is None else patience,
+        slurm=plan.slurm if slurm is None else slurm,
+    )
+
+
+@contextlib.contextmanager
+def _board(
+    tasks: Callable[[], Sequence[Task]], stderr: bool
+) -> Iterator[tuple[Display, Callable[[Task], None]]]:
+    """A live table on a terminal, and elsewhere a line whenever a task gets further."""
+    if output.is_terminal(stderr):
+        from remote_spike.cli.live_board import LiveBoard
+
+        with LiveBoard(tasks, stderr) as live:
+            yield live, lambda _: None
+    else:
+        plain = Display(stderr)
+        yield plain, lambda task: plain.say(board.event(task))

@@ -1,0 +1,60 @@
+"""Many spike directories, as tasks for a pool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from remote_spike.fleet.hosts import as_refusal
+from remote_spike.fleet.tasks import Start, Task
+from remote_spike.formats import spike_file
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Plan, Rules
+from remote_spike.model.text import one_line, some
+from remote_spike.model.verdict import EXIT_CODES
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.store.run import Run, new_id
+from remote_spike.trial import sealing
+
+_NOT_STARTED = 2
+_WORST_FIRST = (_NOT_STARTED, EXIT_CODES[None], EXIT_CODES["kill"], EXIT_CODES["convert"], EXIT_CODES["ship"])
+
+
+def sealed_task(
+    home: Home,
+    directory: Path,
+    plans: Sequence[Plan],
+    rules: Rules,
+    *,
+    detach: bool = False,
+) -> Task:
+    """Seal now, however long it then waits for a host. Hold home's content until the task is over."""
+    try:
+        if not directory.is_dir():
+            raise SpikeError("no_directory", f"{directory} is not a directory.", "Name a spike directory.")
+        source = spike_file.load(directory, home.limits.spike_file_bytes)
+        seal = sealing.seal(home, directory, source, (), Watcher())
+    except Exception as error:
+        refused = Task(directory.name, str(directory), [])
+        refused.give_up(as_refusal(error))
+        return refused
+
+    def open_run(plan: Plan) -> Run:
+        return sealing.open_run(home, new_id(), directory, seal, plan, rules)
+
+    task = Start(seal.spike.id, str(directory), plans, open_run, detach=detach)
+    if secrets := [one_line(each.path) for each in seal.withheld if each.reason == "secret"]:
+        task.say(f"Secrets that stay home: {some(secrets)}")
+    return task
+
+
+def exit_code(tasks: Sequence[Task], *, detached: bool = False) -> int:
+    """The worst of the codes that `run` would have given each spike."""
+
+    def code(task: Task) -> int:
+        if not (verdict := task.verdict):
+            return _NOT_STARTED
+        return 0 if detached and not task.error else EXIT_CODES[verdict.verdict]
+
+    return min(map(code, tasks), key=_WORST_FIRST.index)

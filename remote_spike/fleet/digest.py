@@ -1,0 +1,89 @@
+"""What a night did, in Markdown, for the morning."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from remote_spike.fleet.hosts import Host
+from remote_spike.fleet.nightly import Night
+from remote_spike.fleet.tasks import Task
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.text import duration, one_line
+from remote_spike.store import documents
+from remote_spike.store.home import Home
+
+_MOST_REASONS = 5
+_LONGEST_TEXT = 500
+_NOTIFY_SECONDS = 300
+
+
+def tally(tasks: Sequence[Task]) -> str:
+    """`2 ship, 1 kill, 1 not started`."""
+    counts = Counter(task.state for task in tasks)
+    order = dict.fromkeys(["ship", "convert", "kill", *sorted(counts)])
+    return ", ".join(f"{counts[state]} {state}" for state in order if counts[state])
+
+
+def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
+    sections = {
+        "Reruns": [line for task in night.reruns for line in _task(task)],
+        "Runs that were not collected": [line for task in night.settling for line in _task(task)],
+        "Left for you": [
+            f"- {_code(left.spike)} in {_code(left.directory)}, run {_code(left.run)}: {_code(left.detail)}"
+            for left in night.left
+        ],
+        "Hosts that took no work": [
+            f"- {_code(host.route.target)}: {_code(str(host.error))}" for host in hosts if host.error
+        ],
+    }
+    parts = [f"# remote-spike nightly, {when:%Y-%m-%d %H:%M}", f"{tally(night.tasks) or 'Nothing to do'}."]
+    parts += [f"## {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines]
+    return "\n\n".join(parts) + "\n"
+
+
+def save(home: Home, digest: str, when: datetime) -> Path:
+    path = home.folder("digests") / f"{when:%Y-%m-%d-%H%M%S}.md"
+    documents.write(path, digest.encode())
+    return path
+
+
+def notify(command: str, digest: str) -> None:
+    """The command's output goes to stderr, since stdout may be one JSON value."""
+    try:
+        done = subprocess.run(
+            command, shell=True, input=digest.encode(), stdout=sys.stderr, timeout=_NOTIFY_SECONDS
+        )
+        problem = f"exited {done.returncode}" if done.returncode else ""
+    except subprocess.TimeoutExpired:
+        problem = f"was still running after {duration(_NOTIFY_SECONDS)}"
+    if problem:
+        remedy = "The night's work is done, and its digest is saved. Try the command by hand."
+        raise SpikeError("notify_failed", f"The --notify command {problem}.", remedy)
+
+
+def _task(task: Task) -> Iterator[str]:
+    verdict = task.verdict
+    where = f", run {_code(verdict.run)} on {_code(verdict.target or '')}" if verdict else ""
+    yield f"- **{task.state}** {_code(task.spike)} in {_code(task.directory)}{where}"
+    facts = list(task.remarks)
+    if verdict and verdict.verdict:
+        facts += [f"{reason.code}: {reason.detail}" for reason in verdict.reasons[:_MOST_REASONS]]
+        facts += [f"warning, {each.code}: {each.detail}" for each in verdict.warnings[:_MOST_REASONS]]
+        facts.append(f"Next: {verdict.next_step}")
+    elif task.error:
+        facts.append(f"{task.error.code}: {task.error}")
+    yield from (f"  - {_code(fact)}" for fact in facts)
+
+
+def _code(text: str) -> str:
+    """A code span: an agent's file name cannot become a link, an image or a mention in one."""
+    line = one_line(" ".join(text.split("\n")))
+    line = line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"

@@ -1,0 +1,72 @@
+"""A host that several trials share."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import closing
+from functools import cached_property
+
+from remote_spike.host.clock import steady
+from remote_spike.job.connection import Connection
+from remote_spike.model.errors import LinkDown, SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.store.run import new_id
+from remote_spike.transport.dial import Dialer
+from remote_spike.transport.stream import Ask
+
+_PAUSE_SECONDS = 2.0
+
+
+class Host:
+    """Its trials use one dialer, so a password or a passphrase is asked for once."""
+
+    def __init__(self, home: Home, route: Route, ask: Ask | None, patience: float, watcher: Watcher) -> None:
+        self.route = route
+        self.error: SpikeError | None = None  # why it takes no more work
+        self._home = home
+        self._ask = ask
+        self._patience = patience
+        self._watcher = watcher
+        self._lock = threading.Lock()
+        self._answered = False
+
+    @cached_property
+    def dialer(self) -> Dialer:
+        return Dialer(self.route, self._ask)
+
+    def is_up(self, *, afresh: bool = False) -> bool:
+        """Whether our program starts there. A host that was found down is not tried again."""
+        with self._lock:
+            if not self.error and (afresh or not self._answered):
+                try:
+                    self._greet_patiently()
+                    self._answered = True
+                except (SpikeError, OSError) as error:
+                    self.error = as_refusal(error)
+                    if self.error.code != "interrupted":
+                        self._watcher.say(f"{self.route.target} takes no work: {self.error.detail}")
+            return not self.error
+
+    def _greet_patiently(self) -> None:
+        deadline = steady() + self._patience
+        while True:
+            try:
+                with closing(Connection(self._home, self.route, new_id(), self.dialer, Watcher())) as link:
+                    link.patience = 0
+                    link.attempt(link.receive)
+                return
+            except LinkDown:
+                if steady() >= deadline:
+                    raise
+                time.sleep(_PAUSE_SECONDS)
+
+
+def as_refusal(error: Exception) -> SpikeError:
+    if isinstance(error, SpikeError):
+        return error
+    if isinstance(error, OSError):
+        return SpikeError("home_error", f"At home: {error}.", "Check that path, and the free space.")
+    return SpikeError("internal_error", f"{type(error).__name__}: {error}", "This is a bug.")

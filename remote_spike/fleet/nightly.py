@@ -1,0 +1,168 @@
+"""A night's work: settle the runs that nobody collected, then give each void trial one more try."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from remote_spike.fleet import again
+from remote_spike.fleet.hosts import as_refusal
+from remote_spike.fleet.pool import Pool
+from remote_spike.fleet.tasks import Settle, Start, Task
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import Plan
+from remote_spike.model.text import plural
+from remote_spike.store.home import Home
+from remote_spike.store.locks import lock
+from remote_spike.store.run import CANCELLED, FREED, RECORD, Run
+from remote_spike.store.runs import all_runs
+
+_LUCK = "another try would only be a try for luck"
+_NOT_RETRIED = {
+    "flaky": _LUCK,
+    "holdout_failed": _LUCK,
+    "canary_survived": _LUCK,
+    "seal_damaged": "its seal cannot be used again",
+}
+
+
+@dataclass(frozen=True)
+class Left:
+    """A run that a person should look at, since no night will do more for it."""
+
+    run: str
+    spike: str
+    directory: str
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Due:
+    run: Run
+    plan: Plan
+    attempts: int
+
+
+@dataclass
+class Night:
+    settling: list[Task] = field(default_factory=list)
+    reruns: list[Task] = field(default_factory=list)
+    left: list[Left] = field(default_factory=list)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return self.settling + self.reruns
+
+
+def alone(home: Home) -> AbstractContextManager[bool]:
+    """Yields whether no other night's work is under way."""
+    return lock(home.folder(".") / "nightly.lock", wait=False)
+
+
+def work(
+    night: Night,
+    home: Home,
+    pool: Pool,
+    max_attempts: int,
+    plans: Callable[[Plan], Sequence[Plan]],
+    reroute: Callable[[Route], Route],
+) -> None:
+    """Fill in `night` as the work goes on. `plans` gives a rerun's choices from the last try's plan."""
+    for run, remembered in uncollected(home):
+        plan = replace(remembered, route=reroute(remembered.route))
+        run.record = replace(run.record, plan=plan)
+        night.settling.append(Settle(run, plan))
+    pool.run(night.settling)
+    if not pool.interrupted:
+        due, night.left = survey(home, max_attempts)
+        night.reruns = [_rerun(each, max_attempts, plans) for each in due]
+        pool.run(night.reruns)
+
+
+def uncollected(home: Home) -> list[tuple[Run, Plan]]:
+    return [
+        (run, run.record.plan)
+        for run in _own_runs(home)
+        if run.record.plan and run.clock_started and not run.decided and not _is_attended(run)
+    ]
+
+
+def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
+    """The kills to rerun, and what needs a person. Ships, converts and open runs are neither."""
+    due, left = [], []
+    spikes: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in _own_runs(home):
+        if run.clock_started or run.decided or _is_attended(run):
+            spikes[run.record.directory, run.record.spike].append(run)
+        elif run.folder.exists() and not run.clock_started:
+            detail = "Its clock never started. `attach` resumes it, and `cancel` forgets it."
+            left.append(_left(run, "abandoned", detail))
+    for runs in spikes.values():
+        latest = runs[-1]
+        attempts = sum(bool(run.record.plan) and run.record.seal == latest.record.seal for run in runs)
+        try:
+            if plan := _plan_to_repeat(latest, attempts, max_attempts):
+                due.append(Due(latest, plan, attempts))
+        except SpikeError as why:
+            left.append(_left(latest, why.code, why.detail))
+    return due, left
+
+
+def remembered_plans(home: Home) -> list[Plan]:
+    """The latest plan of each spike that a night could be asked to repeat."""
+    latest = {(run.record.directory, run.record.spike): run for run in _own_runs(home)}
+    return [run.record.plan for run in latest.values() if run.record.plan and not run.has(FREED)]
+
+
+def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
+    """None if there is nothing to do or to say. Raises the reason why a kill is not tried again."""
+    verdict = run.verdict()
+    if verdict.verdict != "kill" or run.has(CANCELLED) or run.has(FREED) or not verdict.target:
+        return None
+    for code in verdict.codes & _NOT_RETRIED.keys():
+        raise SpikeError(code, f"It was killed for {code}: {_NOT_RETRIED[code]}.")
+    if attempts >= max_attempts:
+        codes = ", ".join(sorted(verdict.codes))
+        raise SpikeError("attempt_limit", f"It has had {plural(attempts, 'attempt')}; the last: {codes}.")
+    if not Path(run.record.directory).is_dir():
+        raise SpikeError("no_directory", "Its directory is gone.")
+    # A record that was altered must not choose the host or the command of an unattended run.
+    run.need(RECORD)
+    return run.record.plan
+
+
+def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]]) -> Task:
+    record = due.run.record
+    try:
+        open_run = functools.partial(again.open_rerun, due.run, rules=record.rules)
+        task: Task = Start(record.spike, record.directory, plans(due.plan), open_run)
+        if moved := again.drift(due.run):
+            task.say(moved)
+    except Exception as error:
+        task = Task(record.spike, record.directory, [])
+        task.give_up(as_refusal(error))
+    task.remarks.insert(0, f"Attempt {due.attempts + 1} of {max_attempts}, after run {record.id}.")
+    return task
+
+
+def _own_runs(home: Home) -> list[Run]:
+    return [run for run in all_runs(home) if Path(run.record.directory).parent != home.root / "demo"]
+
+
+def _is_attended(run: Run) -> bool:
+    """Whether another controller is preparing or judging it right now."""
+    try:
+        with run.turn(wait=False) as free:
+            return not free
+    except FileNotFoundError:  # forgotten meanwhile
+        return False
+
+
+def _left(run: Run, code: str, detail: str) -> Left:
+    return Left(run.id, run.record.spike, run.record.directory, code, detail)
