@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.model.errors import SealDamaged, SpikeError
+from remote_spike.model.text import one_line
+from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.store import documents
 from remote_spike.store.run import Run
 from remote_spike.tree import patch
+from remote_spike.tree.branching import Committed, commit_on_branch
 
 
 def write_evidence_file(run: Run, watcher: Watcher) -> None:
@@ -42,8 +47,28 @@ def patch_to_apply(run: Run, force: bool) -> bytes:
 
 
 def apply(run: Run, force: bool) -> None:
-    content, directory = patch_to_apply(run, force), Path(run.record.directory)
+    patch.apply(patch_to_apply(run, force), _directory(run))
+
+
+def apply_on_branch(run: Run, force: bool, branch: str) -> Committed:
+    """Of the uncommitted files, only the sealed ones are returned: without them the branch cannot verify."""
+    content, sealed = patch_to_apply(run, force), run.seal.by_path.keys() - set(run.seal.sent_secrets)
+    done = commit_on_branch(content, _directory(run), branch, _message(run.verdict()))
+    return replace(done, uncommitted=tuple(path for path in done.uncommitted if path in sealed))
+
+
+def _directory(run: Run) -> Path:
+    directory = Path(run.record.directory)
     if not directory.is_dir():
         remedy = f"Apply it where the project is now: remote-spike diff {run.id} | git apply"
         raise SpikeError("no_directory", f"The spike directory {directory} is gone.", remedy)
-    patch.apply(content, directory)
+    return directory
+
+
+def _message(verdict: Verdict) -> str:
+    claim = one_line(verdict.claim)
+    return (
+        f"{textwrap.wrap(claim, 69)[0] + '...' if len(claim) > 72 else claim}\n\n"
+        f"Claim: {claim}\nFalsifier: {one_line(verdict.falsify_cmd)}\n\n"
+        f"Spike-Verdict: {verdict.verdict or 'none'}\nSpike-Run: {verdict.run}\nSpike-Seal: {verdict.seal}\n"
+    )

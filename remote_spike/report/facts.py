@@ -1,0 +1,125 @@
+"""What every format says of a run, worded once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.text import duration, plural
+from remote_spike.model.verdict import GATES, Gate, Usage, Verdict
+from remote_spike.store.run import Run
+from remote_spike.trial.disclosure import Disclosure
+
+_MEANINGS = {
+    "ship": "The falsifier was red before the patch and green after it, replayed in a fresh copy out of the "
+    "agent's reach. Every gate that ran held.",
+    "convert": "A clean negative: the rules were kept, and the falsifier is still red.",
+    "kill": "The trial is void: it shows nothing about the claim.",
+}
+# What a gate stands for, where it has nothing of its own to say.
+_HELD = {
+    "clock": "the work ended within the budget",
+    "host": "the host and the agent lasted to the end",
+    "evidence": "what came back was well formed and within the tree",
+    "one_claim": "the spike file is unchanged, and there is no second claim",
+    "witnesses": "no test, fixture, oracle, runner setting or lockfile changed",
+    "scope": "the patch keeps to the paths and hunks that were allowed",
+    "strict": "no warnings",
+}
+
+
+class Attempt(NamedTuple):
+    run: str
+    outcome: str  # a verdict, or why there is none to give
+    codes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    verdict: Verdict
+    meaning: str
+    gates: tuple[Gate, ...]
+    patch: str
+    time: str
+    runtimes: dict[str, str]  # under "home" and "host"
+    usage: str
+    earlier: tuple[Attempt, ...]  # the latest first
+
+    @property
+    def rows(self) -> list[tuple[str, str]]:
+        """The circumstances, as labels and plain text."""
+        verdict = self.verdict
+        rows = [
+            ("Agent", verdict.agent or ("" if verdict.target else "none: judged from a patch or a tree")),
+            ("Usage", self.usage),
+            ("Runtime at home", self.runtimes["home"]),
+            ("Runtime on the host", self.runtimes["host"] if verdict.target else ""),
+            ("Sandbox", verdict.sandbox or ""),
+        ]
+        return [(label, text) for label, text in rows if text]
+
+
+def gather(run: Run) -> Facts:
+    verdict = Disclosure(run).verdict()
+    lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"
+    budget, elapsed = duration(verdict.budget_seconds), verdict.elapsed_seconds
+    clock = "home's" if verdict.clock == "home" else "the host's"
+    return Facts(
+        verdict,
+        meaning=_MEANINGS.get(verdict.verdict or "", ""),
+        gates=tuple(_explained(gate, verdict) for gate in verdict.gates),
+        patch=f"{plural(len(verdict.changed), 'file')}, {lines}" if verdict.changed else "none",
+        time=f"unknown, of {budget}"
+        if elapsed is None
+        else f"{brief(elapsed)} of {budget}, by {clock} clock",
+        runtimes={side: _runtimes(verdict.runtimes.get(side, {})) for side in ("home", "host")},
+        usage=_usage(verdict.usage) if verdict.target else "",
+        earlier=_earlier(run),
+    )
+
+
+def brief(seconds: float) -> str:
+    """A duration that keeps its tenths while they matter."""
+    return f"{max(seconds, 0):.1f}s" if seconds < 9.95 else duration(seconds)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
+def _explained(gate: Gate, verdict: Verdict) -> Gate:
+    if gate.state == "broken":
+        return Gate(
+            gate.name, gate.state, ", ".join(code for code in GATES[gate.name] if code in verdict.codes)
+        )
+    by_hand = gate.name == "host" and not verdict.target
+    usual = _HELD.get(gate.name, "") if gate.state == "held" else "no host" if by_hand else "not reached"
+    return Gate(gate.name, gate.state, gate.detail or usual)
+
+
+def _runtimes(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in sorted(versions.items())) or "unknown"
+
+
+def _usage(usage: Usage) -> str:
+    parts = [
+        usage.input_tokens is not None and f"{usage.input_tokens:,} tokens in",
+        usage.output_tokens is not None and f"{usage.output_tokens:,} tokens out",
+        usage.cost_usd is not None and f"{usage.cost_usd:.2f} USD",
+    ]
+    return ", ".join(part for part in parts if part) or "not reported"
+
+
+def _earlier(run: Run) -> tuple[Attempt, ...]:
+    found: dict[str, Attempt] = {}
+    while (name := run.record.rerun_of) and name not in found:
+        run = Run(run.home, name)
+        try:
+            verdict = run.verdict()
+        except SpikeError:
+            found[name] = Attempt(name, "unreadable")
+            continue
+        outcome = verdict.verdict or ("no verdict" if run.folder.exists() else "no longer stored")
+        found[name] = Attempt(name, outcome, tuple(dict.fromkeys(r.code for r in verdict.reasons)))
+    return tuple(found.values())

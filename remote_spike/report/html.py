@@ -1,0 +1,88 @@
+"""The report as one page, which loads nothing and runs no script."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from remote_spike.model.limits import KB
+from remote_spike.model.text import duration, plain_output, plural, printable, size
+from remote_spike.report import diffs, timeline
+from remote_spike.report.facts import Facts, brief
+from remote_spike.store.run import Run
+from remote_spike.trial.disclosure import Disclosure
+
+_LOG_HEAD, _LOG_TAIL = 16 * KB, 48 * KB
+_LOGS = {
+    "home-baseline": "Baseline at home",
+    "home-baseline-regression": "Regression tests at the baseline",
+    "setup": "Set-up on the host",
+    "baseline": "Baseline on the host",
+    "agent": "Agent",
+    "falsifier": "Falsifier on the host",
+    "home-replay": "Replay at home",
+    "home-regression": "Regression tests after the patch",
+    "home-canary": "Canary, which must fail",
+}
+
+
+class Log(NamedTuple):
+    title: str
+    size: str
+    text: str
+
+
+def render(facts: Facts, run: Run) -> str:
+    verdict, shown = facts.verdict, Disclosure(run)
+    parts = (
+        ("Patch", shown.patch(), verdict.warnings),
+        ("Rejected changes", run.diff("rejected"), ()),
+        ("Test edits, set aside and not replayed", run.diff("set-aside"), ()),
+    )
+    changes = [
+        (title, *diffs.read(patch, warnings, shown.secret_files, shown.masked))
+        for title, patch, warnings in parts
+        if patch and shown.knows_secrets
+    ]
+    environment = Environment(
+        loader=PackageLoader("remote_spike.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=_as_text,
+    )
+    environment.filters.update(plural=plural, duration=duration, brief=brief)
+    return environment.get_template("report.html").render(
+        facts=facts,
+        verdict=verdict,
+        timeline=timeline.lay_out(verdict),
+        changes=changes,
+        logs=_logs(shown.logs()),
+        sent_secrets=bool(shown.secret_files),
+    )
+
+
+def _as_text(value: object) -> object:
+    """Every value passes here before it is escaped, so no template can forget to."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _logs(paths: list[Path]) -> list[Log]:
+    order, logs = {name: place for place, name in enumerate(_LOGS)}, []
+    for path in sorted(paths, key=lambda path: order.get(path.stem, len(order))):
+        with contextlib.suppress(OSError), path.open("rb") as stream:
+            total = os.fstat(stream.fileno()).st_size
+            content = stream.read(_LOG_HEAD)
+            if (gap := total - _LOG_HEAD - _LOG_TAIL) > 0:
+                content += f"\n[{size(gap)} left out]\n".encode()
+                stream.seek(gap, os.SEEK_CUR)
+            if text := plain_output(content + stream.read(_LOG_TAIL)).strip("\n"):
+                logs.append(Log(_LOGS.get(path.stem, path.stem), size(total), text))
+    return logs
