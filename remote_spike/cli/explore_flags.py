@@ -1,0 +1,92 @@
+"""The flags that answer explore's screens, read and checked before any work."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from remote_spike.explore import answers
+from remote_spike.explore.answers import Numbers, Source
+from remote_spike.model.errors import SpikeError
+
+_PANEL = "Answers (all are needed without a terminal)"
+_MOST_HYPOTHESES = 50
+
+
+class Execution(StrEnum):
+    parallel = "parallel"
+    sequential = "sequential"
+
+
+class Commit(StrEnum):
+    all = "all"
+    successful = "successful"
+    later = "later"
+
+
+@dataclass(frozen=True)
+class Given:
+    """None stands for a question that is left to its screen."""
+
+    focus: str | None
+    count: int | None
+    background: tuple[Source, ...] | None
+    select: Numbers | None
+    execution: Execution | None
+    approve: Numbers | None
+    commit: Commit | None
+
+    def check_complete(self) -> None:
+        if missing := [f"--{name}" for name, answer in vars(self).items() if answer is None]:
+            detail = f"There is no terminal to ask on, and no answer for: {', '.join(missing)}."
+            raise SpikeError("usage", detail, "Pass each as a flag; `remote-spike explore --help` has them.")
+
+
+@dataclass(frozen=True)
+class AnswerFlags:
+    focus: Annotated[
+        str | None,
+        Option(metavar="WHAT", help="all, performance, correctness, or a component.", rich_help_panel=_PANEL),
+    ] = None
+    count: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, max=_MOST_HYPOTHESES, help="Hypotheses to generate.", rich_help_panel=_PANEL
+        ),
+    ] = None
+    background: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SOURCE",
+            help="research, context, repo, local:PATH, github:OWNER/NAME, a URL, paper:TITLE, web or skip. "
+            "Repeatable.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
+    select: Annotated[
+        str | None,
+        Option(metavar="all|N,…", help="Which pending hypotheses to design for.", rich_help_panel=_PANEL),
+    ] = None
+    execution: Annotated[
+        Execution | None, Option(help="How to run the selected ones.", rich_help_panel=_PANEL)
+    ] = None
+    approve: Annotated[
+        str | None,
+        Option(metavar="all|none|N,…", help="Which designs to seal and test.", rich_help_panel=_PANEL),
+    ] = None
+    commit: Annotated[Commit | None, Option(help="What to commit.", rich_help_panel=_PANEL)] = None
+
+    def read(self) -> Given:
+        select, approve = self.select, self.approve
+        return Given(
+            None if self.focus is None else answers.focus(self.focus),
+            self.count,
+            answers.sources(self.background) if self.background else None,
+            None if select is None else answers.numbers("--select", select, may_be_none=False),
+            self.execution,
+            None if approve is None else answers.numbers("--approve", approve, may_be_none=True),
+            self.commit,
+        )

@@ -1,0 +1,176 @@
+"""Run jobs on the host side by side, and leave no workspace behind however they end."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Protocol, TypeVar
+
+from remote_spike.explore.hypothesis import FAILED, PENDING
+from remote_spike.explore.replies import Failure
+from remote_spike.explore.workspace import Stopped, Terms, Workspace
+from remote_spike.job.agent import Agent
+from remote_spike.job.job import Job
+from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import AgentChoice
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import last_lines, plain_output
+from remote_spike.model.watch import Watcher
+from remote_spike.store.home import Home
+from remote_spike.store.run import new_id
+from remote_spike.transport.dial import Dialer
+from remote_spike.transport.stream import Ask
+
+T = TypeVar("T")
+RUNNING, DONE, DROPPED = "Running", "Done", "Dropped"
+_TIDYING_PATIENCE = 3.0
+
+
+class Board(Protocol):
+    """A dashboard: one row for each job. It is called from any thread."""
+
+    def show(self, index: int, state: str, detail: str = "") -> None:
+        """Rows count from 1. Any state but RUNNING is a row's last."""
+
+    def say(self, text: str) -> None: ...
+
+
+class Crew:
+    """`trouble` is the first fault that was no job's own, such as a lost link: its work stays pending."""
+
+    def __init__(self, home: Home, route: Route, choice: AgentChoice, terms: Terms, ask: Ask | None) -> None:
+        self.home = home
+        self.terms = terms
+        self.logs = home.folder("explorations") / f"{datetime.now():%Y%m%d-%H%M%S}-{new_id()[:4]}"
+        self.trouble: SpikeError | None = None
+        self.left_behind = 0
+        self._route = route
+        self._choice = choice
+        self._found: str | None = None
+        # It makes one connection at a time, which also keeps us under sshd's MaxStartups.
+        self._dialer = Dialer(route, ask)
+        self._stopping = threading.Event()
+        self._on_stop: list[Callable[[], None]] = []
+
+    def agent(self) -> Agent:
+        return Agent(self._choice, self._found)
+
+    def connect(self) -> None:
+        """Raise unless the host answers, before the user is asked anything."""
+        self.agent().check_home()
+        with contextlib.closing(self._job("connect")) as job:
+            job.remove()
+
+    def check(self, seal: Seal) -> None:
+        """Raise unless set-up works and the agent can start. This fills the host's cache for every job."""
+        agent = self.agent()
+        with self._opened("check") as job:
+            try:
+                outcome = Workspace(self.home, job, seal, self.terms, self._stopping).prepare(agent.checks())
+            except Failure as failure:
+                detail = f"On the host, {failure.reason}\n{last_lines(plain_output(failure.log))}".strip()
+                raise SpikeError("setup_failed", detail, "Mend --setup-cmd, then explore again.") from None
+            self._found = agent.ready(outcome, job.connection.hello)
+
+    @contextlib.contextmanager
+    def workspace(self, name: str, seal: Seal) -> Iterator[Workspace]:
+        """Whatever goes wrong with this one job comes out as a Failure."""
+        self.check_going()
+        with self._opened(name) as job:
+            try:
+                yield Workspace(self.home, job, seal, self.terms, self._stopping)
+            except (HostLost, BadEvidence) as error:
+                raise Failure(error.detail) from error
+
+    def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
+        """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
+        waiting, bugs = deque(enumerate(items, 1)), []
+
+        def worker(finished: threading.Event) -> None:
+            with contextlib.suppress(IndexError):
+                while True:
+                    index, item = waiting.popleft()
+                    try:
+                        self._attend(index, item, work, board)
+                    except Exception as error:
+                        bugs.append(error)
+                        self._stop()
+            finished.set()
+
+        workers = [threading.Event() for _ in range(min(self.terms.at_once if parallel else 1, len(items)))]
+        for finished in workers:
+            threading.Thread(target=worker, args=[finished], daemon=True).start()
+        try:
+            for finished in workers:
+                finished.wait()
+        except KeyboardInterrupt:
+            self._stop()
+            board.say("Stopping the jobs and removing their workspaces. Ctrl-C again leaves them to gc.")
+            for finished in workers:
+                finished.wait()
+            raise
+        if bugs:
+            raise bugs[0]
+
+    def on_stop(self, action: Callable[[], None]) -> None:
+        self._on_stop.append(action)
+        self.check_going()
+
+    def check_going(self) -> None:
+        if self._stopping.is_set():
+            raise Stopped
+
+    def _attend(self, index: int, item: T, work: Callable[[int, T], None], board: Board) -> None:
+        try:
+            self.check_going()
+            board.show(index, RUNNING)
+            work(index, item)
+        except Failure as failure:
+            board.show(index, FAILED, failure.reason)
+        except Stopped:
+            board.show(index, PENDING, "interrupted")
+        except SpikeError as error:
+            self.trouble = self.trouble or error
+            board.show(index, PENDING, error.detail)
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        for action in self._on_stop.copy():
+            action()
+
+    def _job(self, name: str) -> Job:
+        return Job(self.home, self._route, new_id(), self.logs / name, self._dialer, _Brake(self.check_going))
+
+    @contextlib.contextmanager
+    def _opened(self, name: str) -> Iterator[Job]:
+        (self.logs / name).mkdir(parents=True)
+        job = self._job(name)
+
+        def hurry() -> None:
+            job.connection.patience = _TIDYING_PATIENCE
+
+        self._on_stop.append(hurry)
+        try:
+            yield job
+        finally:
+            hurry()
+            with contextlib.closing(job):
+                try:
+                    if job.connection.reached:
+                        job.remove()
+                except SpikeError:
+                    self.left_behind += 1
+
+
+class _Brake(Watcher):
+    """Lets Ctrl-C end a long upload."""
+
+    def __init__(self, check: Callable[[], None]) -> None:
+        self._check = check
+
+    def progress(self, phase: str, done: int, total: int) -> None:
+        self._check()

@@ -1,0 +1,145 @@
+"""An experiment: designed by an agent, sealed on approval, run on the host and analysed at home."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from remote_spike.explore import replies
+from remote_spike.explore.crew import Crew
+from remote_spike.explore.hypothesis import ANALYZE, FAILED, FILE, FINDINGS, OUTPUT, RUN, Hypothesis
+from remote_spike.explore.replies import Failure
+from remote_spike.explore.shelf import Shelf
+from remote_spike.model.files import Entry
+from remote_spike.model.seal import Seal
+from remote_spike.model.text import last_lines, one_line, some
+from remote_spike.replay.bench import Bench
+from remote_spike.replay.sandbox import Sandbox
+from remote_spike.store.home import Home
+from remote_spike.tree.copy import Copy
+
+RETRIES = 3
+REQUIRED = (RUN, ANALYZE, FINDINGS)
+_RUN = f"mkdir -p {OUTPUT} && ./{RUN}"
+# A warning on stderr must not displace the verdict from the last line, so stderr shows only after a crash.
+_ANALYZE = (
+    f"{{ said=$(python3 {ANALYZE} 2>&1 >&3); }} 3>&1 || {{ code=$?; printf '%s\\n' \"$said\"; exit $code; }}"
+)
+
+
+@dataclass(frozen=True)
+class Design:
+    index: int
+    hypothesis: Hypothesis
+    summary: dict[str, str]
+    paths: tuple[str, ...]  # every file of the experiment, the scripts first
+
+
+@dataclass
+class Result:
+    """Filled in as the experiment goes on, so that one which fails keeps what it had."""
+
+    hypothesis: Hypothesis
+    design: Design | None = None
+    sealed: Sequence[Entry] = ()
+    status: str = FAILED
+    finding: str = ""
+    metrics: str = ""
+    interpretation: str = ""
+    log: str = ""
+    outputs: Sequence[Entry] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def fail(self, failure: Failure) -> None:
+        self.status, self.finding, self.log = FAILED, failure.reason, failure.log
+
+
+def take(home: Home, shelf: Shelf, paths: Iterable[str]) -> list[Entry]:
+    """Store those of the files that exist, as they are on disk now."""
+    entries = []
+    for path in paths:
+        if (content := shelf.read(path)) is not None:
+            runs = path.endswith(f"/{RUN}") or (shelf.project / path).stat().st_mode & 0o100
+            entries.append(Entry(path, "exec" if runs else "file", *home.content.add([content])))
+    return entries
+
+
+def with_folder(seal: Seal, hypothesis: Hypothesis, entries: Iterable[Entry]) -> Seal:
+    """The project, with exactly `entries` in the hypothesis's folder."""
+    others = (entry for entry in seal.files if not entry.path.startswith(hypothesis.path("")))
+    return replace(seal, files=tuple(sorted([*others, *entries])))
+
+
+def scaffold(
+    crew: Crew, tree: Seal, index: int, hypothesis: Hypothesis, prompt: str
+) -> tuple[Design, list[Entry]]:
+    """An agent's design, and the files that it wrote. Trial outputs and edits to the claim stay behind."""
+
+    def is_its_own(path: str) -> bool:
+        name = path.removeprefix(hypothesis.path(""))
+        return name != path and name.partition("/")[0].casefold() not in (OUTPUT, FILE.casefold())
+
+    required = [hypothesis.path(name) for name in REQUIRED]
+    with crew.workspace(f"scaffold-{hypothesis.name}", tree) as workspace:
+        reply = workspace.ask(crew.agent(), "scaffold", index, prompt, hypothesis, required)
+        if outside := workspace.changed_outside(hypothesis.folder):
+            raise Failure(f"wrote outside its own folder: {one_line(some(outside, 3))}")
+        summary, written = replies.design(reply), workspace.fetch(is_its_own)
+        kept = set(filter(is_its_own, tree.by_path)) - {change.path for change in workspace.changes}
+    paths = kept | {entry.path for entry in written}
+    if missing := [name for name in REQUIRED if hypothesis.path(name) not in paths]:
+        raise Failure(f"{replies.INVALID}: it did not write {some(missing)}", reply)
+    return Design(index, hypothesis, summary, (*required, *sorted(paths - set(required)))), written
+
+
+def run(crew: Crew, tree: Seal, index: int, result: Result, retrying: Callable[[str], None]) -> None:
+    """Try run.sh, each time in a clean workspace, until it succeeds. Sets `result.outputs`."""
+    hypothesis = result.hypothesis
+    for attempt in range(1, RETRIES + 2):
+        with crew.workspace(f"test-{hypothesis.name}-{attempt}", tree) as workspace:
+            failure = workspace.experiment(_RUN, index, hypothesis)
+            now = {change.path: change.after for change in workspace.changes}
+            _check_seal([e.path for e in result.sealed if not _same(e, now.get(e.path, e))], "the experiment")
+            if not failure:
+                result.outputs = workspace.fetch(lambda path: path.startswith(hypothesis.path(f"{OUTPUT}/")))
+                if edited := [p for p in workspace.changed_outside(hypothesis.folder) if p in tree.by_path]:
+                    result.notes.append(f"In its own workspace, run.sh changed {some(edited)}.")
+                return
+        result.notes.append(f"Try {attempt} failed: {failure.reason}")
+        if attempt > RETRIES:
+            raise failure
+        retrying(f"retry {attempt} of {RETRIES}, after: {failure.reason}")
+
+
+def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Result) -> None:
+    """Run the sealed analyze.py on the outputs. Nothing else ever sets a verdict."""
+    home, hypothesis = crew.home, result.hypothesis
+    log = crew.logs / f"analyze-{hypothesis.name}.log"
+    with home.scratch() as scratch:
+        hidden = [home.root, *(origin / withheld.path for withheld in tree.withheld)]
+        bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden)
+        crew.on_stop(bench.stop)
+        copy = Copy(bench.copy, home.pieces)
+        copy.reset([*tree.files, *result.outputs])
+        (bench.copy / hypothesis.path(OUTPUT)).mkdir(exist_ok=True)
+        command = f"cd {shlex.quote(hypothesis.folder)} || exit; {_ANALYZE}"
+        ran = bench.run(command, timeout=crew.terms.seconds, log=log, log_limit=home.limits.log_bytes)
+        _check_seal(copy.touched(entry.path for entry in result.sealed), ANALYZE)
+    if ran.timed_out:
+        crew.check_going()
+        raise Failure("analysis timeout", ran.output)
+    if ran.exit_code:
+        raise Failure(f"{ANALYZE} exited {ran.exit_code}: {last_lines(ran.output, 1).strip()}", ran.output)
+    result.status, result.metrics = replies.verdict(ran.output)
+
+
+def _same(sealed: Entry, now: Entry | None) -> bool:
+    return now is not None and now.kind in ("file", "exec") and now.digest == sealed.digest
+
+
+def _check_seal(altered: list[str], who: str) -> None:
+    if altered:
+        names = [path.split("/", 2)[2] for path in altered]
+        raise Failure(f"{who} altered its sealed files: {one_line(some(names))}")

@@ -1,0 +1,232 @@
+"""One exploration: the work behind each screen, and the only writer of the project's `hypotheses/`."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import Sequence
+
+from remote_spike.explore import background, catalog, committing, experiment, findings, markdown, replies
+from remote_spike.explore.answers import FOCUSES
+from remote_spike.explore.background import Background
+from remote_spike.explore.crew import DONE, DROPPED, RUNNING, Board, Crew
+from remote_spike.explore.experiment import Design, Result
+from remote_spike.explore.hypothesis import FAILED, FILE, FINDINGS, OUTPUT, VERDICTS, Hypothesis
+from remote_spike.explore.project import Project
+from remote_spike.explore.replies import Failure
+from remote_spike.explore.shelf import CONTEXT, Shelf
+from remote_spike.explore.workspace import Stopped
+from remote_spike.job import prompts
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.files import Entry
+from remote_spike.model.text import duration, some
+from remote_spike.replay.sandbox import Sandbox
+
+_FIRST_ANGLES = ("the most obvious gap", "performance", "edge cases")
+_LATER_ANGLES = ("configuration", "integration", "recent changes")
+_MOST_CLAIMS = 200
+
+
+def angle(index: int) -> str:
+    """What steers the job with this index apart from the others."""
+    return _FIRST_ANGLES[index - 1] if index <= 3 else _LATER_ANGLES[(index - 1) % 3]
+
+
+class Exploration(contextlib.ExitStack):
+    """Leaving it writes the catalog, if that is still due, and frees the hypotheses that it reserved."""
+
+    def __init__(self, crew: Crew, project: Project, focus: str, sandbox: Sandbox) -> None:
+        super().__init__()
+        self.shelf = Shelf(project.directory)
+        self.generated: list[Hypothesis] = []
+        self.results: list[Result] = []
+        self._crew = crew
+        self._project = project
+        self._seal = project.seal(crew.home)
+        self._sandbox = sandbox
+        self._facts = project.describe()
+        self._focus = focus if focus in FOCUSES else f"the component {focus}"
+        self._background = ""
+        self._attic = crew.logs / "replaced"
+        self._catalogued = False
+        crew.check(self._seal)
+        self.callback(self.write_catalog)
+
+    def use_background(self, text: str) -> None:
+        self._background = text
+
+    def summarise(self, chosen: Background, board: Board) -> bool:
+        def work(index: int, _: object) -> None:
+            summary = background.summarise(self._crew, self._seal, chosen, self._facts, self._focus)
+            self._replace(CONTEXT, f"{summary}\n".encode(), board)
+            self._background = summary
+            board.show(index, DONE, CONTEXT)
+
+        self._crew.each([chosen], work, board, parallel=False)
+        return bool(self._background)
+
+    def generate(self, count: int, board: Board) -> None:
+        claims = list(self._project.claims | self.shelf.claims())[-_MOST_CLAIMS:]
+        known = "\n".join(f"- {claim}" for claim in claims) or "(none)"
+        replied: dict[int, tuple[str, str] | None] = {}
+        turn = threading.Lock()
+
+        def work(index: int, steer: str) -> None:
+            prompt = self._prompt("formulate", index=index, count=count, angle=steer, claims=known)
+            proposal = None
+            try:
+                with self._crew.workspace(f"formulate-{index}", self._seal) as workspace:
+                    reply = workspace.ask(self._crew.agent(), "formulate", index, prompt, None, ())
+                proposal = replies.proposal(reply)
+                board.show(index, RUNNING, "replied")
+            finally:
+                # Numbers and duplicates go by index, not by who was quickest.
+                with turn:
+                    replied[index] = proposal
+                    self._keep(replied, next(n for n in range(1, count + 2) if n not in replied), board)
+
+        try:
+            self._crew.each([angle(n) for n in range(1, count + 1)], work, board, parallel=True)
+        finally:
+            with turn:
+                self._keep(replied, count + 1, board)
+
+    def reserve(self, wanted: Hypothesis) -> Hypothesis | None:
+        return self.enter_context(self.shelf.reserved(wanted))
+
+    def scaffold(self, selected: Sequence[Hypothesis], board: Board, parallel: bool) -> list[Design]:
+        designs: dict[int, Design] = {}
+
+        def work(index: int, hypothesis: Hypothesis) -> None:
+            earlier = (path for path in self._seal.by_path if path.startswith(hypothesis.path("")))
+            paths = {*earlier, *map(hypothesis.path, (FILE, *experiment.REQUIRED))}
+            secret = {withheld.path for withheld in self._seal.withheld}
+            tree = experiment.with_folder(self._seal, hypothesis, self._take(sorted(paths - secret)))
+            try:
+                design, written = experiment.scaffold(
+                    self._crew, tree, index, hypothesis, self._prompt("scaffold", hypothesis)
+                )
+            except Failure as failure:
+                result = Result(hypothesis, notes=["No experiment was run: its design failed."])
+                result.fail(failure)
+                self._conclude(result)
+                raise
+            for entry in written:
+                self._place(hypothesis, entry, board)
+            self.shelf.written.update([hypothesis.path(FILE), *design.paths])
+            designs[index] = design
+            board.show(index, DONE, some([path.split("/", 2)[2] for path in design.paths]))
+
+        self._crew.each(selected, work, board, parallel)
+        return [designs[index] for index in sorted(designs)]
+
+    def approve(self, design: Design) -> Result:
+        """Seal the files as they are on disk now, with any edits that the user has made to them."""
+        return Result(design.hypothesis, design, self._take([design.hypothesis.path(FILE), *design.paths]))
+
+    def test(self, approved: Sequence[Result], board: Board, parallel: bool) -> None:
+        def work(row: int, result: Result) -> None:
+            try:
+                self._test(row, result, board)
+            except Failure as failure:
+                result.fail(failure)
+            self._conclude(result, board)
+            board.show(row, result.status, result.finding)
+
+        self._crew.each(approved, work, board, parallel)
+
+    def write_catalog(self) -> None:
+        if not self._catalogued:
+            self._catalogued = True
+            self.shelf.write_catalog({result.hypothesis.name for result in self.results})
+
+    def commit(self, *, successful_only: bool) -> tuple[str, int] | None:
+        results = [r for r in self.results if r.status in VERDICTS or not successful_only]
+        folders = tuple(result.hypothesis.path("") for result in results)
+        paths = {p for p in self.shelf.written if not successful_only or p.startswith(folders)}
+        if not paths:
+            return None
+        paths |= {catalog.PATH} | ({CONTEXT} & self.shelf.written)
+        results.sort(key=lambda result: result.hypothesis.number)
+        count = len({path.split("/")[1] for path in paths if path.count("/") > 1})
+        subject = f"Record {count} explored {'hypothesis' if count == 1 else 'hypotheses'}"
+        body = "\n".join(f"{r.hypothesis.id} {r.status}: {r.hypothesis.title}" for r in results)
+        return committing.commit(self._project.directory, paths, f"{subject}\n\n{body}")
+
+    def totals(self) -> dict[str, int]:
+        counts = Counter(result.status for result in self.results)
+        return {
+            "generated": len(self.generated),
+            "tested": sum(1 for result in self.results if result.design),
+            **{status.lower(): counts[status] for status in (*VERDICTS, FAILED)},
+        }
+
+    def _keep(self, replied: dict[int, tuple[str, str] | None], below: int, board: Board) -> None:
+        for index in sorted(replied):
+            if index < below and (proposal := replied[index]):
+                replied[index] = None
+                added = self.shelf.add(*proposal, self._project.claims)
+                if isinstance(added, str):
+                    board.show(index, DROPPED, f"near-duplicate of {added}: {proposal[0]}")
+                else:
+                    self.generated.append(added)
+                    board.show(index, DONE, f"{added.id}: {added.claim}")
+
+    def _test(self, row: int, result: Result, board: Board) -> None:
+        crew, hypothesis, index = self._crew, result.hypothesis, result.design.index if result.design else row
+        tree = experiment.with_folder(self._seal, hypothesis, result.sealed)
+        board.show(row, RUNNING, "run.sh, on the host")
+        experiment.run(crew, tree, index, result, lambda why: board.show(row, RUNNING, why))
+        board.show(row, RUNNING, "analyze.py, at home")
+        experiment.analyse(crew, tree, self._project.directory, self._sandbox, result)
+        if self._sandbox.why_none:
+            result.notes.append(f"analyze.py ran without a sandbox: {self._sandbox.why_none}.")
+        board.show(row, RUNNING, f"{result.status}; writing the interpretation")
+        tree = experiment.with_folder(self._seal, hypothesis, [*result.sealed, *result.outputs])
+        prompt = self._prompt("document", hypothesis, verdict=result.status, metrics=result.metrics)
+        try:
+            with crew.workspace(f"document-{hypothesis.name}", tree) as workspace:
+                reply = workspace.ask(crew.agent(), "document", index, prompt, hypothesis, ())
+            result.finding, result.interpretation = replies.interpretation(reply)
+        except (Failure, SpikeError, Stopped) as error:  # the verdict stands without it
+            result.finding = f"See the metrics; there is no interpretation ({str(error) or 'interrupted'})."
+
+    def _conclude(self, result: Result, board: Board | None = None) -> None:
+        hypothesis, home = result.hypothesis, self._crew.home
+        if board and (moved := self.shelf.put_aside(hypothesis.path(OUTPUT), self._attic)):
+            board.say(f"The earlier {hypothesis.path(OUTPUT)} is now at {moved}")
+        for entry in result.outputs:
+            self.shelf.write(entry.path, home.pieces(entry))
+        method = self.shelf.text(hypothesis.path(FINDINGS))
+        scripts = [entry for entry in result.sealed if entry.path.split("/", 2)[2] not in (FILE, FINDINGS)]
+        if edited := [e.path.split("/", 2)[2] for e in scripts if self.shelf.read(e.path) != home.read(e)]:
+            result.notes.append(f"Edited here after approval, which the test did not see: {some(edited)}.")
+        self.shelf.conclude(hypothesis, result.status, findings.render(result, method))
+        self.results.append(result)
+
+    def _place(self, hypothesis: Hypothesis, entry: Entry, board: Board) -> None:
+        content = self._crew.home.read(entry)
+        if entry.path == hypothesis.path(FINDINGS):
+            content = markdown.without_rulings(content.decode("utf-8", "replace")).encode()
+        self._replace(entry.path, content, board, entry.kind == "exec" or entry.path.endswith(".sh"))
+
+    def _replace(self, path: str, content: bytes, board: Board, executable: bool = False) -> None:
+        if self.shelf.read(path) != content and (moved := self.shelf.put_aside(path, self._attic)):
+            board.say(f"The earlier {path} is now at {moved}")
+        self.shelf.write(path, [content], executable=executable)
+
+    def _take(self, paths: Sequence[str]) -> list[Entry]:
+        return experiment.take(self._crew.home, self.shelf, paths)
+
+    def _prompt(self, role: str, about: Hypothesis | None = None, **values: object) -> str:
+        if about:
+            values |= {"claim": about.claim, "refuted_if": about.refuted_if, "folder": about.folder}
+        return prompts.render(
+            role,
+            project=self._facts,
+            focus=self._focus,
+            background=self._background or "(none)",
+            budget=duration(self._crew.terms.seconds),
+            **values,
+        )

@@ -1,0 +1,94 @@
+"""Other people's text in our Markdown files, where it must stay text and never pass for a status."""
+
+from __future__ import annotations
+
+import re
+
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.text import plain_output
+
+FORMAT = 1
+MARK = f"<!-- remote-spike format {FORMAT} -->"
+
+_MARK = re.compile(r"<!-- remote-spike format (\d{1,9}) -->")
+# What would open a tag, a link's target or an image.
+_ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|(?<=!)\[")
+_ENTITY = re.compile(r"&#(60|40|58|91);")
+_RULING = re.compile(
+    r"(?i)(?:#+ *|[*_`]*)(?<![a-z])(?:status|verdict)[*_` ]*[:=|\n][\s*_`>]*"
+    r"(?:confirmed|refuted|inconclusive|failed|pending)\b[*_`.]*"
+)
+
+
+def check_format(text: str, name: str) -> None:
+    if (mark := _MARK.search(text)) and int(mark[1]) > FORMAT:
+        detail = f"{name} has format {mark[1]}, and this version reads up to {FORMAT}."
+        raise SpikeError("newer_format", detail, "Upgrade remote-spike.")
+
+
+def flat(text: str) -> str:
+    return " ".join(plain_output(text).split())
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rsplit(" ", 1)[0].rstrip(" ,;:") + "…"
+
+
+def escape(text: str) -> str:
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", text)
+
+
+def unescape(text: str) -> str:
+    return _ENTITY.sub(lambda match: chr(int(match[1])), text)
+
+
+def inline(text: str) -> str:
+    return escape(flat(text))
+
+
+def without_rulings(text: str) -> str:
+    """Only the sealed analysis gives a verdict, so no other text may look like one."""
+    text, found = plain_output(text), 1
+    while found:
+        text, found = _RULING.subn("", text)
+    return text
+
+
+def quote(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in escape(without_rulings(text)).strip().splitlines())
+
+
+def fence(text: str) -> str:
+    text = without_rulings(text).strip("\n")
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks}text\n{text}\n{ticks}"
+
+
+def field(text: str, label: str) -> re.Match[str] | None:
+    """The first `Label: value` line or `## Label` section, however a person has dressed it up."""
+    return re.search(
+        rf"(?im)^\ufeff?(?:[ \t*_-]*(?:{label})[*_ ]*:[*_ \t]*|#+ *(?:{label}) *(?::[ \t]*|\r?\n\s*))"
+        r"(?P<value>[^\s#][^\r\n]*)",
+        text,
+    )
+
+
+def value(text: str, label: str) -> str:
+    found = field(text, label)
+    return flat(unescape(found["value"])) if found else ""
+
+
+def section(text: str, title: str) -> str:
+    """What stands under a heading, up to the next heading that is no deeper."""
+    kept: list[str] = []
+    depth, fenced = 0, False
+    for line in text.lstrip("\ufeff").splitlines():
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        heading = None if fenced else re.match(r"(#{1,6})\s+(.*)", line)
+        if depth and heading and len(heading[1]) <= depth:
+            break
+        if depth:
+            kept.append(line)
+        elif heading and heading[2].strip(" #:").lower() == title.lower():
+            depth = len(heading[1])
+    return "\n".join(kept).strip()
