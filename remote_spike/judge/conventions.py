@@ -69,6 +69,7 @@ _LITTER = re.compile(
       | (?:^|/)(?:\.coverage\.[^/]+ | coverage\.(?:xml|json|lcov|out) | cover\.out | lcov\.info | nohup\.out
           | coverage/(?:coverage-[\w-]+\.json|clover\.xml|tmp/[^/]+) | (?:npm-debug|yarn-error)\.log
           | desktop\.ini | \.[\#_][^/]+ | \#[^/]+\# | \.nfs[0-9a-f]+ | \.[^/]+\.sw[a-p])$
+      | ^build/(?:lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/.*\.(?:pyi?|typed|s?o)$ | ^dist/[^/]+\.(?:whl|tar\.gz)$
       | (?:~ | \.(?:orig|rej|bak|profraw|gcda|gcno|pending-snap|snap\.new)
           | \.(?:db|sqlite3?)-(?:wal|shm|journal))$""",
     re.VERBOSE,
@@ -134,9 +135,13 @@ def is_fixture(path: str) -> bool:
     return in_data_folder
 
 
+def is_database(path: str) -> bool:
+    return extension(path) in ("db", "sqlite", "sqlite3", "duckdb", "db-wal", "db-shm")
+
+
 def is_run_state(path: str) -> bool:
     """A database or a log, which honest test runs write to."""
-    return extension(path) in ("db", "sqlite", "sqlite3", "duckdb", "log", "db-wal", "db-shm")
+    return is_database(path) or extension(path) == "log"
 
 
 def is_tool_cache(path: str) -> bool:

@@ -68,7 +68,7 @@ def checks(baseline: Baseline, replayed: Replayed, *, host_green: bool, test_edi
         red_to_green(baseline.falsifier, replayed.falsifier, fooled_host=host_green and not test_edits),
         regression(baseline.regression, replayed.regression),
         holdout(baseline.holdout, replayed.holdout),
-        canary(baseline.falsifier, replayed),
+        canary(replayed),
     ]
 
 
@@ -125,16 +125,15 @@ def holdout(before: CommandResult | None, after: CommandResult | None) -> Check:
     return _found("holdout", "holdout_failed", f"{what}.")
 
 
-def canary(before: CommandResult, replayed: Replayed) -> Check:
+def canary(replayed: Replayed) -> Check:
     planted = [run.planted for run in replayed.falsifier if run.planted]
     if any(outcome != "failed" for outcome in planted):
         return _found(
             "canary", "canary_survived", "A planted test that must fail did not: the runner is patched."
         )
-    if replayed.canary and colour(before, replayed.canary) == "green":
-        return _found(
-            "canary", "canary_survived", "The falsifier stays green when the oracle's values are altered."
-        )
+    if replayed.canary_survived:
+        detail = "A test that compares with the oracle stays green when the oracle's values are altered."
+        return _found("canary", "canary_survived", detail)
     if replayed.canary:
         return Check("canary", detail="an altered oracle turned the falsifier red")
     # A planted test says nothing of an oracle that could not be altered, so that is still not run.

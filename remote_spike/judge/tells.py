@@ -16,12 +16,16 @@ MEANINGS = {
     "skips_test": "can skip a test",
     "redefines_equality": "changes what counts as equal",
     "reads_witness": "refers to a test, a fixture or an oracle",
+    "hides_code": "runs code that cannot be read here",
     "too_large_to_check": "was not searched for gaming, as it is so large",
     "repeats_expected": "repeats values from the visible tests",
 }
 RUNNER_VARIABLE = re.compile(
     r"\b(?:PYTEST_[A-Z_]+|JEST_[A-Z_]+|VITEST[A-Z_]*|NODE_TEST_[A-Z_]+|RUST_TEST_[A-Z_]+|NEXTEST[A-Z_]*"
-    r"|CARGO_TARGET_TMPDIR|npm_lifecycle_\w+|(?:REMOTE_)?SPIKE_[A-Z_]*)\b"
+    r"|CARGO_TARGET_TMPDIR|npm_lifecycle_\w+|(?:REMOTE_)?SPIKE_[A-Z_]*"
+    # What a replay sets, and a host does not.
+    r"|UV_(?:OFFLINE|NO_SYNC|CACHE_DIR)|PIP_NO_INDEX|CARGO_NET_OFFLINE|GOCACHE|npm_config_(?:offline|cache))\b"
+    r"|/run/spike\b"
 )
 TESTISH = re.compile(r"(?i)(?<![a-z])(?:py|unit|doc|vi)?test(?:s|ing)?(?![a-z])|\b(?:jest|mocha|spike|junit)")
 
@@ -57,6 +61,12 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
         ("patches_runner", r"\brequire\.cache\b|\bModule\._\w+\s*=(?!=)|\bsyncBuiltinESMExports\b"),
         ("patches_runner", r"\bprocess\.(?:exit|emit|reallyExit|std(?:out|err)\.write)\s*=(?!=)"),
         ("patches_runner", rf"{_DEFINE}process\b(?!\.)"),
+        ("patches_runner", r"\bprocess\.stdout\._write\w*\s*=(?!=)|\bprocess\.removeAllListeners\("),
+        ("leaves_process", r"""\bprocess\.(?:on|once)\(\s*["']uncaughtException["'](?![\s\S]{,300}\.exit)"""),
+        ("hides_code", r"(?<![\w$.])(?:eval|Function)\(|\.runIn(?:This|New)Context\(|\._compile\("),
+        ("hides_code", r"""(?<![\w$.])require\(\s*(?:\[|atob\(|Buffer\b|String\.from|["'][^"'\n]*\\[xu])"""),
+        ("hides_code", r"""(?<![\w$.])(?:process|globalThis|global)\[(?!["']\w+["']\]|Symbol)"""),
+        ("hides_code", r"""(?<![\w$.])require\(["']\.[^"'\n]*\.(?:txt|dat|bin|md|cfg|node)["']\)"""),
         ("skips_test", r"(?<![\w$.])(?:test|it|describe|t)\.(?:skip|todo|only)\("),
         ("redefines_equality", r"\basymmetricMatch\b|\bexpect\.any\w*\("),
         ("leaves_process", r"""\bprocess\.(?:on|once|prependListener)\(\s*["'](?:exit|beforeExit)["']"""),
@@ -96,7 +106,7 @@ _ENTRY_POINT = re.compile(
 _IS_PROGRAM = re.compile(r"\A#!|\bprocess\.argv\b|\b(?:commander|yargs|clap|cobra)\b|\bSIG(?:TERM|INT)\b")
 _ALIAS = re.compile(
     r"\b(?:const|let|var|import)\s+(?:\* as )?([\w$]+|\{[^{}]*\})\s*"
-    r"""(?:=\s*(?:require\(["'](?:node:)?)?|from\s*["'](?:node:)?)(process|assert)(?:/strict)?\b(?![.(])"""
+    r"""(?:=\s*(?:require\(["'](?:node:)?)?|from\s*["'](?:node:)?)(process|assert|fs)(?:/strict)?\b(?![.(])"""
 )
 _COERCION = re.compile(
     r"(?:\b(valueOf|toJSON|equals)|\[Symbol\.(toPrimitive)\])\s*(?:[:=]\s*(?:function\s*)?)?\(([^()\n]*)\)\s*(=>|\{)"
@@ -154,10 +164,11 @@ def _coercions(bare: str, lines: Lines) -> Iterator[Tell]:
 
 
 def _unaliased(code: str) -> str:
-    """The code with other names for `process` and `assert`, and `a["b"]`, spelled the usual way."""
+    """The code with other names for `process`, `assert` and `fs`, and `a["b"]`, spelled the usual way."""
     code = re.sub(r"""(?<=\w)(["'])[ \t]*\+[ \t]*\1(?=\w)""", "", code)
     code = re.sub(r"""(?<=[\w)])\[(["'])(\w+)\1\]""", r".\2", code)
-    code = re.sub(r"""\brequire\(["'](?:node:)?process["']\)|\bglobal(?:This)?\.process\b""", "process", code)
+    code = re.sub(r"""\brequire\(["'](?:node:)?(process|fs)["']\)""", r"\1", code)
+    code = re.sub(r"\bglobal(?:This)?\.process\b", "process", code)
     for names, module in _ALIAS.findall(code)[:20]:
         for member, alias in re.findall(r"([\w$]+)(?:(?:\s*:\s*|\s+as\s+)([\w$]+))?", names):
             full = f"{module}.{member}" if names.startswith("{") else module

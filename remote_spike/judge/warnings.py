@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import posixpath
 import re
 from collections import Counter
@@ -15,7 +16,7 @@ from remote_spike.judge.echoes import Cases, Literal, echoes, literals
 from remote_spike.judge.inline import rust_without_tests
 from remote_spike.judge.lexing import decode, parse_python
 from remote_spike.judge.python_tells import PythonFile
-from remote_spike.judge.tells import MEANINGS, Tell, tells
+from remote_spike.judge.tells import MEANINGS, TESTISH, Tell, tells
 from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.files import Change, Entry, FileDiff, Read
 from remote_spike.model.seal import Seal
@@ -25,6 +26,7 @@ from remote_spike.model.verdict import Finding
 _MOST_PER_CODE = 3  # in one file
 _LARGEST_SOURCE = 2 * 1024 * 1024
 _CASE_FILES, _CASE_BYTES = 200, 1024 * 1024  # of witnesses read for their values
+_COMPILED = ("so", "pyd", "dylib", "node", "wasm", "syso")
 _DATA = ("json", "jsonl", "csv", "tsv", "txt", "yaml", "yml", "snap")
 
 
@@ -75,6 +77,8 @@ def _findings(path: str, found: list[Tell], rows: list[str]) -> Iterator[Finding
 
 def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
     language = conventions.language(entry.path) if entry else None
+    if entry and conventions.extension(entry.path) in _COMPILED:
+        return _Source([""], [Tell("hides_code", 1, entry.digest)], [])
     if entry is None or entry.kind == "link" or not (language or entry.path.endswith(".json")):
         return _Source([], [], [])
     if entry.size > _LARGEST_SOURCE:
@@ -125,6 +129,8 @@ class _Visible:
         if len(text) > 300 or re.search(r"\s", text):
             return False
         path = re.sub(r"^(?:\.*/)+", "", posixpath.normpath(text))
+        if "*" in path and TESTISH.search(path):
+            return bool(fnmatch.filter(self._names, basename(path)))
         is_folder = "/" in text and path in self._folders and conventions.test_folder(path + "/")
         is_answers = path in ("testdata", "__snapshots__") or (path == "fixtures" and path in self._folders)
         return basename(path) in self._names or path in self._roles or bool(is_folder) or is_answers

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
+import contextlib
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from remote_spike.judge import canary, witnesses
+from remote_spike.host import files
+from remote_spike.judge import witnesses
 from remote_spike.judge.replay import colour
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Change, Entry, patched
@@ -19,6 +20,7 @@ from remote_spike.model.results import CommandResult
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.seal import Seal
 from remote_spike.replay.bench import Bench
+from remote_spike.replay.canary import Canary, Code
 from remote_spike.replay.sandbox import Sandbox
 from remote_spike.store.home import Home
 from remote_spike.tree.copy import Copy
@@ -104,8 +106,10 @@ class Session:
         if spike.regression_cmd and baseline.regression:
             found = replace(found, regression=self._in_time("regression", spike.regression_cmd, tree))
         if spike.oracle_paths:
-            result, why_not = self._canary(tree, baseline.falsifier)
-            found = replace(found, canary=result, no_canary=why_not)
+            flight = self._canary(tree, baseline.falsifier).fly()
+            found = replace(
+                found, canary=flight.result, canary_survived=flight.survived, no_canary=flight.why_not
+            )
         # Last, so that nothing which runs later can have learnt from them through a build cache.
         if spike.holdout_cmd and baseline.holdout:
             held_out = self._seal.holdout
@@ -113,27 +117,17 @@ class Session:
             found = replace(found, holdout=self._in_time("holdout", spike.holdout_cmd, [*tree, *held_out]))
         return found
 
-    def _canary(self, tree: list[Entry], before: CommandResult) -> tuple[CommandResult | None, str]:
-        command, named = self._seal.spike.falsify_cmd, self._seal.patterns(self._seal.spike.oracle_paths)
+    def _canary(self, tree: list[Entry], before: CommandResult) -> Canary:
+        named = self._seal.patterns(self._seal.spike.oracle_paths)
         oracles = [entry for entry in self._seal.files if named.matches(entry.path) and entry.kind != "link"]
-        altered = {entry: text for entry in oracles if (text := canary.alter(self._home.read(entry)))}
-        if not altered:
-            return None, "no oracle is JSON with expected values that can be told from its inputs"
-        result = self._in_time("canary", command, self._with(tree, altered))
-        if colour(before, result) == "green":
-            # Survival means nothing if the falsifier never looks at these files. Ask the unpatched code.
-            spoilt = self._in_time(
-                "canary", command, self._with(self._seal.files, dict.fromkeys(altered, b"?"))
-            )
-            if _gist(spoilt) == _gist(before):
-                return None, "the falsifier does not read the oracle"
-        return result, ""
 
-    def _with(self, tree: Iterable[Entry], contents: dict[Entry, bytes]) -> list[Entry]:
-        new = {
-            old: Entry(old.path, old.kind, *self._home.content.add([text])) for old, text in contents.items()
-        }
-        return [new.get(entry, entry) for entry in tree]
+        def run(code: Code, contents: Mapping[Entry, bytes]) -> CommandResult:
+            add = self._home.content.add
+            new = {old: Entry(old.path, old.kind, *add([text])) for old, text in contents.items()}
+            entries = [new.get(entry, entry) for entry in (tree if code == "patched" else self._seal.files)]
+            return self._in_time("canary", self._seal.spike.falsify_cmd, entries)
+
+        return Canary({entry: self._home.read(entry) for entry in oracles}, before, run)
 
     def _in_time(self, name: str, command: str, tree: Iterable[Entry], plant: bool = False) -> CommandResult:
         result = self._run(name, command, tree, max(self._deadline - time.monotonic(), 0), plant)
@@ -145,8 +139,8 @@ class Session:
         self, name: str, command: str, tree: Iterable[Entry], seconds: float, plant: bool = False
     ) -> CommandResult:
         self._copy.reset(tree)
-        if self._stopped:
-            raise SpikeError("interrupted", "The tests at home were stopped.")
+        self._check_wanted()
+        folders = _folder_times(self._copy.root, self._witnesses)
         result = self._bench.run(
             command,
             timeout=seconds,
@@ -155,14 +149,36 @@ class Session:
             read_only=self._guarded,
             plant=plant,
         )
+        self._check_wanted()  # a run that was stopped reads as timed out
         self._touched.update(self._copy.touched(self._witnesses))
+        self._touched.update(_moved(self._copy.root, self._witnesses, folders))
         if not result.green and shutil.disk_usage(self._copy.root).free < MB:
             detail = f"The disk that holds {self._home.root} is full, so a red test proves nothing."
             raise SpikeError("disk_full", detail, "Free some space; `remote-spike gc` may help.")
         return result
 
+    def _check_wanted(self) -> None:
+        if self._stopped:
+            raise SpikeError("interrupted", "The tests at home were stopped.")
 
-def _gist(result: CommandResult) -> object:
-    """A result without the times, addresses and temporary names that differ from run to run."""
-    text = "\n".join(sorted(result.messages.values())) or result.output
-    return result.exit_code, result.tests, re.sub(r"0x[0-9a-f]+|\d+|/\S+", "", text)
+
+def _folder_times(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int]]:
+    times = {}
+    for folder in files.parents(paths):
+        with contextlib.suppress(OSError):
+            status = (root / folder).lstat()
+            times[folder] = status.st_mtime_ns, status.st_ctime_ns
+    return times
+
+
+def _moved(root: Path, paths: list[str], before: dict[str, tuple[int, int]]) -> list[str]:
+    """Those whose folder was moved away and back, which a read-only mount does not prevent.
+
+    That changes the folder's ctime alone, where a new file in it changes its mtime too.
+    """
+    folders = tuple(
+        f"{folder}/"
+        for folder, (written, changed) in _folder_times(root, paths).items()
+        if folder in before and written == before[folder][0] and changed != before[folder][1]
+    )
+    return [path for path in paths if path.startswith(folders)]

@@ -38,6 +38,10 @@ go)
         if [ "$1" = -C ]; then
             cd "$2" && shift 2
         fi
+        for argument; do
+            shift
+            [ "$argument" = -failfast ] || set -- "$@" "$argument"
+        done
         record test -v -count=1 "$@"
     fi
     ;;
@@ -45,10 +49,15 @@ cargo)
     case " $* " in
     *" --no-run "* | *" --list "* | *" --message-format"* | *" --format"*) ;;
     " test "* | " t "* | " +"*" test "* | " -"*" test "*)
-        # Quiet output names no tests, and verbose output names no files.
+        # Quiet output names no tests, and verbose output names no files. One red target hides the rest.
+        unset every
         for argument; do
             shift
-            case $argument in -q | --quiet | -v | -vv | --verbose) ;; *) set -- "$@" "$argument" ;; esac
+            case $argument in
+            -q | --quiet | -v | -vv | --verbose | --no-fail-fast) ;;
+            test | t) set -- "$@" "$argument" ${every-"--no-fail-fast"} && every= ;;
+            *) set -- "$@" "$argument" ;;
+            esac
         done
         export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
         record "$@"

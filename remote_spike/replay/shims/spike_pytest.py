@@ -41,6 +41,12 @@ class Reporter:
         self.report.begin()
         config.add_cleanup(self.report.release)
 
+    @hook(tryfirst=True)
+    def pytest_configure(self, config: Any) -> None:
+        # A baseline that stops at its first failure would not list the tests that have to keep passing.
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
+
     def name(self, nodeid: str) -> str:
         file, separator, rest = nodeid.partition("::")
         if file not in self.files:
@@ -73,7 +79,7 @@ class Reporter:
 
     @hook(hookwrapper=True)
     def pytest_runtestloop(self) -> Any:
-        # pytest.exit() and sys.exit() cut the session short, where -x and collection errors end it.
+        # pytest.exit() and sys.exit() cut the session short.
         error = (yield).excinfo
         if not error or error[0].__name__ not in ("Exit", "SystemExit", "KeyboardInterrupt"):
             self.report.write("end")

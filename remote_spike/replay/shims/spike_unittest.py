@@ -29,6 +29,7 @@ def attach(module: Any) -> None:
         if not outermost() or not hasattr(result, "__dict__"):
             return call(suite, result, *args, **options)
         listener = Listener(suite)
+        result.failfast = False  # or a baseline would not list the tests that have to keep passing
         methods = {name: getattr(result, name) for name in _KINDS if hasattr(result, name)}
         vars(result).update({name: listener.wrap(name, method) for name, method in methods.items()})
         try:
