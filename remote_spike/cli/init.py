@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from typer import Option
 from remote_spike.cli import options, output
 from remote_spike.cli.options import HERE, Directory, Json
 from remote_spike.formats import spike_file
+from remote_spike.judge import setup_line
 from remote_spike.model.errors import SpikeError
 
 _NAME = "HYPOTHESIS.md"
@@ -27,7 +29,10 @@ def init(
         str | None, Option(metavar="TIME", show_default="90m", help="Such as 45m or 1h30m.")
     ] = None,
     setup_cmd: Annotated[
-        str | None, Option(metavar="CMD", help="Installs what the tests need on the host.")
+        str | None,
+        Option(
+            metavar="CMD", help="Installs what the tests need on the host. Default: proposed; '' for none."
+        ),
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace the spike file that is there.")] = False,
     as_json: Json = False,
@@ -47,6 +52,11 @@ def init(
             "Which paths may the agent change? (commas between; empty for any source)", "", err=True
         )
         allow = [path.strip() for path in answer.split(",") if path.strip()]
+    proposed = _propose_setup(directory, falsify) if setup_cmd is None else None
+    if asking and proposed:
+        output.line("A fresh host needs this before it can run the tests:\n", (proposed, "dim"), stderr=True)
+        proposed = proposed if typer.confirm("Use it as setup_cmd?", default=True, err=True) else None
+    setup_cmd = setup_cmd or proposed
     text = spike_file.render(
         claim=claim, falsify_cmd=falsify, allowed_paths=allow or (), budget=budget, setup_cmd=setup_cmd
     )
@@ -59,7 +69,15 @@ def init(
         return
     output.line(("Wrote ", "bold green"), str(path))
     output.line((text, "dim"))
+    if proposed and not asking:
+        output.line("setup_cmd is a proposal, from the project's files: edit it if the tests need more.")
     output.line("Next: remote-spike check")
+
+
+def _propose_setup(directory: Path, command: str) -> str | None:
+    found = (path for pattern in ("*", "requirements/*", "tests/*.txt") for path in directory.glob(pattern))
+    paths = {path.relative_to(directory).as_posix() for path in found if path.is_file()}
+    return setup_line.propose(command, paths, lambda path: (directory / path).read_text("utf-8", "replace"))
 
 
 def _ask(question: str, flag: str) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 
 
@@ -29,7 +30,23 @@ def folders() -> list[Path]:
 def load() -> Config:
     for folder in folders():
         if (folder / "config.toml").exists():
-            from remote_spike.formats.toml import read_toml
-
-            return read_toml(folder / "config.toml", Config, "bad_config")
+            return _read(folder / "config.toml")
     return Config()
+
+
+def names_file(agent: str) -> bool:
+    """Whether an agent is given as a playbook's file rather than by name."""
+    return "/" in agent or agent.endswith(".toml")
+
+
+def _read(path: Path) -> Config:
+    from remote_spike.formats.toml import read_toml
+
+    found = read_toml(path, Config, "bad_config")
+    for name, value in asdict(found.limits).items():
+        if value < (0 if name == "host_cache_bytes" else 1):
+            raise SpikeError("bad_config", f"{path}: limits.{name} is {value}.", "Give a positive number.")
+    if found.agent and names_file(found.agent):
+        # Never from the working directory, where a repository could supply the file.
+        return replace(found, agent=str(path.parent / os.path.expanduser(found.agent)))
+    return found

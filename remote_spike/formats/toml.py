@@ -6,7 +6,7 @@ import dataclasses
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from remote_spike.model.errors import SpikeError
 
@@ -33,12 +33,14 @@ def read_toml(path: Path, kind: type[T], code: str) -> T:
         raise SpikeError(code, f"{path}: {key}: {first['msg']}.", "Correct that value.") from error
 
 
-def _check_keys(table: dict[str, Any], kind: type, path: Path, code: str) -> None:
+def _check_keys(table: dict[str, Any], kind: Any, path: Path, code: str) -> None:
     known = get_type_hints(kind)
     for key, value in table.items():
         if key not in known:
             close = difflib.get_close_matches(key, known, 1)
             remedy = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
             raise SpikeError(code, f"{path} has the unknown key {key!r}.", remedy)
-        if isinstance(value, dict) and dataclasses.is_dataclass(known[key]):
-            _check_keys(value, known[key], path, code)
+        for inner in filter(dataclasses.is_dataclass, (known[key], *get_args(known[key]))):
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, dict):
+                    _check_keys(item, inner, path, code)

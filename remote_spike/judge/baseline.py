@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
+from remote_spike.judge import setup_line
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
@@ -24,7 +25,7 @@ def falsifier_problem(
     result: CommandResult, seal: Seal, where: Where, left_home: Callable[[str], bool]
 ) -> SpikeError | None:
     """`left_home` says whether a path that was not sealed exists in the user's directory."""
-    if problem := command_problem("falsify_cmd", result, where):
+    if problem := command_problem("falsify_cmd", result, where, seal):
         return problem
     if result.green:
         skipped = " Its tests were all skipped." if set(result.tests.values()) == {"skipped"} else ""
@@ -38,14 +39,18 @@ def falsifier_problem(
     return None
 
 
-def command_problem(key: str, result: CommandResult, where: Where) -> SpikeError | None:
+def command_problem(
+    key: str, result: CommandResult, where: Where, seal: Seal | None = None
+) -> SpikeError | None:
     """For any test command: did it get as far as a result?"""
     if result.timed_out:
         what = f"{key} was still running {where} after {duration(result.seconds)}."
         return _broken(what, result, "Narrow it to fewer tests, or raise max_minutes.")
     if result.broken:
         remedy = (
-            _install(result.missing, where) if result.missing else f"Mend {key}, so that it runs its tests."
+            _install(result.missing, where, seal)
+            if result.missing
+            else f"Mend {key}, so that it runs its tests."
         )
         return _broken(f"{key} gave no test result {where}: {result.broken.rstrip('.')}.", result, remedy)
     return None
@@ -55,12 +60,21 @@ def _broken(what: str, result: CommandResult, remedy: str) -> SpikeError:
     return SpikeError("baseline_broken", f"{what}\n{last_lines(plain_output(result.output))}".strip(), remedy)
 
 
-def _install(name: str, where: Where) -> str:
+def _install(name: str, where: Where, seal: Seal | None) -> str:
     if where == HOME:
         return (
             f"The replay runs at home, so install {name} on PATH or in the project's .venv or node_modules."
         )
-    return f"Install {name} on the host with a setup_cmd line in the spike file."
+    if name in ("node", "npm", "npx"):
+        return "Install Node.js on the host, by hand or with a setup_cmd line; nvm needs no sudo."
+    line = seal and setup_line.supplying(name, seal.spike.falsify_cmd, seal.by_path)
+    if not seal or not line:
+        return f"Install {name} on the host, by hand or with a line in the spike file: setup_cmd: COMMAND"
+    if seal.spike.setup_cmd:
+        return (
+            f"setup_cmd does not install {name}. Extend it, or replace it with this line:\nsetup_cmd: {line}"
+        )
+    return f"Add this line to the spike file, to install {name} on the host:\nsetup_cmd: {line}"
 
 
 def _false_reds(
@@ -88,7 +102,7 @@ def _false_reds(
             )
             yield f"the project's own {name} is not on the import path", remedy
         elif not _will_exist(name, seal):
-            remedy = f"{_install(name, where)} If the agent is to write it, name it in the claim."
+            remedy = f"If the agent is to write it, name it in the claim. {_install(name, where, seal)}"
             yield f"{name} is not installed", remedy
     for test in unloaded:
         if any(path.endswith(test) for path in _LAST_FRAME.findall(result.messages.get(test, ""))):

@@ -1,0 +1,113 @@
+"""Read an agent's output by its playbook's rules. The host does so to stop early, and home to report."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from typing import Any, Mapping, Sequence
+
+_FIELD = re.compile(r"\{([\w.]+)\}")
+_AMOUNT = re.compile(r"(\d[\d,]*(?:\.\d+)?(?:e-\d+)?)([kM]?)")
+_SCALES = {"": 1, "k": 1e3, "M": 1e6}
+_AMOUNTS = ("input_tokens", "output_tokens", "cost_usd")
+LONGEST_LINE = 2**24
+UNAVAILABLE = "unavailable"  # the report in which the host says why it stopped an agent early
+
+
+class Lines:
+    """Whole lines out of pieces that are cut anywhere. An empty piece ends the last line."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        if self._rest and (not data or len(self._rest) > LONGEST_LINE):
+            lines.append(self._rest)
+            self._rest = b""
+        return lines
+
+
+class Reader:
+    """A rule's keys are the fields of `formats.playbook.Rule`."""
+
+    def __init__(self, rules: Sequence[Mapping[str, Any]]) -> None:
+        self._rules = rules
+        self._reply_is_open = False
+        self.has_rules = bool(rules)
+        self.has_replies = any(rule["reply"] or rule["reply_part"] for rule in rules)
+        self.working = False  # the model has answered at least once
+        self.failing = ""  # the latest complaint, unless the model has answered since
+        self.hopeless = False  # and waiting will not mend it
+        self.reply = ""
+        self.amounts = dict.fromkeys(_AMOUNTS, 0.0)
+
+    def read(self, line: bytes) -> list[str]:
+        """Take in one line, and return what to show of it."""
+        text = line.decode("utf-8", "replace").rstrip("\r\n")
+        event = _as_object(text) if self._rules else None
+        shown = [] if event else [text]
+        for rule in self._rules:
+            fields = _matching(rule["when"], event or {"line": text})
+            if fields is not None:
+                self._apply(rule, fields)
+                shown += [_fill(rule["show"] or rule["failure"] or rule["trouble"], fields)] if event else []
+        return [each for each in shown if each.strip()]
+
+    def _apply(self, rule: Mapping[str, Any], fields: dict[str, Any]) -> None:
+        if rule["working"]:
+            self.working, self.failing, self.hopeless = True, "", False
+        if rule["failure"] or (rule["trouble"] and not self.hopeless):
+            self.failing = _fill(rule["failure"] or rule["trouble"], fields)
+            self.hopeless = bool(rule["failure"])
+        if rule["reply"]:
+            self.reply = _fill(rule["reply"], fields) or self.reply
+        if rule["reply_part"]:
+            self.reply = (self.reply if self._reply_is_open else "") + _fill(rule["reply_part"], fields)
+        self._reply_is_open = bool(rule["reply_part"])
+        for name in _AMOUNTS:
+            self.amounts[name] += sum(_amount(value) for path in rule[name] for value in _at(fields, path))
+
+
+def _as_object(text: str) -> dict[str, Any] | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        return dict(json.loads(text)) if text.startswith("{") else None
+    return None
+
+
+def _matching(when: Mapping[str, str], event: dict[str, Any]) -> dict[str, Any] | None:
+    """The event's fields and the patterns' named groups, if every pattern matches the whole of its field."""
+    fields = dict(event)
+    for path, pattern in when.items():
+        matches = (re.fullmatch(pattern, _text(value), re.DOTALL) for value in _at(event, path))
+        match = next(filter(None, matches), None)
+        if not match:
+            return None
+        fields.update(match.groupdict())
+    return fields
+
+
+def _at(event: dict[str, Any], path: str) -> list[Any]:
+    """The values at a dotted path, which runs through every item of a list."""
+    found: list[Any] = [event]
+    for key in path.split("."):
+        values = [each.get(key) for each in found if isinstance(each, dict)]
+        found = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [value for value in found if value is not None]
+
+
+def _text(value: Any) -> str:
+    with contextlib.suppress(RecursionError):
+        return value if isinstance(value, str) else json.dumps(value)
+    return ""
+
+
+def _fill(template: str, fields: dict[str, Any]) -> str:
+    return _FIELD.sub(lambda match: " ".join(map(_text, _at(fields, match[1]))), template)
+
+
+def _amount(value: Any) -> float:
+    match = _AMOUNT.fullmatch(_text(value))
+    amount = float(match[1].replace(",", "")) * _SCALES[match[2]] if match else 0
+    return amount if amount < 1e12 else 0

@@ -1,0 +1,96 @@
+"""Start an agent, and stop it early if it cannot reach a model, whether or not home is watching.
+
+This runs as a step of its own: see `job.programs`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from typing import Any
+
+from . import files
+from .events import LONGEST_LINE, UNAVAILABLE, Lines, Reader
+
+_PATIENCE_SECONDS = 60.0
+_NEVER_COMMITTED = b".venv/\nnode_modules/\n__pycache__/\n"
+
+
+def main(plan: dict[str, Any]) -> int:
+    # An agent that runs `pkill python` to stop its own server should not end itself.
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("remote-spike")
+    if plan["git"] and not os.path.lexists(".git"):
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            _commit_everything()
+    environment = dict(os.environ)
+    if plan["relay"]:
+        from . import listener
+
+        environment.update(listener.start(environment["SPIKE_RELAY_SPOOL"], plan["relay"]))
+    pipe = subprocess.PIPE if plan["rules"] else None
+    command = ["/bin/sh", "-c", plan["command"], "sh", *plan["arguments"]]
+    child = subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, start_new_session=True)
+    # The agent gets its own TERM, and its last words are worth passing on.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    if plan["rules"] and (why := _watch(child, Reader(plan["rules"]))):
+        files.write(os.path.join(environment["SPIKE_OUT"], UNAVAILABLE), [why.encode("utf-8", "replace")])
+        return 1
+    code = child.wait()
+    if plan["summary"]:
+        _print_summary(os.path.join(environment["SPIKE_SCRATCH"], plan["summary"]))
+    return code if code >= 0 else 128 - code
+
+
+def _commit_everything() -> None:
+    neutral = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    environment = {**{k: v for k, v in os.environ.items() if not k.startswith("GIT_")}, **neutral}
+
+    def git(*arguments: str) -> None:
+        subprocess.run(["git", *arguments], env=environment, input=b"", capture_output=True, check=True)
+
+    git("init", "--template=")
+    files.write(".git/info/exclude", [_NEVER_COMMITTED])
+    git("config", "user.name", "remote-spike")
+    git("config", "user.email", "remote-spike@localhost")
+    git("config", "gc.auto", "0")
+    git("add", "--all")
+    git("commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "--message", "The sealed tree")
+
+
+def _watch(child: subprocess.Popen[bytes], reader: Reader) -> str | None:
+    """Pass its output on, in whole lines, until it exits. Or say why it will never get to work."""
+    pipes = {pipe.fileno(): (Lines(), fd) for pipe, fd in ((child.stdout, 1), (child.stderr, 2)) if pipe}
+    sound_at, exited_at = time.monotonic(), None
+    while pipes:
+        exited_at = exited_at or (None if child.poll() is None else time.monotonic())
+        ready = select.select(list(pipes), [], [], 0.25)[0]
+        # What it left running may hold the pipes open, and even keep writing.
+        over = exited_at is not None and (not ready or time.monotonic() - exited_at > 1)
+        for pipe in list(pipes) if over else ready:
+            data = b"" if over else os.read(pipe, 2**18)
+            lines, out = pipes[pipe] if data else pipes.pop(pipe)
+            for line in lines.feed(data):
+                files.write_all(out, line + b"\n")
+                if not reader.working:
+                    reader.read(line)
+        if not reader.failing:
+            sound_at = time.monotonic()
+        elif reader.hopeless or time.monotonic() - sound_at > _PATIENCE_SECONDS:
+            return reader.failing
+    return None
+
+
+def _print_summary(path: str) -> None:
+    """A file that the agent wrote becomes its last line of output, so that rules can read it."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        summary: object = file.read(LONGEST_LINE // 2).decode("utf-8", "replace")
+        os.unlink(path)
+        with contextlib.suppress(ValueError, RecursionError):
+            summary = json.loads(str(summary))
+        files.write_all(1, json.dumps({"summary": summary}).encode() + b"\n")

@@ -1,0 +1,78 @@
+"""Look for agents, and at what the host has to offer. This runs as a step, as `launcher` does."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from typing import Any
+
+from . import files, processes
+
+REPORT = "survey.json"
+PROBE_SECONDS = 60
+
+
+def main(plan: dict[str, Any]) -> int:
+    agents = {}
+    for agent in plan["agents"]:
+        agents[agent["name"]] = found = _look_for(agent)
+        if plan["first"] and found["exit"] == 0 and not (agent["refuses_root"] and os.getuid() == 0):
+            break
+    report = {"agents": agents, **({} if plan["first"] else _machine())}
+    files.write(os.path.join(os.environ["SPIKE_OUT"], REPORT), [json.dumps(report).encode()])
+    return 0
+
+
+def _look_for(agent: dict[str, Any]) -> dict[str, Any]:
+    code, said = _run(agent["probe"])
+    signs = [name for name in agent["env"] if os.environ.get(name)]
+    signs += [path for path in agent["files"] if os.path.exists(os.path.expanduser(path))]
+    program = next((word for word in agent["probe"].split() if "=" not in word), "")
+    absent = code == 127 and not shutil.which(program)
+    return {"exit": code, "said": said, "absent": absent, "login": signs[0] if signs else ""}
+
+
+def _run(command: str) -> tuple[int, str]:
+    """Output goes to a file, since a pipe would stay open for as long as any child of the command lives."""
+    with tempfile.TemporaryFile(dir=os.environ["SPIKE_SCRATCH"]) as output:
+        try:
+            code = subprocess.call(command, shell=True, stdout=output, stderr=output, timeout=PROBE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return 124, f"no answer in {PROBE_SECONDS} seconds"
+        output.seek(0)
+        return code, output.read(4096).decode("utf-8", "replace")
+
+
+def _machine() -> dict[str, Any]:
+    logind = "".join(map(_read, ["/etc/systemd/logind.conf", *_listed("/etc/systemd/logind.conf.d")]))
+    kills = re.findall(r"(?m)^\s*KillUserProcesses\s*=\s*(\w+)", logind)
+    return {
+        "disk": shutil.disk_usage(".").free,
+        "memory": _memory(),
+        "subreaper": processes.adopt_orphans(),
+        "killed_at_logout": bool(kills) and kills[-1] in ("yes", "true", "on", "1"),
+        "tools": [name for name in ("git", "node", "npm", "uv") if shutil.which(name)],
+    }
+
+
+def _memory() -> int | None:
+    """What is available, or a container's limit if that is less."""
+    sizes = [int(kb) * 1024 for kb in re.findall(r"MemAvailable:\s*(\d+)", _read("/proc/meminfo"))]
+    return min(sizes + [int(n) for n in re.findall(r"\d+", _read("/sys/fs/cgroup/memory.max"))], default=None)
+
+
+def _listed(folder: str) -> list[str]:
+    with contextlib.suppress(OSError):
+        return [f"{folder}/{name}" for name in sorted(os.listdir(folder))]
+    return []
+
+
+def _read(path: str) -> str:
+    with contextlib.suppress(OSError), open(path, errors="replace") as file:
+        return file.read()
+    return ""

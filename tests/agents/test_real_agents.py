@@ -1,0 +1,125 @@
+"""The real programs, over real SSH, through the relay, against a scripted model. No provider is reached."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from remote_spike.formats import playbook
+from remote_spike.job.agent import Agent
+from remote_spike.job.outcome import Outcome
+from remote_spike.job.providers import PROVIDERS
+from remote_spike.model.run import AgentChoice
+from tests.agents.leaks import holders, processes_holding
+from tests.support import agent_installs
+from tests.support.cli import EXAMPLES, on, wait_for
+from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, ModelServer, Say
+from tests.support.real_agents import KEY, KEYS, agent_host, relayed, run_then_say
+
+pytestmark = [pytest.mark.agents, pytest.mark.timeout(1200)]  # the first use installs the program
+
+BEFORE = '    return f"{SYMBOLS[currency]}{units:,}.{rest:02d}"'
+AFTER = '    return "-" * (cents < 0) + f"{SYMBOLS[currency]}{units:,}.{rest:02d}"'
+FIX = """sed -i 's/return f"/return "-" * (cents < 0) + f"/' src/money.py"""
+EDIT_BLOCK = f"src/money.py\n```python\n<<<<<<< SEARCH\n{BEFORE}\n=======\n{AFTER}\n>>>>>>> REPLACE\n```\n"
+ANSWER = "The sign is back."
+
+
+@pytest.fixture(params=agent_installs.chosen())
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def host(name, tmp_path):
+    with agent_host(name, tmp_path / "host") as server:
+        yield server
+
+
+@pytest.fixture
+def example(tmp_path):
+    return shutil.copytree(EXAMPLES / "money-format", tmp_path / "money-format")
+
+
+def test_it_fixes_the_example_and_the_key_stays_at_home(cli, host, name, example):
+    seen_in_processes = []
+
+    def script(call):
+        seen_in_processes.extend(processes_holding(KEY, host.uid))
+        if name == "aider":
+            whole = (example / "src/money.py").read_text().replace(BEFORE, AFTER)
+            return Say(
+                f"{ANSWER}\n\n" + (EDIT_BLOCK if "SEARCH" in call.text else f"src/money.py\n```\n{whole}```")
+            )
+        return run_then_say(name, call, f"env; git log --oneline; {FIX}", ANSWER)
+
+    with ModelServer(script, key=KEY) as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--keep", "--json", env=KEYS)
+
+    assert result.code == 0, result.err + result.out
+    verdict = result.json
+    assert (verdict["agent"], verdict["changed"]) == (name, ["src/money.py"])
+    assert any("keeps the minus sign" in call.text for call in model.calls)
+    turns = verdict["usage"]["input_tokens"] // INPUT_TOKENS
+    assert turns >= 1
+    assert verdict["usage"]["output_tokens"] == turns * OUTPUT_TOKENS
+    assert f"agent | {ANSWER}" in result.err
+    assert "agent | {" not in result.err
+    assert not seen_in_processes
+    assert holders("keeps the minus sign", host.home), "the search must reach the kept workspace"
+    assert not holders(KEY, host.home, host.log, cli.state)
+    assert KEY not in result.out + result.err
+
+
+def test_a_refused_key_ends_the_run_at_once(cli, host, name, example):
+    with ModelServer(key="another key") as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--json", env=KEYS)
+
+    assert (result.code, result.codes) == (3, ["agent_unavailable"]), result.err
+    assert "401: Incorrect API key" in result.json["reasons"][0]["detail"]
+    assert len(model.calls) <= 3, "it must not sit through the agent's retries"
+    assert not holders(KEY, host.home, cli.state)
+
+
+def test_the_host_alone_notices_a_refused_key(cli, host, name, example):
+    """The playbook's relay set-up is pointed straight at the model, so only its output rules can tell."""
+    with ModelServer(key="another key") as model:
+        book = direct_playbook(name, model, example.parent)
+        flags = ["--agent", book, *relayed(name, model)[2:4], "--detach"]
+        assert cli("run", *on(host), example, *flags).code == 0
+        wait_for(lambda: cli("status", "--json", cwd=example).json["state"] == "ended", 120)
+        result = cli("attach", "--json", cwd=example)
+
+    assert (result.code, result.codes) == (3, ["agent_unavailable"]), result.err
+    assert re.search("401|Authentication|Incorrect API key", result.json["reasons"][0]["detail"])
+    assert len(model.calls) <= 3
+
+
+def test_its_own_output_gives_its_answer_and_usage(cli, host, name, example):
+    def script(call):
+        return Say(ANSWER) if name == "aider" else run_then_say(name, call, "true", ANSWER)
+
+    with ModelServer(script) as model:
+        book = direct_playbook(name, model, example.parent)
+        result = cli("run", *on(host), example, "--agent", book, *relayed(name, model)[2:4], "--json")
+
+    assert (result.code, result.codes) == (1, ["no_change"]), result.err
+    turns = 1 if name == "aider" else 2
+    usage = result.json["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (turns * INPUT_TOKENS, turns * OUTPUT_TOKENS)
+    outcome = Outcome(next(cli.state.rglob("work.journal")).parent, "work.journal")
+    assert Agent(AgentChoice(name)).account(outcome, worked=False).reply.strip() == ANSWER
+
+
+def direct_playbook(name, model, folder):
+    book = playbook.load(name)
+    variables = PROVIDERS[book.relay.provider].variables
+    exports = [
+        f"export {key}={value.format(url=model.url, token='dummy')}" for key, value in variables.items()
+    ]
+    command = json.dumps("\n".join([*exports, book.relay.prelude, book.command]))
+    text = playbook.paths()[name].read_text()
+    path = folder / f"{name}.toml"
+    path.write_text(re.sub(r"(?ms)^command = ('''.*?'''|'.*?')$", lambda _: f"command = {command}", text))
+    return path
