@@ -12,6 +12,7 @@ import time
 from typing import Callable
 
 from . import files, processes
+from .clock import pause
 from .layout import JobFolder
 
 _SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -47,7 +48,7 @@ class Login:
         give_up = time.monotonic() + _LOGIN_SECONDS
         while self._shell.poll() is None and time.monotonic() < give_up:
             tick()
-            time.sleep(0.002)
+            pause(0.002)
         self.close()
         self._output.seek(0)
         pairs = [os.fsdecode(item) for item in self._output.read().partition(_START + b"\n")[2].split(b"\0")]

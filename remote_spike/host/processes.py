@@ -9,6 +9,8 @@ import subprocess
 import time
 from typing import Callable, Iterator
 
+from . import clock
+
 MARK = "SPIKE_JOB"
 GRACE_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
@@ -46,7 +48,7 @@ def end_all(
     mark: str,
     parent: int | None = None,
     grace: float = GRACE_SECONDS,
-    pause: Callable[[float], object] = time.sleep,
+    pause: Callable[[float], object] = clock.pause,
 ) -> None:
     """TERM, a grace, then KILL until none is left. `pause` can drain their output meanwhile."""
     started = time.monotonic()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
 import signal
@@ -9,6 +10,7 @@ import threading
 from typing import Any
 
 from . import files
+from .clock import pause
 from .frames import HEARTBEAT_SECONDS, Decoder, Frame, encode
 
 # Past this silence home is asleep or cut off. It reconnects, so this process need not linger.
@@ -53,9 +55,7 @@ class Wire:
         return frame
 
     def _beat(self) -> None:
-        never = threading.Event()
-        while not never.wait(HEARTBEAT_SECONDS):
-            try:
+        with contextlib.suppress(EOFError):
+            while True:
+                pause(HEARTBEAT_SECONDS)
                 self.send(0, {"op": "beat"})
-            except EOFError:
-                return

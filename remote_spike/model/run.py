@@ -54,7 +54,7 @@ class Record:
     spike: str
     claim: str
     falsify_cmd: str
-    budget_seconds: float
+    budget_seconds: int | float
     seal: str
     plan: Plan | None = None  # None for work done by hand
     rules: Rules = field(default_factory=Rules)
@@ -127,3 +127,4 @@ class Replayed:
     holdout: CommandResult | None = None
     canary: CommandResult | None = None  # the falsifier against altered oracles
     no_canary: str = ""  # why there is none
+    canary_survived: bool = False  # a test that compares with the oracle passed against wrong values

@@ -14,7 +14,7 @@ class Spike:
     claim: str
     falsify_cmd: str
     id: str
-    max_seconds: float = 5400
+    max_seconds: int | float = 5400
     allowed_paths: tuple[str, ...] = ()
     max_hunks: int | None = None
     forbidden_paths: tuple[str, ...] = ()

@@ -91,7 +91,7 @@ class Verdict:
     created: str
     target: str | None = None
     agent: str | None = None
-    budget_seconds: float
+    budget_seconds: int | float
     elapsed_seconds: float | None = None
     clock: Literal["home", "host"] | None = None
     timeline: tuple[Span, ...] = ()

@@ -72,9 +72,12 @@ class Run:
         self._notes: dict[str, object] = {}
 
     @classmethod
-    def create(cls, home: Home, run_id: str, seal: Seal, record: Callable[[str], Record]) -> Run:
-        """`record` is given the seal's digest. The run appears whole, or not at all."""
-        content = seal_bytes(seal)
+    def create(cls, home: Home, run_id: str, seal: Seal, record: Callable[[str], Record], content: bytes | None = None) -> Run:
+        """`record` is given the seal's digest. `content` is the seal as an earlier run stored it.
+
+        The run appears whole, or not at all.
+        """
+        content = content or seal_bytes(seal)
         run = cls(home, run_id)
         run.seal, run.record = seal, record(documents.digest(content))
         with home.scratch() as scratch:

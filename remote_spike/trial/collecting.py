@@ -97,7 +97,8 @@ def collect(
         if account.problem and outcome.how == "stopped":
             evidence = replace(evidence, outcome="halted")  # for the agent's sake, not the clock's
         problems = (*evidence.problems, *sifted.problems, *filter(None, [account.problem]))
-        evidence = replace(evidence, problems=problems, gave_up=account.gave_up, usage=account.usage)
+        notes = (*evidence.notes, *account.notes)
+        evidence = replace(evidence, problems=problems, notes=notes, gave_up=account.gave_up, usage=account.usage)
         job.fetch(change.after for change in sifted.changes if change.after and change.after.digest)
     except (HostLost, BadEvidence) as error:
         return replace(evidence, problems=(*evidence.problems, Finding(error.code, error.detail)))

@@ -69,6 +69,7 @@ def open_run(
     rules: Rules,
     rerun_of: str | None = None,
     earlier_reasons: Sequence[Finding] = (),
+    content: bytes | None = None,
 ) -> Run:
     spike = sealed.spike
     return Run.create(
@@ -89,4 +90,5 @@ def open_run(
             rerun_of=rerun_of,
             earlier_reasons=tuple(earlier_reasons),
         ),
+        content,
     )

@@ -65,7 +65,8 @@ class Rig:
 
     def check(self, result, verdict, reasons=(), *, patch=True):
         """One verdict, the patch kept, the agent started once, and nothing left running."""
-        assert (result.json["verdict"], result.codes) == (verdict, list(reasons)), result
+        assert result.json.get("verdict") == verdict, result.err + result.out
+        assert result.codes == list(reasons), result.json["reasons"]
         assert json.loads((self.folder / "verdict.json").read_text()) == result.json
         assert ("+    return sum(cents)" in self("diff").json["patch"]) == patch
         assert (self.server.home / "starts").read_text() == "started\n"

@@ -8,7 +8,7 @@ from tests.faults.conftest import AGENT
 from tests.support.cli import wait_for
 
 slow = pytest.mark.slow
-BULK = random.Random(1).randbytes(6 * 2**20)
+BULK = random.Random(1).randbytes(24 * 2**20)  # well over what a reset can lose from the sockets' buffers
 FAULTS = ["cut", pytest.param("black_hole", marks=slow)]
 
 
