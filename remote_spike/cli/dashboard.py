@@ -30,7 +30,8 @@ STYLES = {
     "Inconclusive": "bold yellow",
     "Failed": "bold red",
 }
-_NARROWEST = 48  # for a row and its detail side by side, not counting the label
+# Columns: for a row's state and time, and the fewest that a detail needs beside them.
+_FACTS, _CUT_DETAIL, _WHOLE_DETAIL = 24, 20, 50
 
 
 class Screen:
@@ -159,9 +160,11 @@ class Dashboard:
 
     def table(self, width: int, final: bool) -> Table:
         """Details are cut to one line until the end. On a narrow terminal they go below their row."""
+        from rich.padding import Padding
+
         table = _grid()
         widest = max(len(row.label) for row in self._rows)
-        stacked = width - widest < _NARROWEST
+        stacked = width - widest - _FACTS < (_WHOLE_DETAIL if final else _CUT_DETAIL)
         table.add_column(no_wrap=True)
         table.add_column(ratio=1, overflow="fold" if final else "ellipsis", no_wrap=not final)
         for row in self._rows:
@@ -173,7 +176,7 @@ class Dashboard:
             facts.rstrip()
             table.add_row("  ", facts)
             if row.detail:
-                table.add_row("", output.text((row.detail, "dim")))
+                table.add_row("", Padding(output.text(row.detail), (0, 0, 0, 2)))
         return table
 
 

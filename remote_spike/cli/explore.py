@@ -48,13 +48,16 @@ def explore(
     link: LinkFlags,
     judging: SandboxFlags,
     send_secret: options.SendSecrets = None,
+    patience: options.Patience = None,
     as_json: Json = False,
 ) -> int:
     """Have agents propose hypotheses about a project, then test those that you approve on TARGET."""
     screen, given, route = Screen(stderr=as_json), flags.read(), link.route(target)
     if not screen.can_ask:
         given.check_complete()
-    terms = Terms(answers.seconds(job_timeout), jobs, setup_cmd)
+    terms = Terms(
+        answers.seconds(job_timeout), jobs, setup_cmd, Terms.patience if patience is None else patience
+    )
     home, box = options.open_home(), sandbox.choose(judging.rules().sandbox)
     crew = Crew(home, route, agent.choice(route), terms, screen.ask if screen.can_ask else None)
     with home.holding_content():
@@ -110,6 +113,6 @@ def _check_numbers(given: Given, setup: Setup) -> None:
 def _mention_leftovers(screen: Screen, crew: Crew) -> None:
     if crew.left_behind:
         left = plural(crew.left_behind, "workspace")
-        screen.note(f"{left} could not be removed; `remote-spike gc TARGET` does it later.", "yellow")
+        screen.note(f"{left} may be left on the host; `remote-spike gc TARGET` tidies up.", "yellow")
     screen.line()
     screen.line(("  Logs: ", "dim"), str(crew.logs))

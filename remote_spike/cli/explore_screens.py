@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from remote_spike.cli import form
+from remote_spike.cli import terminal
 from remote_spike.cli.dashboard import STYLES, Screen
 from remote_spike.cli.explore_flags import Commit, Execution, Given
 from remote_spike.cli.explore_setup import Setup
@@ -15,7 +15,7 @@ from remote_spike.explore.experiment import Design, Result
 from remote_spike.explore.exploration import Exploration, angle
 from remote_spike.explore.hypothesis import Hypothesis
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.text import one_line, plural, some
+from remote_spike.model.text import plural, some
 
 _COMMITS = {
     Commit.all: ("Commit all", "everything that this exploration wrote"),
@@ -112,7 +112,7 @@ class Screens:
             usual = Commit.all if in_git else Commit.later
             choices = [Choice(key, label, key == usual, [what]) for key, (label, what) in _COMMITS.items()]
             question = Question("Commit", "Commit the results?", choices)
-            form.ask(lambda: [question], screen.stream)
+            terminal.ask(lambda: [question], screen.stream)
             answer = Commit(question.here.value)
         if answer == Commit.later:
             screen.note("Nothing is committed. The results are in hypotheses/.")
@@ -162,14 +162,14 @@ class Screens:
             )
         ]
         how = Question("Execution", "How should they run?", ways)
-        form.ask(lambda: [which, how], self._screen.stream)
+        terminal.ask(lambda: [which, how], self._screen.stream)
         names = {choice.value for choice in which.answer}
         return [each for each in pending if each.name in names], Execution(how.here.value)
 
     def _ask_approval(self, designs: Sequence[Design]) -> list[Design]:
         by_name = {design.hypothesis.name: design for design in designs}
         choices = [
-            Choice(name, f"{design.hypothesis.id}: {design.hypothesis.title}", True, _summary(design))
+            Choice(name, f"{design.hypothesis.id}: {design.hypothesis.claim}", True, _summary(design))
             for name, design in by_name.items()
         ]
         question = Question(
@@ -177,18 +177,14 @@ class Screens:
             "Which experiments may run? Approval seals their scripts, thresholds included.",
             choices,
             many=True,
-            read=lambda choice: self._print_files(by_name[choice.value]),
+            read=lambda choice: terminal.read(self._files(by_name[choice.value]), self._screen.stream),
         )
-        form.ask(lambda: [question], self._screen.stream)
+        terminal.ask(lambda: [question], self._screen.stream)
         return [by_name[choice.value] for choice in question.answer]
 
-    def _print_files(self, design: Design) -> None:
-        for path in design.paths:
-            content = self._exploration.shelf.read(path) or b""
-            self._screen.line((f"--- {one_line(path)}", "bold cyan"))
-            text = content.decode("utf-8", "backslashreplace").rstrip("\n")
-            self._screen.line(f"(binary, {plural(len(content), 'byte')})" if b"\0" in content[:80] else text)
-        self._screen.line()
+    def _files(self, design: Design) -> list[tuple[str, str]]:
+        contents = ((path, self._exploration.shelf.read(path) or b"") for path in design.paths)
+        return [(path, content.decode("utf-8", "backslashreplace")) for path, content in contents]
 
 
 def _summary(design: Design) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from remote_spike.cli import form
+from remote_spike.cli import terminal
 from remote_spike.cli.dashboard import Screen
 from remote_spike.cli.explore_flags import Given
 from remote_spike.cli.form import Choice, Question
@@ -45,11 +45,16 @@ class Setup:
 
 def ask(screen: Screen, home: Home, directory: Path, given: Given, send_secrets: Sequence[str]) -> Setup:
     if given.focus and given.count and given.background:
-        project = open_project(home, directory, send_secrets)
-        chosen = background.resolve(home, Shelf(project.directory), given.background)
-        return Setup(project, given.focus, given.count, given.background, chosen)
+        try:
+            project = open_project(home, directory, send_secrets)
+            chosen = background.resolve(home, Shelf(project.directory), given.background)
+            return Setup(project, given.focus, given.count, given.background, chosen)
+        except SpikeError as error:
+            if not screen.can_ask:
+                raise
+            screen.note(str(error), "bold red")
     asking = _Asking(home, directory, given, send_secrets)
-    form.ask(asking.questions, screen.stream)
+    terminal.ask(asking.questions, screen.stream)
     return asking.setup()
 
 

@@ -1,11 +1,10 @@
-"""A screen of questions on a terminal. The user moves back and forth among them, and submits at the last."""
+"""A screen of questions: what each key does, and what is drawn. `cli.terminal` puts it on a terminal."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TextIO
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import one_line
@@ -63,6 +62,7 @@ class Form:
         self._questions = questions
         self._at = 0
         self._error = ""
+        self._downwards = False
 
     @property
     def question(self) -> Question:
@@ -73,7 +73,8 @@ class Form:
         question, self._error = self.question, ""
         here = question.here
         if key in ("up", "down"):
-            question.cursor = (question.cursor + (1 if key == "down" else -1)) % len(question.choices)
+            to = (question.cursor + (1 if key == "down" else -1)) % len(question.choices)
+            self._downwards, question.cursor = to > question.cursor, to
         elif key in ("left", "s-tab"):
             self._at = max(self._at - 1, 0)
         elif key in ("right", "tab", "enter"):
@@ -112,7 +113,9 @@ class Form:
             for number, question in enumerate(questions)
         ]
         above = [("", " "), *tabs, ("", "\n\n")] if len(questions) > 1 else []
-        return [*above, ("bold", _wrapped(self.question.prompt, "  ", "  ", width))]
+        question = self.question
+        tally = f" ({len(question.answer)} of {len(question.choices)} ticked)" if question.many else ""
+        return [*above, ("bold", _wrapped(question.prompt + tally, "  ", "  ", width))]
 
     def body(self, width: int) -> Fragments:
         question, shown = self.question, Fragments()
@@ -126,7 +129,9 @@ class Form:
             details = [choice.placeholder] if choice.placeholder and is_here else choice.details
             lines = [(_ACCENT if is_here else "", _wrapped(label + typed, lead, indent, width))]
             lines += [(_DIM, "\n" + _wrapped(one_line(line), indent, indent, width)) for line in details]
-            shown += [*lines, *([("[SetCursorPosition]", "")] if is_here else []), ("", "\n")]
+            if is_here:  # a long list scrolls to this mark, so it goes at the end that comes into view last
+                lines.insert(len(lines) if self._downwards else 0, ("[SetCursorPosition]", ""))
+            shown += [*lines, ("", "\n")]
         return shown[:-1]
 
     def foot(self, width: int) -> Fragments:
@@ -148,52 +153,3 @@ class Form:
 
 def _wrapped(text: str, first: str, later: str, width: int) -> str:
     return textwrap.fill(text, max(width - 1, 20), initial_indent=first, subsequent_indent=later)
-
-
-def ask(questions: Callable[[], Sequence[Question]], stream: TextIO) -> None:
-    """Return once the form is submitted. The answers are in the questions."""
-    form = Form(questions)
-    while _run(form, stream) == "read" and form.question.read:
-        form.question.read(form.question.here)
-
-
-def _run(form: Form, stream: TextIO) -> str:
-    from prompt_toolkit import Application
-    from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-    from prompt_toolkit.layout import FormattedTextControl, HSplit, Layout, Window
-    from prompt_toolkit.layout.dimension import Dimension
-    from prompt_toolkit.output.vt100 import Vt100_Output
-
-    keys = KeyBindings()
-
-    def bind(key: str, *, typed: bool = False) -> None:
-        @keys.add(key)
-        def _(event: KeyPressEvent) -> None:
-            text = event.data.replace("\r", " ").replace("\n", " ") if typed else ""
-            if text.isprintable() and (action := form.press("enter" if key == "c-j" else key, text)):
-                event.app.exit(action)
-
-    for name in ("up", "down", "left", "right", "tab", "s-tab", "enter", "c-j", "backspace", "c-u"):
-        bind(name)
-    for name in ("<any>", "<bracketed-paste>"):
-        bind(name, typed=True)
-    for name in ("c-c", "c-d", "<sigint>"):
-        keys.add(name)(lambda event: event.app.exit(exception=KeyboardInterrupt))
-
-    # Without asking where the cursor is, which not every terminal answers.
-    screen = Vt100_Output.from_pty(stream, enable_bell=False)
-    screen.enable_cpr = False
-
-    def part(draw: Callable[[int], Fragments], scrolls: bool = False) -> Window:
-        def drawn() -> Fragments:
-            return draw(screen.get_size().columns)
-
-        def height() -> Dimension:
-            lines = 1 + sum(text.count("\n") for _, text in drawn())
-            return Dimension(min=1 if scrolls else lines, preferred=lines)
-
-        control = FormattedTextControl(drawn, focusable=scrolls, show_cursor=False)  # type: ignore[arg-type]
-        return Window(control, height=height, dont_extend_height=True, wrap_lines=True)
-
-    layout = Layout(HSplit([part(form.head), part(form.body, scrolls=True), part(form.foot)]))
-    return Application[str](layout, key_bindings=keys, output=screen, erase_when_done=True).run()

@@ -18,6 +18,7 @@ from remote_spike.model.text import duration, plain_output
 from remote_spike.store.home import Home
 
 FILES: dict[Kind, str] = {"research": "the Background section of research.md", "context": CONTEXT}
+_LONGEST_SUMMARY = 60_000  # it goes into every prompt
 _BESIDE = ".spike-background"
 _WORDING: dict[Kind, str] = {
     "repo": "This repository, in your working directory: its README, documents and source.",
@@ -79,5 +80,5 @@ def summarise(crew: Crew, seal: Seal, background: Background, facts: str, focus:
         reply = workspace.ask(crew.agent(), "context", 1, prompt, None, [CONTEXT])
         written = workspace.fetch(CONTEXT.__eq__)
     if summary := plain_output((written and crew.home.read(written[0])) or reply).strip():
-        return summary
+        return summary[:_LONGEST_SUMMARY]
     raise Failure(f"{INVALID}: there is no summary")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from urllib.parse import quote
 
 from remote_spike.explore import markdown
-from remote_spike.explore.hypothesis import PENDING, TOP, Hypothesis, status_in
+from remote_spike.explore.hypothesis import FAILED, PENDING, TOP, Hypothesis, status_in
 
 PATH = f"{TOP}/README.md"
 _COLUMNS = ("id", "hypothesis", "status", "key finding")
@@ -22,7 +23,7 @@ def claims(text: str) -> list[tuple[int | None, str]]:
 
 
 def merged(text: str, findings: Mapping[Hypothesis, str], concluded: Collection[str]) -> str:
-    """`text` with a row for each hypothesis. An earlier row changes only if it is pending or `concluded`."""
+    """`text` with a row for each hypothesis. An earlier verdict changes only if it is `concluded` anew."""
     lines = text.splitlines() or ["# Hypotheses", "", markdown.MARK]
     if not _table(lines)[0]:
         lines += ["", *_HEAD]
@@ -35,7 +36,8 @@ def merged(text: str, findings: Mapping[Hypothesis, str], concluded: Collection[
             entry = dict(zip(columns, cells, strict=False))
             if not _is_about(entry.get("id", ""), hypothesis):
                 continue
-            overtaken = status_in(entry.get("status", "")) == PENDING != hypothesis.status
+            was = status_in(entry.get("status", ""))
+            overtaken = was in (PENDING, FAILED) and hypothesis.status not in (was, PENDING)
             if overtaken or hypothesis.name in concluded:
                 cells += [""] * (len(columns) - len(cells))
                 updated = [ours.get(column, cell) for column, cell in zip(columns, cells, strict=False)]
@@ -66,8 +68,6 @@ def _is_about(cell: str, hypothesis: Hypothesis) -> bool:
 
 
 def _link(hypothesis: Hypothesis) -> str:
-    from urllib.parse import quote
-
     return quote(hypothesis.name, errors="surrogateescape") + "/"
 
 

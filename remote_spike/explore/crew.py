@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 from remote_spike.explore.hypothesis import FAILED, PENDING
-from remote_spike.explore.replies import Failure
+from remote_spike.explore.replies import Failure, FinalFailure
 from remote_spike.explore.workspace import Stopped, Terms, Workspace
 from remote_spike.job.agent import Agent
 from remote_spike.job.job import Job
@@ -55,6 +55,7 @@ class Crew:
         self._dialer = Dialer(route, ask)
         self._stopping = threading.Event()
         self._on_stop: list[Callable[[], None]] = []
+        self._lookout = _Lookout(self.check_going)
 
     def agent(self) -> Agent:
         return Agent(self._choice, self._found)
@@ -79,16 +80,18 @@ class Crew:
     @contextlib.contextmanager
     def workspace(self, name: str, seal: Seal) -> Iterator[Workspace]:
         """Whatever goes wrong with this one job comes out as a Failure."""
-        self.check_going()
         with self._opened(name) as job:
             try:
                 yield Workspace(self.home, job, seal, self.terms, self._stopping)
-            except (HostLost, BadEvidence) as error:
+            except HostLost as error:
                 raise Failure(error.detail) from error
+            except BadEvidence as error:
+                raise FinalFailure(error.detail) from error
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
         waiting, bugs = deque(enumerate(items, 1)), []
+        self._lookout.board = board
 
         def worker(finished: threading.Event) -> None:
             with contextlib.suppress(IndexError):
@@ -101,10 +104,11 @@ class Crew:
                         self._stop()
             finished.set()
 
-        workers = [threading.Event() for _ in range(min(self.terms.at_once if parallel else 1, len(items)))]
-        for finished in workers:
-            threading.Thread(target=worker, args=[finished], daemon=True).start()
+        workers = []
         try:
+            for _ in range(min(self.terms.at_once if parallel else 1, len(items))):
+                threading.Thread(target=worker, args=[finished := threading.Event()], daemon=True).start()
+                workers.append(finished)
             for finished in workers:
                 finished.wait()
         except KeyboardInterrupt:
@@ -143,18 +147,20 @@ class Crew:
             action()
 
     def _job(self, name: str) -> Job:
-        return Job(self.home, self._route, new_id(), self.logs / name, self._dialer, _Brake(self.check_going))
+        return Job(self.home, self._route, new_id(), self.logs / name, self._dialer, self._lookout)
 
     @contextlib.contextmanager
     def _opened(self, name: str) -> Iterator[Job]:
         (self.logs / name).mkdir(parents=True)
         job = self._job(name)
+        # The host has answered before, so a link that is down now is worth waiting for, but only once.
+        job.connection.reached, job.connection.patience = not self.trouble, self.terms.patience
 
         def hurry() -> None:
             job.connection.patience = _TIDYING_PATIENCE
 
-        self._on_stop.append(hurry)
         try:
+            self.on_stop(hurry)
             yield job
         finally:
             hurry()
@@ -166,11 +172,17 @@ class Crew:
                     self.left_behind += 1
 
 
-class _Brake(Watcher):
-    """Lets Ctrl-C end a long upload."""
+class _Lookout(Watcher):
+    """Lets Ctrl-C end a long upload, and tells each dashboard once that the link is down."""
 
-    def __init__(self, check: Callable[[], None]) -> None:
-        self._check = check
+    def __init__(self, check_going: Callable[[], None]) -> None:
+        self.board: Board | None = None
+        self._check_going = check_going
 
     def progress(self, phase: str, done: int, total: int) -> None:
-        self._check()
+        self._check_going()
+
+    def begin(self, phase: str) -> None:
+        if phase == "reconnect" and (board := self.board):
+            self.board = None
+            board.say("The link to the host is down; reconnecting.")

@@ -10,12 +10,15 @@ from pathlib import Path
 from remote_spike.explore import replies
 from remote_spike.explore.crew import Crew
 from remote_spike.explore.hypothesis import ANALYZE, FAILED, FILE, FINDINGS, OUTPUT, RUN, Hypothesis
-from remote_spike.explore.replies import Failure
+from remote_spike.explore.replies import Failure, FinalFailure
 from remote_spike.explore.shelf import Shelf
+from remote_spike.explore.workspace import Workspace
+from remote_spike.judge.conventions import is_litter
 from remote_spike.model.files import Entry
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import last_lines, one_line, some
 from remote_spike.replay.bench import Bench
+from remote_spike.replay.probe import OUTPUT_CHARACTERS
 from remote_spike.replay.sandbox import Sandbox
 from remote_spike.store.home import Home
 from remote_spike.tree.copy import Copy
@@ -79,7 +82,8 @@ def scaffold(
 
     def is_its_own(path: str) -> bool:
         name = path.removeprefix(hypothesis.path(""))
-        return name != path and name.partition("/")[0].casefold() not in (OUTPUT, FILE.casefold())
+        is_ours = name.partition("/")[0].casefold() in (OUTPUT, FILE.casefold())
+        return name != path and not is_ours and not is_litter(name)
 
     required = [hypothesis.path(name) for name in REQUIRED]
     with crew.workspace(f"scaffold-{hypothesis.name}", tree) as workspace:
@@ -96,21 +100,36 @@ def scaffold(
 
 def run(crew: Crew, tree: Seal, index: int, result: Result, retrying: Callable[[str], None]) -> None:
     """Try run.sh, each time in a clean workspace, until it succeeds. Sets `result.outputs`."""
-    hypothesis = result.hypothesis
     for attempt in range(1, RETRIES + 2):
-        with crew.workspace(f"test-{hypothesis.name}-{attempt}", tree) as workspace:
-            failure = workspace.experiment(_RUN, index, hypothesis)
-            now = {change.path: change.after for change in workspace.changes}
-            _check_seal([e.path for e in result.sealed if not _same(e, now.get(e.path, e))], "the experiment")
-            if not failure:
-                result.outputs = workspace.fetch(lambda path: path.startswith(hypothesis.path(f"{OUTPUT}/")))
-                if edited := [p for p in workspace.changed_outside(hypothesis.folder) if p in tree.by_path]:
-                    result.notes.append(f"In its own workspace, run.sh changed {some(edited)}.")
-                return
-        result.notes.append(f"Try {attempt} failed: {failure.reason}")
-        if attempt > RETRIES:
-            raise failure
-        retrying(f"retry {attempt} of {RETRIES}, after: {failure.reason}")
+        try:
+            with crew.workspace(f"test-{result.hypothesis.name}-{attempt}", tree) as workspace:
+                _try(workspace, tree, index, result)
+            return
+        except FinalFailure:
+            raise
+        except Failure as failure:
+            result.notes.append(f"Try {attempt} failed: {failure.reason}")
+            if attempt > RETRIES:
+                raise
+            retrying(f"retry {attempt} of {RETRIES}, after: {failure.reason}")
+
+
+def _try(workspace: Workspace, tree: Seal, index: int, result: Result) -> None:
+    hypothesis = result.hypothesis
+    failure = workspace.experiment(_RUN, index, hypothesis)
+    now = {change.path: change.after for change in workspace.changes}
+    _check_seal(
+        hypothesis, [e.path for e in result.sealed if not _same(e, now.get(e.path, e))], "the experiment"
+    )
+    if failure:
+        raise failure
+    outputs = hypothesis.path(f"{OUTPUT}/")
+    result.outputs = workspace.fetch(lambda path: path.startswith(outputs))
+    fetched = {entry.path for entry in result.outputs}
+    if left := [path for path in now if f"{path}/".startswith(outputs) and path not in fetched]:
+        result.notes.append(f"Left on the host, as links, devices or caches: {hypothesis.names(left)}.")
+    if edited := [path for path in workspace.changed_outside(hypothesis.folder) if path in tree.by_path]:
+        result.notes.append(f"In its own workspace, run.sh changed {some(edited)}.")
 
 
 def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Result) -> None:
@@ -126,20 +145,23 @@ def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Resu
         (bench.copy / hypothesis.path(OUTPUT)).mkdir(exist_ok=True)
         command = f"cd {shlex.quote(hypothesis.folder)} || exit; {_ANALYZE}"
         ran = bench.run(command, timeout=crew.terms.seconds, log=log, log_limit=home.limits.log_bytes)
-        _check_seal(copy.touched(entry.path for entry in result.sealed), ANALYZE)
+        _check_seal(hypothesis, copy.touched(entry.path for entry in result.sealed), ANALYZE)
     if ran.timed_out:
         crew.check_going()
         raise Failure("analysis timeout", ran.output)
     if ran.exit_code:
         raise Failure(f"{ANALYZE} exited {ran.exit_code}: {last_lines(ran.output, 1).strip()}", ran.output)
     result.status, result.metrics = replies.verdict(ran.output)
+    if len(ran.output) >= OUTPUT_CHARACTERS:
+        result.notes.append(
+            f"The metrics are the last {OUTPUT_CHARACTERS:,} characters that {ANALYZE} printed."
+        )
 
 
 def _same(sealed: Entry, now: Entry | None) -> bool:
     return now is not None and now.kind in ("file", "exec") and now.digest == sealed.digest
 
 
-def _check_seal(altered: list[str], who: str) -> None:
+def _check_seal(hypothesis: Hypothesis, altered: list[str], who: str) -> None:
     if altered:
-        names = [path.split("/", 2)[2] for path in altered]
-        raise Failure(f"{who} altered its sealed files: {one_line(some(names))}")
+        raise FinalFailure(f"{who} altered its sealed files: {hypothesis.names(altered)}")

@@ -20,7 +20,7 @@ from remote_spike.explore.workspace import Stopped
 from remote_spike.job import prompts
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Entry
-from remote_spike.model.text import duration, some
+from remote_spike.model.text import duration
 from remote_spike.replay.sandbox import Sandbox
 
 _FIRST_ANGLES = ("the most obvious gap", "performance", "edge cases")
@@ -110,13 +110,13 @@ class Exploration(contextlib.ExitStack):
             except Failure as failure:
                 result = Result(hypothesis, notes=["No experiment was run: its design failed."])
                 result.fail(failure)
-                self._conclude(result)
+                self._conclude(result, board)
                 raise
             for entry in written:
                 self._place(hypothesis, entry, board)
             self.shelf.written.update([hypothesis.path(FILE), *design.paths])
             designs[index] = design
-            board.show(index, DONE, some([path.split("/", 2)[2] for path in design.paths]))
+            board.show(index, DONE, hypothesis.names(design.paths))
 
         self._crew.each(selected, work, board, parallel)
         return [designs[index] for index in sorted(designs)]
@@ -192,16 +192,17 @@ class Exploration(contextlib.ExitStack):
         except (Failure, SpikeError, Stopped) as error:  # the verdict stands without it
             result.finding = f"See the metrics; there is no interpretation ({str(error) or 'interrupted'})."
 
-    def _conclude(self, result: Result, board: Board | None = None) -> None:
+    def _conclude(self, result: Result, board: Board) -> None:
         hypothesis, home = result.hypothesis, self._crew.home
-        if board and (moved := self.shelf.put_aside(hypothesis.path(OUTPUT), self._attic)):
+        if result.design and (moved := self.shelf.put_aside(hypothesis.path(OUTPUT), self._attic)):
             board.say(f"The earlier {hypothesis.path(OUTPUT)} is now at {moved}")
         for entry in result.outputs:
             self.shelf.write(entry.path, home.pieces(entry))
         method = self.shelf.text(hypothesis.path(FINDINGS))
-        scripts = [entry for entry in result.sealed if entry.path.split("/", 2)[2] not in (FILE, FINDINGS)]
-        if edited := [e.path.split("/", 2)[2] for e in scripts if self.shelf.read(e.path) != home.read(e)]:
-            result.notes.append(f"Edited here after approval, which the test did not see: {some(edited)}.")
+        if edited := [
+            entry.path for entry in result.sealed if self.shelf.read(entry.path) != home.read(entry)
+        ]:
+            result.notes.append(f"Edited after approval, and tested as approved: {hypothesis.names(edited)}.")
         self.shelf.conclude(hypothesis, result.status, findings.render(result, method))
         self.results.append(result)
 

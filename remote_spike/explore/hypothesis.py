@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
 from remote_spike.explore import markdown
 from remote_spike.explore.similar import FILLER
+from remote_spike.model.text import one_line, some
 
 TOP = "hypotheses"
 FILE, FINDINGS, RUN, ANALYZE, OUTPUT = "HYPOTHESIS.md", "FINDINGS.md", "run.sh", "analyze.py", "output"
@@ -40,6 +42,10 @@ class Hypothesis:
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
+
+    def names(self, paths: Iterable[str]) -> str:
+        """Some files of its folder, for a message."""
+        return one_line(some([path.removeprefix(self.path("")) for path in paths]))
 
 
 def new(number: int, claim: str, refuted_if: str) -> Hypothesis:

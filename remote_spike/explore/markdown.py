@@ -14,9 +14,9 @@ _MARK = re.compile(r"<!-- remote-spike format (\d{1,9}) -->")
 # What would open a tag, a link's target or an image.
 _ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|(?<=!)\[")
 _ENTITY = re.compile(r"&#(60|40|58|91);")
-_RULING = re.compile(
-    r"(?i)(?:#+ *|[*_`]*)(?<![a-z])(?:status|verdict)[*_` ]*[:=|\n][\s*_`>]*"
-    r"(?:confirmed|refuted|inconclusive|failed|pending)\b[*_`.]*"
+_RULING = (
+    r"(?<![a-z])(?:status|verdict)[*_` ]{0,8}[:=\n][\W_]{0,40}"
+    r"(?:confirmed|refuted|inconclusive|failed|pending)\b"
 )
 
 
@@ -48,10 +48,8 @@ def inline(text: str) -> str:
 
 def without_rulings(text: str) -> str:
     """Only the sealed analysis gives a verdict, so no other text may look like one."""
-    text, found = plain_output(text), 1
-    while found:
-        text, found = _RULING.subn("", text)
-    return text
+    text = re.sub(rf"(?im)^[ \t#>*_`-]{{0,12}}{_RULING}[*_`. ]{{0,8}}$\n?", "", plain_output(text))
+    return re.sub(f"(?i){_RULING}", "(omitted)", text)
 
 
 def quote(text: str) -> str:

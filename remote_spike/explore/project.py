@@ -152,5 +152,6 @@ def _entry_point(sources: Sequence[str]) -> str:
     for path in sources:
         with contextlib.suppress(ValueError):
             rank = _ENTRY_NAMES.index(conventions.basename(path).partition(".")[0].lower())
-            ranked.append((conventions.test_folder(path) is not None, rank, path.count("/"), path))
+            unlikely = conventions.test_folder(path) is not None or path.endswith(".sh")
+            ranked.append((unlikely, rank, path.count("/"), path))
     return min(ranked)[-1] if ranked else ""

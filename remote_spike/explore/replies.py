@@ -22,6 +22,10 @@ class Failure(Exception):
         self.log = log
 
 
+class FinalFailure(Failure):
+    """One that another try would not mend."""
+
+
 def proposal(reply: str) -> tuple[str, str]:
     """The claim, and what would refute it."""
     claim, refuted_if = _labelled(reply, "HYPOTHESIS"), _labelled(reply, "REFUTED_IF")
@@ -33,14 +37,16 @@ def proposal(reply: str) -> tuple[str, str]:
 def design(reply: str) -> dict[str, str]:
     """What is varied, measured and controlled."""
     _, *summaries = re.split(_label("DESIGN_SUMMARY"), plain_output(reply))
-    _, *pieces = re.split(rf"(?i)[*_]*\b({'|'.join(_PARTS)})[*_]*:[*_]*", summaries[-1] if summaries else "")
+    _, *pieces = re.split(
+        rf"(?i)[*_]{{0,3}}\b({'|'.join(_PARTS)})[*_]*:[*_]*", summaries[-1] if summaries else ""
+    )
     found = {
         name.capitalize(): _said(text.strip().partition("\n\n")[0].rstrip("-*;,| \n"))
         for name, text in zip(pieces[::2], pieces[1::2], strict=True)
     }
     if not all(map(found.get, _PARTS)):
         raise Failure(f"{INVALID}: no DESIGN_SUMMARY: with Vary, Measure and Control", reply)
-    return {part: markdown.without_rulings(found[part]) for part in _PARTS}
+    return {part: found[part] for part in _PARTS}
 
 
 def interpretation(reply: str) -> tuple[str, str]:
@@ -74,6 +80,6 @@ def _labelled(reply: str, name: str) -> str:
 
 
 def _said(text: str) -> str:
-    text = markdown.flat(text)
+    text = markdown.without_rulings(markdown.flat(text))
     is_placeholder = re.fullmatch(r"<[^<>]*>|\W*", text)
     return "" if is_placeholder else markdown.shorten(text, _LONGEST_LINE)

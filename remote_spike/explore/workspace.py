@@ -25,7 +25,8 @@ from remote_spike.tree.ignore import ignored
 
 _RESULT = Snapshot("result")
 # The host ends a job itself. Home gives up on one only this long after that was due.
-_OVERTIME_SECONDS = 60.0
+_OVERTIME_SECONDS = 120.0
+_LONGEST_GAP_SECONDS = 5.0
 
 
 class Stopped(Exception):
@@ -39,6 +40,7 @@ class Terms:
     seconds: float
     at_once: int
     setup_cmd: str | None = None
+    patience: float = 120.0
 
     @property
     def setup_seconds(self) -> float:
@@ -161,16 +163,17 @@ class Workspace:
 class _Minder(Minder):
     def __init__(self, stopping: threading.Event, seconds: float) -> None:
         self._stopping = stopping
-        self._seconds = seconds
-        self._first_heard: float | None = None
+        self._left = seconds + _OVERTIME_SECONDS
+        self._last_heard = time.monotonic()
 
     def should_stop(self) -> bool:
         return self._stopping.is_set()
 
     def heard(self) -> None:
-        # By the clock that stops while home sleeps, so that a closed lid fails nothing.
-        self._first_heard = self._first_heard or time.monotonic()
-        if time.monotonic() - self._first_heard > self._seconds + _OVERTIME_SECONDS:
+        # Only time that home watched counts, so that a closed lid or a long outage fails nothing.
+        before, self._last_heard = self._last_heard, time.monotonic()
+        self._left -= min(self._last_heard - before, _LONGEST_GAP_SECONDS)
+        if self._left < 0:
             raise HostLost("The host did not end the job when its time was up.")
 
 

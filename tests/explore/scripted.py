@@ -59,7 +59,7 @@ def designs(verdict="Confirmed", run=MEASURE, analyze=None, findings="The method
 
 
 def make_project(directory, files=None, **jobs):
-    """A committed repository. `scaffold_2=SCRIPT` scripts one job, and `scaffold=SCRIPT` the role's others."""
+    """A committed repository. `scaffold_2=SCRIPT` scripts one job, and `scaffold=SCRIPT` the rest."""
     scripts = {
         "main": _MAIN,
         "context": "echo 'A scripted summary.' > hypotheses/problem-context.md",
