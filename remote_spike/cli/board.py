@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from remote_spike.cli import output
@@ -10,7 +11,7 @@ from remote_spike.fleet.hosts import Host
 from remote_spike.fleet.tasks import Task
 from remote_spike.host.clock import steady
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.text import duration, one_line
+from remote_spike.model.text import duration, one_line, some
 
 _WIDEST = 32
 _STYLES = {**output.COLOURS, "not started": "red", "not collected": "yellow", "waiting": "dim"}
@@ -37,15 +38,16 @@ def summarise(tasks: Sequence[Task], hosts: Iterable[Host]) -> None:
     output.line()
     for row in table(tasks):
         output.line(*row)
-    for task in tasks:
-        _explain(task)
+    _explain(tasks)
     for host in hosts:
         if host.error:
             output.line((f"\n{host.route.target} takes no work", "bold"))
-            _error("error", host.error)
+            output.field("error", _in_full(host.error))
     output.line((f"\n{tally(tasks)}.", "bold"))
     if any(task.run and task.run.decided for task in tasks):
-        output.line("For any of them: remote-spike show RUN")
+        output.line("Read a verdict: remote-spike show RUN")
+    if any(task.run and not task.run.decided for task in tasks):
+        output.line("Collect an open run: remote-spike attach RUN")
 
 
 def task_json(task: Task) -> dict[str, object]:
@@ -72,23 +74,25 @@ def hosts_json(hosts: Iterable[Host], tasks: Sequence[Task]) -> list[dict[str, o
     ]
 
 
-def _explain(task: Task) -> None:
-    error = task.error if task.error and task.error.code != "interrupted" else None
-    is_open = task.run and not task.run.decided
-    if error or is_open or task.refusals or task.remarks:
-        output.line((f"\n{one_line(task.spike)}", "bold"), (f"  {one_line(task.directory)}", "dim"))
-    for refusal in task.refusals:
-        output.field("refused", f"by {refusal.target}: {refusal.error.code}")
-    if error:
-        _error("error", error)
-    for remark in task.remarks:
-        output.field("note", remark)
-    if is_open:
-        output.field("next", f"remote-spike attach {_run(task)}")
+def _explain(tasks: Sequence[Task]) -> None:
+    """What a row has no room for. Spikes with the same story share one telling of it."""
+    stories: dict[tuple[tuple[str, str], ...], list[Task]] = defaultdict(list)
+    for task in tasks:
+        story = [("refused", f"by {each.target}: {each.error.code}") for each in task.refusals]
+        if task.error and task.error.code != "interrupted":
+            story.append(("error", _in_full(task.error)))
+        story += [("note", remark) for remark in task.remarks]
+        if story:
+            stories[tuple(story)].append(task)
+    for fields, sharing in stories.items():
+        place = f"  {one_line(sharing[0].directory)}" if len(sharing) == 1 else ""
+        output.line((f"\n{some([one_line(task.spike) for task in sharing])}", "bold"), (place, "dim"))
+        for label, text in fields:
+            output.field(label, text)
 
 
-def _error(label: str, error: SpikeError) -> None:
-    output.field(label, (error.code, "red"), f": {error.detail}\n{error.remedy}".rstrip())
+def _in_full(error: SpikeError) -> str:
+    return f"{error.code}: {error.detail}\n{error.remedy}".rstrip()
 
 
 def _run(task: Task) -> str:

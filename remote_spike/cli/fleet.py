@@ -22,16 +22,14 @@ from remote_spike.cli.running import Slurm, drive
 from remote_spike.fleet import again, digest, night_env
 from remote_spike.fleet import batch as batches
 from remote_spike.fleet import nightly as nights
+from remote_spike.fleet.hosts import check_plan
 from remote_spike.fleet.pool import Pool
 from remote_spike.fleet.tasks import Task
 from remote_spike.formats import config
-from remote_spike.job.agent import Agent
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.model.text import one_line, plural
-from remote_spike.replay import sandbox
 from remote_spike.store.home import Home
-from remote_spike.transport.dial import Dialer
 from remote_spike.trial.trial import Trial
 
 _SLURM_CONNECTIONS = 4
@@ -100,11 +98,8 @@ def batch(
         raise SpikeError("no_host", "No host was given.", "Pass --on TARGET, or list `hosts` in config.toml.")
     plans = [_with(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm) for r in routes]
     home, rules = options.open_home(), judging.rules()
-    # What would stop every spike is said once, before any is sealed.
-    sandbox.choose(rules.sandbox)
     for plan in plans:
-        Dialer(plan.route, None)
-        Agent(plan.agent).check_home()
+        check_plan(plan, rules)
     tasks: list[Task] = []
     with home.holding_content(), _board(lambda: tasks, as_json) as (screen, announce):
         for directory in dict.fromkeys(Path(os.path.realpath(each)) for each in directories):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from remote_spike.fleet.hosts import check_plan
 from remote_spike.host import files
-from remote_spike.job.agent import Agent
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Entry
 from remote_spike.model.run import Plan, Rules
@@ -35,7 +35,7 @@ def check_repeatable(earlier: Run) -> None:
 
 
 def open_rerun(earlier: Run, plan: Plan, rules: Rules) -> Run:
-    Agent(plan.agent).check_home()
+    check_plan(plan, rules)
     with earlier.home.holding_content():
         check_repeatable(earlier)
         return sealing.open_run(

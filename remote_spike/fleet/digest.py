@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from remote_spike.store.home import Home
 _MOST_REASONS = 5
 _LONGEST_TEXT = 500
 _NOTIFY_SECONDS = 300
+_PLAIN = re.compile(r"[A-Z](?:[A-Za-z0-9 ,;()'-]|\B_\B|[.:](?![^ ]))*")
 
 
 def tally(tasks: Sequence[Task]) -> str:
@@ -35,11 +37,11 @@ def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
         "Reruns": [line for task in night.reruns for line in _task(task)],
         "Runs that were not collected": [line for task in night.settling for line in _task(task)],
         "Left for you": [
-            f"- {_code(left.spike)} in {_code(left.directory)}, run {_code(left.run)}: {_code(left.detail)}"
+            f"- {_code(left.spike)} in {_code(left.directory)}, run {_code(left.run)}: {_prose(left.detail)}"
             for left in night.left
         ],
         "Hosts that took no work": [
-            f"- {_code(host.route.target)}: {_code(str(host.error))}" for host in hosts if host.error
+            f"- {_code(host.route.target)}: {_prose(str(host.error))}" for host in hosts if host.error
         ],
     }
     parts = [f"# remote-spike nightly, {when:%Y-%m-%d %H:%M}", f"{tally(night.tasks) or 'Nothing to do'}."]
@@ -48,7 +50,7 @@ def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
 
 
 def save(home: Home, digest: str, when: datetime) -> Path:
-    path = home.folder("digests") / f"{when:%Y-%m-%d-%H%M%S}.md"
+    path = home.folder("digests") / f"{when:%Y-%m-%d-%H%M%S}-{os.getpid()}.md"
     documents.write(path, digest.encode())
     return path
 
@@ -71,14 +73,18 @@ def _task(task: Task) -> Iterator[str]:
     verdict = task.verdict
     where = f", run {_code(verdict.run)} on {_code(verdict.target or '')}" if verdict else ""
     yield f"- **{task.state}** {_code(task.spike)} in {_code(task.directory)}{where}"
-    facts = list(task.remarks)
+    facts = list(map(_prose, task.remarks))
     if verdict and verdict.verdict:
-        facts += [f"{reason.code}: {reason.detail}" for reason in verdict.reasons[:_MOST_REASONS]]
-        facts += [f"warning, {each.code}: {each.detail}" for each in verdict.warnings[:_MOST_REASONS]]
-        facts.append(f"Next: {verdict.next_step}")
+        facts += [f"{reason.code}: {_code(reason.detail)}" for reason in verdict.reasons[:_MOST_REASONS]]
+        facts += [f"warning, {each.code}: {_code(each.detail)}" for each in verdict.warnings[:_MOST_REASONS]]
+        facts.append(f"Next: {_prose(verdict.next_step)}")
     elif task.error:
-        facts.append(f"{task.error.code}: {task.error}")
-    yield from (f"  - {_code(fact)}" for fact in facts)
+        facts.append(f"{task.error.code}: {_prose(str(task.error))}")
+    yield from (f"  - {fact}" for fact in facts)
+
+
+def _prose(text: str) -> str:
+    return text if _PLAIN.fullmatch(text) else _code(text)
 
 
 def _code(text: str) -> str:

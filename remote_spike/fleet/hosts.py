@@ -11,11 +11,14 @@ from remote_spike.host.clock import steady
 from remote_spike.job.connection import Connection
 from remote_spike.model.errors import LinkDown, SpikeError
 from remote_spike.model.route import Route
+from remote_spike.model.run import Plan, Rules
 from remote_spike.model.watch import Watcher
+from remote_spike.replay import sandbox
 from remote_spike.store.home import Home
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
+from remote_spike.trial import preparing
 
 _PAUSE_SECONDS = 2.0
 
@@ -62,6 +65,13 @@ class Host:
                 if steady() >= deadline:
                     raise
                 time.sleep(_PAUSE_SECONDS)
+
+
+def check_plan(plan: Plan, rules: Rules) -> None:
+    """Raise what would stop a run on any host, before one is opened for it."""
+    Dialer(plan.route, None)
+    preparing.check_plan(plan, rules)
+    sandbox.choose(rules.sandbox)
 
 
 def as_refusal(error: Exception) -> SpikeError:

@@ -86,6 +86,10 @@ class Task(Watcher):
         self.deadline = steady() + seconds_left
         self._reach("running")
 
+    def output(self, step: str, data: bytes) -> None:
+        if self.state == "submitted":  # the first sign that a batch job has left the queue
+            self.state = "running"
+
     def say(self, text: str) -> None:
         self.remarks.append(text)
 

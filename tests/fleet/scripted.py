@@ -1,0 +1,55 @@
+"""Scripted agents, and the few steps that the fleet's tests share."""
+
+import shlex
+import subprocess
+
+from tests.support.cli import COMMAND, HONEST, Result
+
+CHEAT = "echo '[]' > fixtures/oracle.json"
+# It mends its ways once its prompt says why the last try was killed.
+LEARNS = f'if grep -q "witness_changed: " "$SPIKE_PROMPT_FILE"; then {HONEST}; else {CHEAT}; fi'
+
+
+def gated(gate, then=HONEST):
+    """Leaves a file beside `gate` to show that it is at work, and goes on once `gate` exists."""
+    path = shlex.quote(str(gate))
+    return f"mktemp {path}.at-work.XXXXXX; until [ -e {path} ]; do sleep 0.05; done; {then}"
+
+
+def at_work(gate):
+    return len(list(gate.parent.glob(f"{gate.name}.at-work.*")))
+
+
+def hosts(*servers):
+    """`--on` for each, with one SSH configuration that knows them all by name: h0, h1 and so on."""
+    config = servers[0].directory / "all_hosts"
+    config.write_text(
+        "".join(
+            server.config.read_text().replace("Host *", f"Host h{number}")
+            + f"  HostName 127.0.0.1\n  Port {server.port}\n  User {server.user}\n"
+            for number, server in enumerate(servers)
+        )
+    )
+    return ["-F", config, *(f"--on=h{number}" for number in range(len(servers)))]
+
+
+def as_cron_would(cli, *arguments):
+    """With nothing in the environment but the place of the state."""
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        env={"REMOTE_SPIKE_HOME": str(cli.state)},
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def stored(cli):
+    """Every run's verdict object, oldest first."""
+    return cli("list", "--all", "--json").json[::-1]
+
+
+def states(entries):
+    return [entry["state"] for entry in entries]
