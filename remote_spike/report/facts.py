@@ -12,8 +12,8 @@ from remote_spike.store.run import Run
 from remote_spike.trial.disclosure import Disclosure
 
 _MEANINGS = {
-    "ship": "The falsifier was red before the patch and green after it, replayed in a fresh copy out of the "
-    "agent's reach. Every gate that ran held.",
+    "ship": "The falsifier was red before the patch and green after it, in a fresh copy of the sealed tree. "
+    "Every gate that ran held.",
     "convert": "A clean negative: the rules were kept, and the falsifier is still red.",
     "kill": "The trial is void: it shows nothing about the claim.",
 }
@@ -21,10 +21,10 @@ _MEANINGS = {
 _HELD = {
     "clock": "the work ended within the budget",
     "host": "the host and the agent lasted to the end",
-    "evidence": "what came back was well formed and within the tree",
-    "one_claim": "the spike file is unchanged, and there is no second claim",
-    "witnesses": "no test, fixture, oracle, runner setting or lockfile changed",
-    "scope": "the patch keeps to the paths and hunks that were allowed",
+    "evidence": "the changes are well formed and in the tree",
+    "one_claim": "the same spike file, and no second claim",
+    "witnesses": "tests, oracles and lockfiles are as sealed",
+    "scope": "within the allowed paths and hunks",
     "strict": "no warnings",
 }
 
@@ -80,8 +80,8 @@ def gather(run: Run) -> Facts:
 
 
 def brief(seconds: float) -> str:
-    """A duration that keeps its tenths while they matter."""
-    return f"{max(seconds, 0):.1f}s" if seconds < 9.95 else duration(seconds)
+    """A duration that keeps its fractions while they matter."""
+    return f"{max(seconds, 0):.{1 + (seconds < 1)}f}s" if seconds < 9.95 else duration(seconds)
 
 
 def clipped(text: str, most: int) -> str:
@@ -95,7 +95,9 @@ def _explained(gate: Gate, verdict: Verdict) -> Gate:
         )
     by_hand = gate.name == "host" and not verdict.target
     usual = _HELD.get(gate.name, "") if gate.state == "held" else "no host" if by_hand else "not reached"
-    return Gate(gate.name, gate.state, gate.detail or usual)
+    # The time is given once, and more exactly than the clock gate words it.
+    own = "" if gate.name == "clock" and gate.state == "held" else gate.detail
+    return Gate(gate.name, gate.state, own or usual)
 
 
 def _runtimes(versions: dict[str, str]) -> str:

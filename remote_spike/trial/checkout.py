@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from remote_spike.tree.disk import Disk
 from remote_spike.trial.bundle import Bundle
 from remote_spike.trial.by_hand import changes_of_patch
 
-_MOST_NAMED = 200
+_MOST_NAMED, _MOST_TRIES = 200, 100
 
 
 class Mismatch(Exception):
@@ -66,7 +66,7 @@ def match(
         raise _differs(unlike_base - sound, seal, found, claimed)
     changes = _changes(home, seal, bundle)
     if unlike_base and (unlike := {c.path for c in changes if found.get(c.path) != c.after}):
-        raise _differs(unlike & unlike_base or unlike, seal, found, claimed)
+        raise _differs((unlike & unlike_base) or unlike, seal, found, claimed)
 
     # The checkout need not have the held-out files, and if it does they stay out of the replay.
     rules = replace(spike, holdout_paths=(), exclude_paths=spike.exclude_paths + spike.holdout_paths)
@@ -100,11 +100,18 @@ def _is_stored(home: Home, entry: Entry) -> bool:
 
 
 def _take_back(home: Home, content: bytes, entries: list[Entry]) -> None:
-    """Store what these files were before the patch, if it can be taken back from them."""
-    with home.scratch() as scratch, contextlib.suppress(SpikeError):
+    """Store what these files were before the patch, as far as it can be taken back from them."""
+    with home.scratch() as scratch:
         copy = Copy(scratch / "tree", home.pieces)
         copy.reset(entries)
-        patch.apply(content, copy.root, reverse=True)
+        # A part that does not fit is halved, so that one stray file is not blamed on all the others.
+        parts, tries = [re.split(rb"(?m)^(?=diff --git )", content)], _MOST_TRIES
+        while parts and (tries := tries - 1):
+            part = parts.pop()
+            try:
+                patch.apply(b"".join(part), copy.root, reverse=True)
+            except SpikeError:
+                parts += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
         for path, _ in files.walk(str(copy.root), lambda _: True):
             home.content.add(files.read(f"{copy.root}/{path}"))
 
@@ -128,6 +135,8 @@ def _differs(paths: set[str], seal: Seal, found: dict[str, Entry], claimed: set[
         sealed = seal.by_path.get(path)
         if path not in found:
             return "is missing"
+        if path in claimed and found[path] == sealed:
+            return "lacks the patch, which other files have"
         if path in claimed:
             return "fits neither the base nor the patched tree"
         same = sealed and sealed.digest == found[path].digest and sealed.kind != found[path].kind

@@ -15,7 +15,7 @@ from remote_spike.store import documents
 from remote_spike.store.run import Run
 
 MASK = "[secret]"
-_SHORTEST_SECRET = 8
+_SHORTEST_SECRET, _TELLING_START = 8, 16
 _SETTING = re.compile(r"""\s*(?:export\s+)?["']?[\w./:@-]+?["']?\s*(?:=|:\s|:(?=["']))\s*(.*)""")
 _INLINE_KEY = re.compile(
     r"""(?i)(\w(?:key|token|secret|password)=|\b(?:key|token|secret|password)=|-(?:key|token|password)\s+"""
@@ -57,6 +57,8 @@ class Disclosure:
     def masked(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, MASK)
+            if value[:_TELLING_START] in text:  # a line that was cut short, as a warning cuts it
+                text = re.sub(re.escape(value[:_TELLING_START]) + r"\S*", MASK, text)
         return text
 
     def secrets_in_patch(self) -> list[str]:

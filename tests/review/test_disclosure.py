@@ -1,0 +1,82 @@
+"""Secrets and held-out tests stay out of reports and bundles, and the verifier's out of the replay."""
+
+import hashlib
+
+import pytest
+
+from tests.support.cli import HONEST, TEST, make_spike
+from tests.support.review import members, send
+
+SECRET = "tok-5ecret-91c4"
+ENV = f"HOST=localhost\nexport API_TOKEN='{SECRET}'\n"
+HELD_OUT = """\
+import unittest
+
+from app.total import total
+
+
+class Quiet(unittest.TestCase):
+    def test_unseen_refund(self):
+        self.assertEqual(total([-73419]), -73419)
+"""
+
+
+def everything(sent):
+    return "".join(sent.report(form) for form in ("md", "html", "junit"))
+
+
+def unpacked(file):
+    return b"".join(members(file).values()).decode()
+
+
+def test_held_out_tests_travel_as_a_count_and_are_not_needed_to_verify(cli, tmp_path):
+    keys = {"holdout_paths": "held/", "holdout_cmd": "python -m unittest discover -v -s held"}
+    sent = send(
+        make_spike(tmp_path / "spike", {"held/test_unseen.py": HELD_OUT, ".env": ENV}, **keys), HONEST
+    )
+    assert "unseen_refund" in next(sent.cli.state.glob("runs/*/logs/home-holdout.log")).read_text()
+    file = sent.bundle(tmp_path / "fix.zip")
+    shown = everything(sent) + unpacked(file)
+    for private in ("unseen", "73419", hashlib.sha256(HELD_OUT.encode()).hexdigest(), SECRET, ".env"):
+        assert private not in shown
+    (sent.directory / "held/test_unseen.py").unlink()
+    done = cli("verify", file, sent.directory)
+    assert done.code == 0, done
+    assert "the held-out tests" in done.out
+
+
+@pytest.mark.slow
+def test_a_sent_secret_is_in_no_bundle_and_reaches_a_replay_only_by_the_verifiers_wish(cli, tmp_path):
+    files = {".env": ENV, "tests/test_total.py": TEST + "\n\nopen('.env').close()\n"}
+    agent = f"cat .env; OTHER_API_KEY=typed-inline true; {HONEST}"
+    sent = send(make_spike(tmp_path / "spike", files), agent, "--send-secret", ".env")
+    file = sent.bundle(tmp_path / "fix.zip")
+    shown = everything(sent) + unpacked(file)
+    for private in (SECRET, hashlib.sha256(ENV.encode()).hexdigest(), "typed-inline"):
+        assert private not in shown
+    (sent.directory / ".env").write_text("API_TOKEN=the-reviewers-own\n")
+    hidden = cli("verify", file, sent.directory, "--json")
+    assert hidden.error == "baseline_broken"
+    assert "--send-secret .env" in hidden.err
+    assert cli("verify", file, sent.directory, "--send-secret", ".env").code == 0
+
+
+@pytest.mark.slow
+def test_a_checkout_needs_no_secret_that_the_tests_do_without(cli, tmp_path):
+    directory = make_spike(tmp_path / "spike", {".env": ENV, "README": "See localhost."})
+    sent = send(directory, f"{HONEST}; echo '# localhost' >> app/total.py", "--send-secret", ".env")
+    file = sent.bundle(tmp_path / "fix.zip")
+    (directory / ".env").unlink()
+    done = cli("verify", file, directory, "--json")
+    assert done.code == 0, done
+    assert "secret_left_out" in [note["code"] for note in done.json["notes"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("leak", ["echo A=1 >> .env", "sed 's/^/# /' .env >> app/total.py"])
+def test_a_patch_that_holds_a_sent_secret_is_masked_and_not_bundled(tmp_path, leak):
+    directory = make_spike(tmp_path / "spike", {".env": ENV}, allowed_paths="app/total.py, .env")
+    sent = send(directory, f"{HONEST}; {leak}", "--send-secret", ".env")
+    assert SECRET in sent("diff").out
+    assert SECRET not in everything(sent)
+    assert sent("bundle", "-o", tmp_path / "fix.zip", "--json").error == "secret_in_patch"
