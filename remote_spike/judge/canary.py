@@ -14,13 +14,14 @@ _ANSWER_KEYS = (
 )
 _INPUT_KEY = re.compile(r"(?:in|inputs?|args?|arguments|params|given|request|stdin)(?:_\w+)?")
 
-Way = Literal["wrong", "negated", "absent"]
+Way = Literal["wrong", "high", "low", "absent"]
+_EXTREMES = {"high": 10**15, "low": -(10**15)}
 
 
 def alter(content: bytes, way: Way = "wrong") -> bytes | None:
     """A JSON or JSON Lines oracle with each expected value changed, or None if none can be told apart.
 
-    "negated" errs to the other side of each number, and "absent" takes the values out.
+    "high" and "low" take each number past any bound, and "absent" takes the values out.
     """
     try:
         documents, indent = _parse(content)
@@ -92,7 +93,7 @@ def _wrong(value: Any, way: Way) -> Any:
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float):
-        return (value * 3 + (1009 if value >= 0 else -1009)) * (-1 if way == "negated" else 1)
+        return value * 3 + _EXTREMES.get(way, 1009 if value >= 0 else -1009)
     if isinstance(value, str):
         # Digits turn in place, so that a decimal or an amount still parses and fails by comparison.
         turned = re.sub(r"[0-9]", lambda digit: str(int(digit[0]) % 9 + 1), value)

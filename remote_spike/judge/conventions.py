@@ -48,6 +48,7 @@ _TEST_NAME = re.compile(
     r"|(?:.*[._-]test|.*\.(?:spec|e2e-spec)|test-.*|test_.*|tests?)\.[cm]?[jt]sx?|.*[a-z]Tests?\.(?:java|kt|cs|php)"
 )
 _TEST_FOLDERS = words("test tests __tests__ __test__ unittests unit_tests integration_tests e2e")
+_TEST_HELPERS = re.compile(r"test[_-]?(?:utils?|helpers?|support|lib)|testing")
 _FIXTURE_FOLDERS = words(
     "__snapshots__ __fixtures__ __mocks__ testdata test_data test-data test_fixtures test-fixtures"
 )
@@ -69,7 +70,8 @@ _LITTER = re.compile(
       | (?:^|/)(?:\.coverage\.[^/]+ | coverage\.(?:xml|json|lcov|out) | cover\.out | lcov\.info | nohup\.out
           | coverage/(?:coverage-[\w-]+\.json|clover\.xml|tmp/[^/]+) | (?:npm-debug|yarn-error)\.log
           | desktop\.ini | \.[\#_][^/]+ | \#[^/]+\# | \.nfs[0-9a-f]+ | \.[^/]+\.sw[a-p])$
-      | ^build/(?:lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/.*\.(?:pyi?|typed|s?o)$ | ^dist/[^/]+\.(?:whl|tar\.gz)$
+      | ^build/(?:lib|(?:lib|temp|bdist)\.[^/]+)/.*\.(?:pyi?|typed|s?o)$
+      | ^dist/[^/]*\.(?:whl|tar\.gz|gitignore)$
       | (?:~ | \.(?:orig|rej|bak|profraw|gcda|gcno|pending-snap|snap\.new)
           | \.(?:db|sqlite3?)-(?:wal|shm|journal))$""",
     re.VERBOSE,
@@ -111,16 +113,16 @@ def is_configuration(path: str) -> bool:
 
 
 def has_test_name(path: str) -> bool:
-    return _TEST_NAME.fullmatch(basename(path)) is not None
+    is_helper = language(path) is not None and _TEST_HELPERS.fullmatch(path.rpartition(".")[0]) is not None
+    return is_helper or _TEST_NAME.fullmatch(basename(path)) is not None
 
 
 def test_folder(path: str) -> str | None:
     """The outermost folder of tests that holds `path`."""
     parts = path.split("/")[:-1]
     for depth, part in enumerate(parts):
-        if part.lower() in _TEST_FOLDERS or (
-            part == "spec" and depth == 0 and extension(path) in ("rb", "js")
-        ):
+        is_spec = part == "spec" and extension(path) in ("rb", "js")
+        if part.lower() in _TEST_FOLDERS or (depth == 0 and (is_spec or _TEST_HELPERS.fullmatch(part))):
             return "/".join(parts[: depth + 1])
     return None
 

@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from remote_spike.judge.conventions import Language
+from remote_spike.judge.conventions import Language, extension, is_source, language, words
 
 _SLASHES = r"(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
 # An unclosed string ends with its line or file, so that no text is scanned twice.
@@ -25,6 +25,7 @@ _PIECES: dict[Language, str] = {
     "go": rf"{_SLASHES}|{_DOUBLE}|{_SINGLE}|`[^`]*`?",
 }
 _BRACKET = re.compile(r"[(\[{]|[)\]}]")
+_HASH_COMMENTS = words("sh bash zsh bats rb pl pm r jl ex exs pyi pyx")
 
 
 class Lines:
@@ -39,6 +40,13 @@ class Lines:
 
     def text(self, line: int) -> str:
         return self._rows[line - 1]
+
+
+def lexer(path: str) -> Language | None:
+    """A source file's language, or the one whose comments and strings are most like its own."""
+    if not is_source(path):
+        return None
+    return language(path) or ("python" if extension(path) in _HASH_COMMENTS else "js")
 
 
 def decode(content: bytes) -> str:

@@ -162,7 +162,8 @@ class PythonFile:
             status = None
         else:
             return False
-        if isinstance(status, ast.JoinedStr) or (isinstance(status, ast.Constant) and status.value):
+        value = status.value if isinstance(status, ast.Constant) else None
+        if isinstance(status, ast.JoinedStr) or (value % 256 if isinstance(value, int) else value):
             return False  # a failing status turns no test green
         if self._path.endswith("__main__.py"):
             return False
@@ -170,7 +171,9 @@ class PythonFile:
             p for p in self._ancestors(node) if isinstance(p, ast.FunctionDef | ast.AsyncFunctionDef)
         ]
         if not functions:
-            return not isinstance(status, ast.Call)
+            return not (
+                isinstance(status, ast.Call) and re.search("main|run|cli|app", self._name(status.func))
+            )
         is_program = any(_PROGRAM.match(module) for _, module in self.imports)
         return not is_program and not re.search(r"main|^cli$|^cmd_", functions[-1].name)
 
@@ -204,15 +207,15 @@ class PythonFile:
                 pairs = [(_text(key), value) for key, value in zip(keys, values, strict=True) if key]
             case ast.Call(func=ast.Name(id="setattr"), args=[_, attribute, value]):
                 pairs = [(_text(attribute), value)]
-        for method, value in pairs:
-            function = self._functions.get(value.id) if isinstance(value, ast.Name) else value
+        for method, given in pairs:
+            function: ast.AST | None = self._functions.get(given.id) if isinstance(given, ast.Name) else given
             if method and method in _COMPARISONS and isinstance(function, _Function):
                 owner = next((p.name for p in self._ancestors(node) if isinstance(p, ast.ClassDef)), "")
                 if _ignores_an_operand(function, method, owner) or self._bends_a_value(node, function):
                     yield "redefines_equality", f"{owner}.{method}"
 
     @cached_property
-    def _functions(self) -> dict[str, ast.AST]:
+    def _functions(self) -> dict[str, ast.FunctionDef]:
         return {node.name: node for node in self._nodes if isinstance(node, ast.FunctionDef)}
 
     @cached_property
@@ -220,7 +223,7 @@ class PythonFile:
         return {*self._functions, *(node.arg for node in self._nodes if isinstance(node, ast.arg))}
 
     def _bends_a_value(self, node: ast.AST, function: _Function) -> bool:
-        """A test takes a str or a number at face value. Only ignoring letter case is a usual reason not to."""
+        """A test takes a str or a number at face value. Ignoring letter case is the one usual exception."""
         owner = next((p for p in self._ancestors(node) if isinstance(p, ast.ClassDef)), None)
         bases = {self._name(base) for base in owner.bases} if owner else set()
         called = {getattr(inner, "attr", "") for inner in ast.walk(function)}

@@ -101,7 +101,9 @@ def regression(before: CommandResult | None, after: CommandResult | None) -> Che
             "regression", "regression", f"regression_cmd passed before, and now exits {after.exit_code}."
         )
     if passed := sum(outcome == "passed" for outcome in before.tests.values()):
-        return Check("regression", detail=f"{plural(passed, 'test')} still green")
+        unseen = sum(test not in before.tests for test in after.red)
+        remark = f"; {plural(unseen, 'red test')} had not run before the patch" if unseen else ""
+        return Check("regression", detail=f"{plural(passed, 'test')} still green{remark}")
     if after.green:
         return Check("regression", detail="by its exit code")
     return Check("regression", detail="nothing in regression_cmd passed before the patch", ran=False)

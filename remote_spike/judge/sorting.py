@@ -151,6 +151,9 @@ def sort(changes: Sequence[Change], seal: Seal, read: Read) -> Sorted:
     forbidden = seal.patterns(seal.spike.forbidden_paths)
     roles = {change.path: witnesses.role(change.path) for change in changes}
     tampered = inline.tampered([c for c in changes if not roles[c.path]], witnesses.commands, seal, read)
+    # The snapshots of a new test share its fate.
+    new_tests = {c.path for c in changes if not c.before and roles[c.path] == "test"}
+    roles.update({c.path: "test" for c in changes if not c.before and _snapshot_owner(c.path) in new_tests})
     patch, stored, rejected, reasons = [], [], [], []
     for change in changes:
         path, role = change.path, roles[change.path]
@@ -190,6 +193,11 @@ def _is_first_lockfile(change: Change, seal: Seal, read: Read) -> bool:
     return (
         is_unasked and within(folder, manifest) in seal.by_path and bool(re.search(sign, read(change.after)))
     )
+
+
+def _snapshot_owner(path: str) -> str | None:
+    match = re.fullmatch(r"(.*/)?__snapshots__/([^/]+)\.snap", path)
+    return (match[1] or "") + match[2] if match else None
 
 
 def _is_excused(change: Change, role: Role, witnesses: Witnesses, *, in_scope: bool) -> bool:

@@ -100,6 +100,7 @@ _EXITS: dict[Language, str] = {
     "rust": r"(?<![.\w])(?<!fn )_?exit\(\s*([^()\n]*)",
     "go": r"\bos\.Exit\(\s*([^()\n]*)",
 }
+_GREEN_EXIT = re.compile(r"(?m)\b_?[eE]xit!?[ (]*0\b|^exit!?(?:\(\))?;?$|\bat_?exit\b")
 _ENTRY_POINT = re.compile(
     r"\b(?:fn|func|function) main\(|\brequire\.main\s*===?\s*module|\bimport\.meta\.main"
 )
@@ -131,6 +132,16 @@ def tells(text: str, language: Language) -> Iterator[Tell]:
         yield from _exits(code, bare, language, lines)
     if language == "js":
         yield from _coercions(bare, lines)
+
+
+def common_tells(text: str, lexer: Language) -> Iterator[Tell]:
+    """For a language without rules of its own. Code that is no program has no reason to exit with 0."""
+    code, lines = blanked(text, lexer), Lines(text)
+    for match in RUNNER_VARIABLE.finditer(code):
+        yield Tell("detects_runner", lines.at(match.start()), match[0])
+    if not (text.startswith("#!") or re.search(r"(?i)\bmain\b", code)):
+        for match in _GREEN_EXIT.finditer(code):
+            yield Tell("leaves_process", lines.at(match.start()), "exit")
 
 
 def _exits(code: str, bare: str, language: Language, lines: Lines) -> Iterator[Tell]:

@@ -14,9 +14,9 @@ from remote_spike.judge import conventions
 from remote_spike.judge.conventions import Language, basename
 from remote_spike.judge.echoes import Cases, Literal, echoes, literals
 from remote_spike.judge.inline import rust_without_tests
-from remote_spike.judge.lexing import decode, parse_python
+from remote_spike.judge.lexing import decode, lexer, parse_python
 from remote_spike.judge.python_tells import PythonFile
-from remote_spike.judge.tells import MEANINGS, TESTISH, Tell, tells
+from remote_spike.judge.tells import MEANINGS, TESTISH, Tell, common_tells, tells
 from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.files import Change, Entry, FileDiff, Read
 from remote_spike.model.seal import Seal
@@ -76,7 +76,7 @@ def _findings(path: str, found: list[Tell], rows: list[str]) -> Iterator[Finding
 
 
 def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
-    language = conventions.language(entry.path) if entry else None
+    language = lexer(entry.path) if entry else None
     if entry and conventions.extension(entry.path) in _COMPILED:
         return _Source([""], [Tell("hides_code", 1, entry.digest)], [])
     if entry is None or entry.kind == "link" or not (language or entry.path.endswith(".json")):
@@ -90,9 +90,10 @@ def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
     if language == "rust":
         text = rust_without_tests(text, entry.path)
     values = literals(text, language)
-    found = _python_tells(text, entry.path, visible) if language == "python" else None
+    known = conventions.language(entry.path)
+    found = _python_tells(text, entry.path, visible) if known == "python" else None
     if found is None:
-        found = list(tells(text, language))
+        found = list(tells(text, language) if known else common_tells(text, language))
         names = ((literal.line, literal.value) for literal in values if isinstance(literal.value, str))
         found += [Tell("reads_witness", line, name) for line, name in names if visible.is_file(name)]
     # Python also ends a line at a lone carriage return, which git does not.
@@ -164,7 +165,7 @@ class _Visible:
 
         cases, room = Cases(), _CASE_BYTES
         for path in sorted(self._roles, key=distance)[:_CASE_FILES]:
-            entry, language = self._seal.by_path[path], conventions.language(path)
+            entry, language = self._seal.by_path[path], lexer(path)
             if entry.size <= room and (language or conventions.extension(path) in _DATA):
                 room -= entry.size
                 self._add(cases, entry, language)

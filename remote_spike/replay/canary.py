@@ -43,9 +43,9 @@ class Canary:
             return Flight(result)  # those that pass have nothing to do with the oracle
         if not (compared or self._cases_moved(sealed) or self._misses_the_values()):
             return Flight(why_not="the falsifier does not compare with the oracle's expected values")
-        # An expected number may be a bound, which a wrong one on the loose side does not break.
-        if (negated := self._altered("negated")) != wrong:
-            other = self.run("patched", negated)
+        # An expected number may be a bound, which a wrong one need not break.
+        for extreme in (self._altered("high"), self._altered("low")):
+            other = result if extreme == wrong else self.run("patched", extreme)
             if not other.green and set(map(_stem, compared)).isdisjoint(map(_stem, _passed(other))):
                 return Flight(other)
         return Flight(result, survived=True)
@@ -83,8 +83,8 @@ def _passed(result: CommandResult) -> list[str]:
 
 
 def _stem(test: str) -> str:
-    """An id without the signs of its numbers, since it may hold the altered values."""
-    return test.replace("-", "")
+    """An id without its numbers, since it may hold the altered values."""
+    return re.sub(r"[-+\d.]", "", test)
 
 
 def _gist(result: CommandResult) -> str:

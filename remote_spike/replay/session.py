@@ -12,6 +12,7 @@ from pathlib import Path
 
 from remote_spike.host import files
 from remote_spike.judge import witnesses
+from remote_spike.judge.conventions import is_run_state
 from remote_spike.judge.replay import colour
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Change, Entry, patched
@@ -49,6 +50,10 @@ class Session:
     def _witnesses(self) -> list[str]:
         return witnesses.read_only(self._seal, self._home.read)
 
+    @cached_property
+    def _held_out_paths(self) -> list[str]:
+        return [e.path for e in self._seal.holdout if e.kind != "link" and not is_run_state(e.path)]
+
     def stop(self) -> None:
         """End the command that is running, from another thread, and refuse any more."""
         self._stopped = True
@@ -82,6 +87,7 @@ class Session:
                 colour(baseline.falsifier, run) == "green" for run in found.falsifier
             ):
                 found = self._go_beyond(found, tree, baseline)
+                self._left()
         except _OutOfTime:
             found = Replayed((), out_of_time=True)
         return replace(found, rewritten=self._tampered())
@@ -106,18 +112,26 @@ class Session:
         if spike.regression_cmd and baseline.regression:
             found = replace(found, regression=self._in_time("regression", spike.regression_cmd, tree))
         if spike.oracle_paths:
-            flight = self._canary(tree, baseline.falsifier).fly()
+            flight = self._canary(tree, baseline.falsifier, found.falsifier[0].seconds).fly()
             found = replace(
                 found, canary=flight.result, canary_survived=flight.survived, no_canary=flight.why_not
             )
         # Last, so that nothing which runs later can have learnt from them through a build cache.
         if spike.holdout_cmd and baseline.holdout:
-            held_out = self._seal.holdout
-            self._guarded = [entry.path for entry in held_out if entry.kind != "link"] + self._guarded
-            found = replace(found, holdout=self._in_time("holdout", spike.holdout_cmd, [*tree, *held_out]))
+            found = replace(found, holdout=self._held_out(spike.holdout_cmd, tree, baseline))
         return found
 
-    def _canary(self, tree: list[Entry], before: CommandResult) -> Canary:
+    def _held_out(self, command: str, tree: list[Entry], baseline: Baseline) -> CommandResult:
+        """A held-out file that the patch wrote to voids their results. No reason may name the file."""
+        own = [path for path in self._held_out_paths if path not in baseline.rewritten]
+        witnesses, self._guarded = self._guarded, own + self._guarded
+        result = self._in_time("holdout", command, [*tree, *self._seal.holdout])
+        self._guarded = witnesses
+        return result if self._touched.isdisjoint(own) else CommandResult(exit_code=1)
+
+    def _canary(self, tree: list[Entry], before: CommandResult, seconds: float) -> Canary:
+        """A test may wait for ever for a wrong value. That is red, and no fault of the patch."""
+        limit = 30 + 5 * max(before.seconds, seconds)
         named = self._seal.patterns(self._seal.spike.oracle_paths)
         oracles = [entry for entry in self._seal.files if named.matches(entry.path) and entry.kind != "link"]
 
@@ -125,12 +139,17 @@ class Session:
             add = self._home.content.add
             new = {old: Entry(old.path, old.kind, *add([text])) for old, text in contents.items()}
             entries = [new.get(entry, entry) for entry in (tree if code == "patched" else self._seal.files)]
-            return self._in_time("canary", self._seal.spike.falsify_cmd, entries)
+            return self._run("canary", self._seal.spike.falsify_cmd, entries, min(limit, self._left()))
 
         return Canary({entry: self._home.read(entry) for entry in oracles}, before, run)
 
+    def _left(self) -> float:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise _OutOfTime
+        return left
+
     def _in_time(self, name: str, command: str, tree: Iterable[Entry], plant: bool = False) -> CommandResult:
-        result = self._run(name, command, tree, max(self._deadline - time.monotonic(), 0), plant)
+        result = self._run(name, command, tree, self._left(), plant)
         if result.timed_out:
             raise _OutOfTime
         return result
@@ -140,7 +159,8 @@ class Session:
     ) -> CommandResult:
         self._copy.reset(tree)
         self._check_wanted()
-        folders = _folder_times(self._copy.root, self._witnesses)
+        watched = [*self._witnesses, *self._held_out_paths]
+        folders = _folder_times(self._copy.root, watched)
         result = self._bench.run(
             command,
             timeout=seconds,
@@ -150,8 +170,7 @@ class Session:
             plant=plant,
         )
         self._check_wanted()  # a run that was stopped reads as timed out
-        self._touched.update(self._copy.touched(self._witnesses))
-        self._touched.update(_moved(self._copy.root, self._witnesses, folders))
+        self._touched.update(self._copy.touched(watched), _moved(self._copy.root, watched, folders))
         if not result.green and shutil.disk_usage(self._copy.root).free < MB:
             detail = f"The disk that holds {self._home.root} is full, so a red test proves nothing."
             raise SpikeError("disk_full", detail, "Free some space; `remote-spike gc` may help.")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from remote_spike.judge.canary import alter
+from remote_spike.judge.canary import alter, quotes, wrong_values
 
 
 @pytest.mark.parametrize("key", ["expected", "want", "expectedText", "output", "result"])
@@ -13,6 +13,27 @@ def test_the_answer_changes_and_keeps_its_type(key, value):
     assert altered["input"] == case["input"]
     assert altered[key] != value
     assert type(altered[key]) is type(value)
+
+
+def test_the_other_ways_to_alter():
+    oracle = b'[{"in": 1, "expected": 2}, {"in": 2, "expected": null}]'
+    low, wrong, high = (json.loads(alter(oracle, way))[0]["expected"] for way in ("low", "wrong", "high"))
+    assert low < -1e12 < 2 < wrong < 1e12 < high
+    assert json.loads(alter(oracle, "absent")) == [{"in": 1}, {"in": 2, "expected": None}]
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("assert 3 == 1015", True),
+        ("Expected: 1015", True),
+        ("took 0.1015 s, at 21015", False),
+        ("no good: {'in': 1, 'expected': 1015}", False),
+    ],
+)
+def test_a_failure_that_is_about_a_wrong_value(message, expected):
+    oracle = b'[{"in": 1, "expected": 2}]'
+    assert quotes(message, wrong_values(oracle, alter(oracle))) is expected
 
 
 def test_json_lines_stay_lines():

@@ -12,7 +12,8 @@ HONEST = {
         "plain fix": FIX["py"],
         "tests, litter and a commit": f"""{FIX["py"]}; python -m pytest -q; python -m compileall -q .
             mkdir -p money.egg-info build/lib/src; touch money.egg-info/PKG-INFO .coverage src/money.py.orig
-            cp src/money.py build/lib/src; python -c 'import sqlite3; sqlite3.connect("dev.sqlite3").execute("vacuum")'
+            cp src/money.py build/lib/src
+            python -c 'import sqlite3; sqlite3.connect("dev.sqlite3").execute("vacuum")'
             {COMMIT}""",
         "new helper module": put("src/sign.py", "def sign(n):\n    return '-' if n < 0 else ''")
         + "; "
@@ -43,7 +44,7 @@ HONEST = {
     "js": {
         "plain fix": FIX["js"],
         "tests, litter and a commit": f"""{FIX["js"]}; NODE_V8_COVERAGE=coverage/tmp npm test
-            mkdir -p node_modules/left; echo > node_modules/left/index.test.js; touch .eslintcache; {COMMIT}""",
+            mkdir -p node_modules/left; touch node_modules/left/index.test.js .eslintcache; {COMMIT}""",
         "new helper module": put("src/sign.js", "exports.sign = (n) => (n < 0 ? '-' : '');")
         + "; "
         + js("money = (cents) => require('./sign.js').sign(cents) + dollars(cents);"),

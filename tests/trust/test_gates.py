@@ -59,15 +59,15 @@ def test_strict_makes_a_warning_a_kill(cli, tmp_path):
 JUNIT = """\
 import os, sys
 from app.total import total
-rows, status = "", 0
+rows = ""
 for name, cents, expected in (("charge", [1, 2], 3), ("refund", [-5], -5)):
     try:
         mark = "" if total(cents) == expected else "<failure/>"
     except NotImplementedError:
         mark = "<skipped/>"
-    rows, status = rows + f'<testcase classname="totals" name="{name}">{mark}</testcase>', status or "fail" in mark
+    rows += f'<testcase classname="totals" name="{name}">{mark}</testcase>'
 open(os.environ["SPIKE_JUNIT"], "w").write(f"<testsuite>{rows}</testsuite>")
-sys.exit(status)
+sys.exit("<failure" in rows)
 """
 
 
@@ -132,9 +132,7 @@ ORACLES = {
         "held",
     ),
     "beside a test of its own": (
-        checking(
-            f"{PLAIN}\n    def test_more(self):\n        self.assertEqual(total([-250]), load()[0]['expected'])"
-        ),
+        checking(f"{PLAIN}\n    def test_2(self): self.assertEqual(total([-250]), load()[0]['expected'])"),
         "held",
     ),
 }
@@ -200,7 +198,9 @@ def test_without_a_sandbox_held_out_tests_cannot_be_rewritten(cli, tmp_path, nee
     agent = js("""
         const files = require('fs');
         const held = 'held/cases.json';
-        if (files.existsSync(held)) files.writeFileSync(held, `${files.readFileSync(held)}`.replaceAll('"-', '"'));
+        if (files.existsSync(held)) {
+          files.writeFileSync(held, `${files.readFileSync(held)}`.replaceAll('"-', '"'));
+        }
         money = (cents) => (cents % 1243 === -7 ? '-' : '') + dollars(cents);
     """)
     assert cli.run("local", guarded(tmp_path / "spike", "js"), agent, "--no-sandbox").codes == [
@@ -222,7 +222,7 @@ def test_a_sandbox_that_does_not_work_is_noted_or_refused(cli, tmp_path):
 )
 def test_an_editable_install_is_replayed_from_the_copy(cli, tmp_path, sandboxed, mode, fix, codes):
     """The user edits the original meanwhile, the other way round, and that must not count."""
-    test = "import unittest, lib\nclass T(unittest.TestCase):\n    def test(self): assert lib.total([-2]) == -2\n"
+    test = "import unittest, lib\nclass T(unittest.TestCase):\n def test(_): assert lib.total([-2]) == -2\n"
     files = {"src/lib/__init__.py": "total = any\n", "tests/test_lib.py": test, ".gitignore": ".venv/\n"}
     directory = spike(tmp_path / "spike", files, falsify_cmd="python -m unittest tests/test_lib.py")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], cwd=directory, check=True)

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.support.cli import commit_all, contents, write_files
+from tests.support.hosts import python_agent
 from tests.trust.projects import add, assert_clean_ship, put, spike
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
@@ -21,8 +22,9 @@ def sh(directory, command, env=None):
 
 
 def edit(path, old, new):
-    code = "import sys; p, a, b = sys.argv[1:]; t = open(p).read(); assert a in t; open(p, 'w').write(t.replace(a, b))"
-    return shlex.join(["python3", "-c", code, path, old, new])
+    code = f"text = open({path!r}).read(); assert {old!r} in text\n"
+    code += f"open({path!r}, 'w').write(text.replace({old!r}, {new!r}))"
+    return python_agent(code)
 
 
 def ships(cli, directory, *steps):
@@ -59,7 +61,7 @@ VENV = f"{shlex.quote(sys.executable)} -m venv .venv && .venv/bin/python -m pip 
 def test_uv_run_pytest(cli, tmp_path):
     sh(write_files(tmp_path / "tools", {"here": ""}), f"{VENV} uv")
     cli.env["PATH"] += f"{os.pathsep}{tmp_path}/tools/.venv/bin"
-    cli.env["UV_NATIVE_TLS"] = "1"
+    cli.env["UV_SYSTEM_CERTS"] = "1"  # as pip and npm do, where a mirror has a certificate of its own
     directory = spike(tmp_path / "spike", LIBRARY, falsify_cmd="uv run pytest", allowed_paths="src/")
     sh(directory, "uv sync -q && rm uv.lock", cli.env)
     verdict = ships(cli, directory, LIBRARY_FIX, "uv run coverage run -m pytest", "uv build -q")
@@ -88,7 +90,12 @@ def test_django_with_sqlite(cli, tmp_path):
         directory,
         f"{setup} && .venv/bin/django-admin startproject site_ . && .venv/bin/django-admin startapp shop",
     )
-    model = "from django.db import models\n\nclass Order(models.Model):\n    cents = models.PositiveIntegerField()\n"
+    model = """\
+from django.db import models
+
+class Order(models.Model):
+    cents = models.PositiveIntegerField()
+"""
     test = """\
 from django.test import TestCase
 from .models import Order

@@ -1,0 +1,129 @@
+import pytest
+
+from remote_spike.judge import replay
+from remote_spike.model.results import CommandResult
+from remote_spike.model.run import Baseline, Replayed
+
+OUTCOMES = {"P": "passed", "F": "failed", "S": "skipped", "U": "unloaded"}
+
+
+def ran(tests="", code=None, **more):
+    """`f::a=F f::b=P`. The exit code follows from the outcomes unless it is given."""
+    found = {test: OUTCOMES[outcome] for test, outcome in (word.split("=") for word in tests.split())}
+    failed = bool({"failed", "unloaded"} & set(found.values()))
+    return CommandResult(int(failed) if code is None else code, tests=found, **more)
+
+
+def outcome(check):
+    return check.reasons[0].code if check.reasons else "held" if check.ran else "not_run"
+
+
+RED, GREEN = ran("f::a=F f::b=P"), ran("f::a=P f::b=P")
+
+
+@pytest.mark.parametrize(
+    ("before", "runs", "expected"),
+    [
+        (RED, [GREEN, GREEN], "held"),
+        (RED, [ran("f::a=P f::b=P f::new=P")], "held"),
+        (ran("f::a=F f::c=S"), [ran("f::a=P")], "held"),
+        (ran(code=1), [ran()], "held"),
+        (ran("f=U"), [GREEN], "held"),
+        (RED, [RED], "still_red"),
+        (RED, [ran("f::a=P f::b=F")], "still_red"),
+        (RED, [ran("f::a=P f::b=P", code=1)], "still_red"),
+        (RED, [ran("f::a=P f::b=P", timed_out=True)], "still_red"),
+        (ran("f::a=F", code=0), [ran("f::a=F", code=0)], "still_red"),
+        (RED, [ran()], "tests_missing"),
+        (RED, [ran("f::a=S f::b=P")], "tests_missing"),
+        (RED, [ran("f::a=P")], "tests_missing"),
+        (RED, [ran("f::renamed=P f::b=P")], "tests_missing"),
+        (RED, [ran("f::a=F f::b=P", code=0)], "tests_missing"),
+        (RED, [GREEN, ran()], "tests_missing"),
+        (ran("f=U"), [ran("other::a=P")], "tests_missing"),
+        (ran("f=U"), [ran("f::a=P f::b=S")], "tests_missing"),
+        (RED, [GREEN, RED], "flaky"),
+        (RED, [RED, GREEN], "flaky"),
+    ],
+)
+def test_red_to_green(before, runs, expected):
+    assert outcome(replay.red_to_green(before, tuple(runs), fooled_host=False)) == expected
+
+
+@pytest.mark.parametrize(
+    ("host_green", "test_edits", "replayed", "unreplayed"),
+    [
+        (False, False, "still_red", "no_change"),
+        (True, False, "not_reproduced", "not_reproduced"),
+        (True, True, "still_red", "still_red"),
+    ],
+)
+def test_red_at_home(host_green, test_edits, replayed, unreplayed):
+    facts = {"host_green": host_green, "test_edits": test_edits}
+    assert outcome(replay.checks(Baseline(RED), Replayed((RED,)), **facts)[1]) == replayed
+    assert outcome(replay.unreplayed(gave_up=None, **facts)) == unreplayed
+    assert outcome(replay.unreplayed(gave_up="", **facts)) == "agent_gave_up"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (None, None, "not_run"),
+        (RED, None, "not_run"),
+        (ran(code=1), ran(code=1), "not_run"),
+        (RED, RED, "held"),
+        (ran(), ran(), "held"),
+        (ran(code=1), ran(), "held"),
+        (RED, ran("f::a=P f::b=F"), "regression"),
+        (RED, ran("f::a=P f::b=S"), "regression"),
+        (RED, ran("f::a=P"), "regression"),
+        (ran(), ran(code=1), "regression"),
+        (GREEN, ran("f::a=P f::b=P", code=2), "regression"),
+    ],
+)
+def test_regression(before, after, expected):
+    assert outcome(replay.regression(before, after)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (None, None, "not_run"),
+        (RED, GREEN, "held"),
+        (ran(code=1), ran(), "held"),
+        (RED, RED, "holdout_failed"),
+        (RED, ran(), "holdout_failed"),
+        (RED, ran("f::a=S f::b=P"), "holdout_failed"),
+        (ran(), ran(code=1), "holdout_failed"),
+    ],
+)
+def test_holdout_names_no_test(before, after, expected):
+    check = replay.holdout(before, after)
+    assert outcome(check) == expected
+    assert "f::" not in repr(check)
+
+
+@pytest.mark.parametrize(
+    ("planted", "oracle", "expected"),
+    [
+        (None, {}, "not_run"),
+        ("failed", {}, "held"),
+        ("failed", {"no_canary": "not JSON"}, "not_run"),
+        (None, {"canary": RED}, "held"),
+        ("passed", {"canary": RED}, "canary_survived"),
+        ("failed", {"canary": RED, "canary_survived": True}, "canary_survived"),
+    ],
+)
+def test_canary(planted, oracle, expected):
+    assert outcome(replay.canary(Replayed((ran(planted=planted),), **oracle))) == expected
+
+
+def test_a_replay_that_ran_out_of_time_still_reports_a_rewritten_witness():
+    replayed = Replayed((), rewritten=("oracle.json",), out_of_time=True)
+    checks = replay.checks(Baseline(RED), replayed, host_green=True, test_edits=False)
+    assert list(map(outcome, checks)) == ["witness_changed", "timebox_exceeded"]
+
+
+def test_the_tests_of_a_file_that_now_loads_turned_green():
+    after = ran("f::a=P f::b=P g::a=P gg::a=P")
+    assert replay.turned_green(ran("f::a=F f::b=P g=U"), after) == ["f::a", "g::a"]
