@@ -77,7 +77,7 @@ def rerun(
 
 
 def batch(
-    directories: Annotated[list[Path], Argument(metavar="DIR...", help="The spike directories.")],
+    directories: Annotated[list[Path], Argument(metavar="DIR", help="The spike directories.")],
     on: Targets = None,
     jobs: Jobs = None,
     *,

@@ -49,7 +49,8 @@ class NightFlags:
         if not self.on:
             return [replace(last, route=link.over(last.route))]
         routes = [link.over(moved_to(target, last.route)) for target in self.on]
-        return [replace(last, route=r, agent=AgentFlags().choice(r, last.agent)) for r in routes]
+        flags = AgentFlags(allow_local_agent=last.route.is_local)  # only where the user has allowed it before
+        return [replace(last, route=route, agent=flags.choice(route, last.agent)) for route in routes]
 
     def words(self, link: LinkFlags) -> list[str]:
         """As arguments that mean the same in any directory."""

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from remote_spike.fleet.hosts import as_refusal
 from remote_spike.fleet.tasks import Start, Task
 from remote_spike.formats import spike_file
-from remote_spike.model.errors import SpikeError
+from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.run import Plan, Rules
 from remote_spike.model.text import one_line, some
 from remote_spike.model.verdict import EXIT_CODES

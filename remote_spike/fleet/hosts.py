@@ -9,7 +9,7 @@ from functools import cached_property
 
 from remote_spike.host.clock import steady
 from remote_spike.job.connection import Connection
-from remote_spike.model.errors import LinkDown, SpikeError
+from remote_spike.model.errors import LinkDown, SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.model.watch import Watcher
@@ -72,11 +72,3 @@ def check_plan(plan: Plan, rules: Rules) -> None:
     Dialer(plan.route, None)
     preparing.check_plan(plan, rules)
     sandbox.choose(rules.sandbox)
-
-
-def as_refusal(error: Exception) -> SpikeError:
-    if isinstance(error, SpikeError):
-        return error
-    if isinstance(error, OSError):
-        return SpikeError("home_error", f"At home: {error}.", "Check that path, and the free space.")
-    return SpikeError("internal_error", f"{type(error).__name__}: {error}", "This is a bug.")

@@ -10,10 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from remote_spike.fleet import again
-from remote_spike.fleet.hosts import as_refusal
 from remote_spike.fleet.pool import Pool
 from remote_spike.fleet.tasks import Settle, Start, Task
-from remote_spike.model.errors import SpikeError
+from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.model.text import plural

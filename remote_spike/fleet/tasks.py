@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from remote_spike.fleet.hosts import Host, as_refusal
+from remote_spike.fleet.hosts import Host
 from remote_spike.host.clock import steady
-from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
+from remote_spike.model.errors import LinkDown, NotCollected, SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.model.verdict import Verdict
