@@ -163,6 +163,7 @@ class Dashboard:
         from rich.padding import Padding
 
         table = _grid()
+        table.expand = True  # so that the details give way, and never the states
         widest = max(len(row.label) for row in self._rows)
         stacked = width - widest - _FACTS < (_WHOLE_DETAIL if final else _CUT_DETAIL)
         table.add_column(no_wrap=True)

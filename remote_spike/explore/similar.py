@@ -6,7 +6,7 @@ import re
 
 from remote_spike.judge.conventions import words
 
-_SHARED = 0.75
+_SHARED = 0.8
 FILLER = words(
     "a an the is are was were be been being it its this that these those of in on at to for by with from as "
     "and or when while if then than will would does do did has have had can really very actually also just s"
