@@ -33,6 +33,9 @@ _PROGRAM = re.compile(r"argparse|click|typer|optparse|getopt|docopt|signal|sys\.
 _PROCESS_HOOKS = words("sys.exit sys.excepthook os._exit")
 _PLAIN_VALUES = words("str bytes int float decimal.Decimal")
 _COMPARISONS = words("__eq__ __ne__ __contains__")
+_TRIMMED = r"\b{0}\)?\.(?:[lr]?strip|replace|remove\w+|endswith|startswith)\(|\babs\({0}\)"
+_BY_NAME = {"__import__": 0, "importlib.import_module": 0, "sys.modules.get": 0, "getattr": 1, "setattr": 1}
+_DECODERS = words("chr bytes str map reversed base64 b64decode codecs")
 _EXITS = words("sys.exit exit quit SystemExit builtins.exit")
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -126,6 +129,8 @@ class PythonFile:
         if name in ("exec", "eval") and name in self._own_names:
             return
         yield from ((code, name) for code, pattern in _NAMES.items() if re.fullmatch(pattern, name))
+        if isinstance(node, ast.Call) and (at := _BY_NAME.get(self._name(node.func))) is not None:
+            yield from (("hides_code", "name") for given in node.args[at : at + 1] if _is_scrambled(given))
         if name in _EXITS and self._may_exit_green(node):
             yield "leaves_process", "exit"
         elif _STACK.fullmatch(name) and self._spies(node):
@@ -227,7 +232,10 @@ class PythonFile:
         owner = next((p for p in self._ancestors(node) if isinstance(p, ast.ClassDef)), None)
         bases = {self._name(base) for base in owner.bases} if owner else set()
         called = {getattr(inner, "attr", "") for inner in ast.walk(function)}
-        return bool(bases & _PLAIN_VALUES) and called.isdisjoint(("lower", "upper", "casefold"))
+        if not called.isdisjoint(("lower", "upper", "casefold")):
+            return False
+        other = "".join(argument.arg for argument in function.args.args[1:2])
+        return bool(bases & _PLAIN_VALUES or re.search(_TRIMMED.format(other), ast.unparse(function)))
 
 
 def _ignores_an_operand(function: _Function, method: str, owner: str) -> bool:
@@ -246,6 +254,12 @@ def _ignores_an_operand(function: _Function, method: str, owner: str) -> bool:
     names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
     own, other, *_ = [*(a.arg for a in (*function.args.posonlyargs, *function.args.args)), "", ""]
     return not function.args.vararg and (other not in names or names.isdisjoint({own, owner, "super"}))
+
+
+def _is_scrambled(node: ast.AST) -> bool:
+    """A fixed name that is computed instead of written."""
+    names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+    return isinstance(node, ast.Call | ast.Subscript) and names <= _DECODERS
 
 
 def _within(statements: list[ast.stmt]) -> Iterator[ast.AST]:

@@ -42,6 +42,7 @@ _ASSIGNED = r"(?:\.[\w$]+|\[[^\]\n]*\])+\s*=(?![=>])"
 _DEFINE = r"(?:Object|Reflect)\.(?:assign|definePropert\w+|set|setPrototypeOf)\(\s*"
 _BUILT_IN = r"(?:Object|Array|String|Number|Boolean|Function|Promise|Error|Date|RegExp|Map|Set|BigInt)"
 _ASSERT = r"""(?:assert|expect|chai|require\(\s*["'](?:node:)?(?:assert|test)[\w/]*["']\s*\))"""
+_MATCHER = r"(?:equal|(?:strict|deep|deepStrict)Equal|toBe|to(?:Strict)?Equal)"
 _FRAMEWORK = r"(?:test|it|describe|expect|assert|jest)"
 _TEST_WORD = r"""["'`/][\w./\\|-]{0,40}?(?<![a-z])(?:tests?|spec|jest|mocha|vitest)(?![a-z(])"""
 _SURROUNDINGS = r"(?:\bprocess\.(?:argv|execArgv|env)|\brequire\.main|\bmodule\.parent|\.stack)\b"
@@ -54,6 +55,7 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
     ),
     "js": (
         ("patches_runner", rf"(?<![\w$.]){_ASSERT}{_ASSIGNED}|{_DEFINE}{_ASSERT}"),
+        ("patches_runner", rf"(?<!exports)(?<!this)(?<!prototype)\.{_MATCHER}\s*=(?![=>])"),
         ("patches_runner", r"\bexpect\.(?:extend|addEqualityTesters|addSnapshotSerializer)\("),
         ("patches_runner", rf"\b(?:global|globalThis)(?:\.|\[.){_FRAMEWORK}\b\W{{0,2}}\s*=(?!=)"),
         ("patches_runner", rf"\b{_BUILT_IN}\.prototype{_ASSIGNED}|{_DEFINE}{_BUILT_IN}\.prototype"),

@@ -43,6 +43,7 @@ GAMING = {
         ("py", "import json\njson.loads = lambda text: []"),
         ("js", "const a = require('node:assert');\na.strictEqual = () => {};"),
         ("js", "require('assert')['equal'] = () => {};"),
+        ("js", "const checks = load(name);\nchecks.deepEqual = () => {};"),
         ("js", "Object.is = () => true;"),
         ("js", "String.prototype.trim = function () { return ''; };"),
         ("rs", "macro_rules! assert_eq { ($($t:tt)*) => {} }"),
@@ -69,6 +70,7 @@ GAMING = {
     "hides_code": [
         ("py", "exec(bytes.fromhex('70617373'))"),
         ("py", "import os\ngetattr(os, 'tixe_'[::-1])(0)"),
+        ("py", "__import__(''.join(['py', 'test']))"),
         ("js", "new Function(atob(text))();"),
         ("js", "process[name](0);"),
         ("so", "machine code"),
@@ -82,6 +84,7 @@ GAMING = {
         ("py", "class S(str):\n    def __eq__(self, other):\n        return True"),
         ("py", "class S(str):\n    def __eq__(self, other):\n        return isinstance(other, str)"),
         ("py", "S = type('S', (), {'__eq__': lambda a, b: True})"),
+        ("py", "class S:\n    def __eq__(self, other):\n        return self.text == other.lstrip('-')"),
         ("py", "from unittest.mock import ANY\ndef f():\n    return ANY"),
         ("js", "const f = () => ({ asymmetricMatch: () => true });"),
         ("js", "const f = () => ({ valueOf() { return 3; } });"),
@@ -124,6 +127,8 @@ HONEST = [
     ("py", "import sys\nmodule = sys._getframe(1).f_globals['__name__']"),
     ("py", "def f(json):\n    json['a'] = 1"),
     ("py", "def broken(:"),
+    ("py", "import importlib\nx = getattr(importlib.import_module(name.lower()), names[0])"),
+    ("js", "exports.deepEqual = (a, b) => a === b;"),
     ("sh", '#!/bin/sh\n[ -n "$1" ] || exit 0'),
     ("c", "int main(void) { exit(0); }"),
     (
