@@ -27,6 +27,7 @@ from remote_spike.trial.bundle import Bundle
 from remote_spike.trial.by_hand import changes_of_patch
 
 _MOST_NAMED, _MOST_TRIES = 200, 100
+_BORROWED = frozenset({".venv", "pyvenv.cfg", "node_modules"})
 
 
 class Mismatch(Exception):
@@ -82,6 +83,10 @@ def match(
         withheld=tuple(each for path, each in hidden.items() if path not in known),
     )
     extra = tuple(path for path in own.files if path not in known and path not in hidden)
+    # The replay borrows installed dependencies, so ones that came with a pull request would decide it.
+    if planted := [path for path in extra if not _BORROWED.isdisjoint(path.split("/"))][:_MOST_NAMED]:
+        why = "is not sealed, but is committed among the dependencies that the replay would borrow"
+        raise Mismatch(*(Finding("tree_differs", one_line(f"{path} {why}"), path) for path in planted))
     return Checkout("patched" if unlike_base else "base", seal, changes, extra)
 
 

@@ -160,6 +160,8 @@ class _Replayer:
         """The gates that run nothing. What a run sets aside is never in its patch, so none is excused."""
         sifted = sift(tree.changes, tree.seal, self._home.limits, {}, ())
         reading = judging.read_changes(sifted.changes, tree.seal, self._home.read)
+        judged = {change.path for change in (*reading.sorted.patch, *reading.sorted.rejected)}
+        excused = [change.path for change in sifted.changes if change.path not in judged]
         smuggled = [
             *(
                 Finding(
@@ -167,7 +169,7 @@ class _Replayer:
                 )
                 for each in sifted.set_aside
             ),
-            *(Finding("witness_changed", one_line(c.path), c.path) for c in reading.sorted.stored),
+            *(Finding("witness_changed", one_line(path), path) for path in excused),
         ]
         checks = [*reading.checks, *by_gate([*sifted.problems, *smuggled], "evidence", "witnesses")]
         if any(gate.name == "strict" and gate.state == "held" for gate in self._bundle.verdict.gates):

@@ -80,6 +80,7 @@ def test_only_the_patch_is_committed(nested, top, applied_first):
     assert git(top, "rev-parse", "--abbrev-ref", "@{-1}") == "start\n"
 
 
+@pytest.mark.slow
 def test_the_users_own_edit_to_a_patched_file_stays_theirs(nested, top):
     write_files(nested.directory, {"app/total.py": BUGGY + PADDING + "MINE = 1\n"})
     assert nested("apply", "--branch", "fix", "--json").json["uncommitted"] == ["app/total.py"]

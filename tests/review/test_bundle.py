@@ -51,6 +51,7 @@ def test_a_locked_key_is_an_error_and_no_wait(shipped, tmp_path):
     assert not (tmp_path / "fix.zip").exists()
 
 
+@pytest.mark.slow
 def test_a_run_with_no_verdict_has_no_bundle_or_report(cli, tmp_path):
     directory = make_spike(tmp_path / "spike")
     assert cli("seal", directory).code == 0

@@ -29,6 +29,7 @@ def unpacked(file):
     return b"".join(members(file).values()).decode()
 
 
+@pytest.mark.slow
 def test_held_out_tests_travel_as_a_count_and_are_not_needed_to_verify(cli, tmp_path):
     keys = {"holdout_paths": "held/", "holdout_cmd": "python -m unittest discover -v -s held"}
     sent = send(

@@ -82,6 +82,16 @@ def test_every_file_that_is_not_the_seals_is_named(cli, bundle, checkout):
     assert "app/__init__.py has another mode" in why
 
 
+@pytest.mark.slow
+def test_dependencies_that_came_with_the_checkout_are_not_borrowed(cli, bundle, checkout):
+    write_files(checkout, {"node_modules/.bin/python": "", "tools/pyvenv.cfg": ""})
+    assert cli("verify", bundle, checkout).code == 0
+    git(checkout, "add", "-Af")
+    why = failure(cli("verify", bundle, checkout, "--json"))
+    assert "node_modules/.bin/python is not sealed" in why
+    assert "tools/pyvenv.cfg is not sealed" in why
+
+
 def test_the_rules_are_the_checkouts_own(cli, bundle, checkout, tmp_path):
     boast = forge(bundle, tmp_path / "boast.zip", verdict={"claim": "All bugs are fixed."})
     assert "disagree on the claim" in failure(cli("verify", boast, checkout, "--json"))
@@ -109,6 +119,7 @@ def test_a_self_consistent_bundle_still_faces_the_gates(cli, bundle, checkout, t
     assert cause in failure(cli("verify", forged, checkout, "--json"))
 
 
+@pytest.mark.slow
 def test_a_change_that_the_verdict_leaves_out_is_named(cli, bundle, checkout, tmp_path):
     patch, _ = staged_patch(write_files(checkout, {"app/total.py": FIXED, "app/other.py": "VALUE = 2\n"}))
     git(checkout, "reset", "-q", "--hard")
@@ -117,6 +128,7 @@ def test_a_change_that_the_verdict_leaves_out_is_named(cli, bundle, checkout, tm
     assert why.endswith("app/other.py")
 
 
+@pytest.mark.slow
 def test_a_base_that_is_already_green_proves_nothing(cli, bundle, checkout, tmp_path):
     def fixed_base(manifest):
         entry = next(entry for entry in manifest["files"] if entry[0] == "app/total.py")
