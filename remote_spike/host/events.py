@@ -11,6 +11,7 @@ _FIELD = re.compile(r"\{([\w.]+)\}")
 _AMOUNT = re.compile(r"(\d[\d,]*(?:\.\d+)?(?:e-\d+)?)([kM]?)")
 _SCALES = {"": 1, "k": 1e3, "M": 1e6}
 _AMOUNTS = ("input_tokens", "output_tokens", "cost_usd")
+_MATCHED, _SUMMARY_MATCHED = 1000, 2**16
 LONGEST_LINE = 2**24
 UNAVAILABLE = "unavailable"  # the report in which the host says why it stopped an agent early
 
@@ -40,6 +41,7 @@ class Reader:
         self.working = False  # the model has answered at least once
         self.failing = ""  # the latest complaint, unless the model has answered since
         self.hopeless = False  # and waiting will not mend it
+        self.complaints = 0
         self.reply = ""
         self.amounts = dict.fromkeys(_AMOUNTS, 0.0)
 
@@ -61,8 +63,9 @@ class Reader:
         if rule["failure"] or (rule["trouble"] and not self.hopeless):
             self.failing = _fill(rule["failure"] or rule["trouble"], fields)
             self.hopeless = bool(rule["failure"])
+            self.complaints += 1
         if rule["reply"]:
-            self.reply = _fill(rule["reply"], fields) or self.reply
+            self.reply = _fill(rule["reply"], fields, last=True).strip() or self.reply
         if rule["reply_part"]:
             self.reply = (self.reply if self._reply_is_open else "") + _fill(rule["reply_part"], fields)
         self._reply_is_open = bool(rule["reply_part"])
@@ -80,12 +83,17 @@ def _matching(when: Mapping[str, str], event: dict[str, Any]) -> dict[str, Any] 
     """The event's fields and the patterns' named groups, if every pattern matches the whole of its field."""
     fields = dict(event)
     for path, pattern in when.items():
-        matches = (re.fullmatch(pattern, _text(value), re.DOTALL) for value in _at(event, path))
+        matches = (re.fullmatch(pattern, _matched(path, value), re.DOTALL) for value in _at(event, path))
         match = next(filter(None, matches), None)
         if not match:
             return None
         fields.update(match.groupdict())
     return fields
+
+
+def _matched(path: str, value: Any) -> str:
+    """Patterns can be slow on long text, so they see the start of a field, or the end of a summary."""
+    return _text(value)[-_SUMMARY_MATCHED:] if path == "summary" else _text(value)[:_MATCHED]
 
 
 def _at(event: dict[str, Any], path: str) -> list[Any]:
@@ -103,8 +111,12 @@ def _text(value: Any) -> str:
     return ""
 
 
-def _fill(template: str, fields: dict[str, Any]) -> str:
-    return _FIELD.sub(lambda match: " ".join(map(_text, _at(fields, match[1]))), template)
+def _fill(template: str, fields: dict[str, Any], last: bool = False) -> str:
+    def value(match: re.Match[str]) -> str:
+        texts = list(filter(None, map(_text, _at(fields, match[1]))))
+        return " ".join(texts[-1:] if last else texts)
+
+    return _FIELD.sub(value, template)
 
 
 def _amount(value: Any) -> float:

@@ -66,7 +66,8 @@ def _commit_everything() -> None:
 def _watch(child: subprocess.Popen[bytes], reader: Reader) -> str | None:
     """Pass its output on, in whole lines, until it exits. Or say why it will never get to work."""
     pipes = {pipe.fileno(): (Lines(), fd) for pipe, fd in ((child.stdout, 1), (child.stderr, 2)) if pipe}
-    sound_at, exited_at = time.monotonic(), None
+    exited_at = None
+    complaints: list[float] = []
     while pipes:
         exited_at = exited_at or (None if child.poll() is None else time.monotonic())
         ready = select.select(list(pipes), [], [], 0.25)[0]
@@ -79,9 +80,9 @@ def _watch(child: subprocess.Popen[bytes], reader: Reader) -> str | None:
                 files.write_all(out, line + b"\n")
                 if not reader.working:
                     reader.read(line)
-        if not reader.failing:
-            sound_at = time.monotonic()
-        elif reader.hopeless or time.monotonic() - sound_at > _PATIENCE_SECONDS:
+        # Silence after a complaint may be a model that is thinking, so only another complaint counts.
+        complaints += [time.monotonic()] * (reader.complaints - len(complaints))
+        if reader.failing and (reader.hopeless or complaints[-1] - complaints[0] > _PATIENCE_SECONDS):
             return reader.failing
     return None
 

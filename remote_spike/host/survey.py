@@ -56,7 +56,6 @@ def _machine() -> dict[str, Any]:
         "memory": _memory(),
         "subreaper": processes.adopt_orphans(),
         "killed_at_logout": bool(kills) and kills[-1] in ("yes", "true", "on", "1"),
-        "tools": [name for name in ("git", "node", "npm", "uv") if shutil.which(name)],
     }
 
 

@@ -32,7 +32,9 @@ def read(outcome: Outcome, reader: Reader, *, worked: bool, remedy: str) -> Acco
     told = _read_log(outcome, reader)
     ledger, reports = Ledger(outcome.log(STEP).with_name(LEDGER)), outcome.reports(STEP)
     gave_up = _quoted(reports[GIVE_UP], 2000) if GIVE_UP in reports else None
-    failing = _quoted(ledger.failing or reports.get(UNAVAILABLE) or reader.failing)
+    failing = reports.get(UNAVAILABLE) or reader.failing
+    # An agent that ended content may have had a side call fail, such as one for a title.
+    failing = _quoted(failing if reader.working and not failing else ledger.failing or failing)
     problem, notes = ledger.halt, []
     if not problem and not worked and gave_up is None:
         detail = failing or _crash(outcome, told)

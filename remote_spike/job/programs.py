@@ -11,7 +11,8 @@ from typing import Any
 
 from remote_spike import host
 
-_PYTHON = "exec python3 -I -S -B"
+# The host program's own Python: in the workspace, `python3` is whatever the project makes it.
+_PYTHON = 'exec "${SPIKE_PYTHON:-python3}" -I -S -B'
 _SIBLINGS = re.compile(r"^\s*from \.(?:(\w+) import| import (.*))", re.MULTILINE)
 
 

@@ -78,7 +78,6 @@ class Relay:
         self._lock = threading.RLock()
         self._link: Link | None = None
         self._failures: list[float] = []
-        self._patience = _BUSY_SECONDS
 
     def connected(self, link: Link) -> None:
         self._link = link
@@ -104,11 +103,6 @@ class Relay:
         with self._lock:
             self._ledger.refresh()
             self._check_limit()
-            persistent = len(self._failures) >= _FEWEST_FAILURES and (
-                time.monotonic() - self._failures[0] > self._patience
-            )
-            if persistent and not self._has_answered():
-                self._halt("agent_unavailable", self._ledger.failing)
             return self._ledger.halt is not None
 
     def close(self) -> None:
@@ -202,12 +196,10 @@ class Relay:
         with self._lock:
             self._ledger.add("failure", detail=detail)
             self._failures.append(time.monotonic())
-            self._patience = patience
-            if not patience and not self._has_answered():
+            lasted = self._failures[-1] - self._failures[0]
+            persistent = len(self._failures) >= _FEWEST_FAILURES and lasted > patience
+            if (persistent or not patience) and not self._ledger.answered and not self._metered:
                 self._halt("agent_unavailable", detail)
-
-    def _has_answered(self) -> bool:
-        return self._ledger.answered or bool(self._metered)
 
     def _is_spent(self) -> bool:
         with self._lock:

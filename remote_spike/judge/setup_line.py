@@ -13,7 +13,7 @@ from typing import Any
 # Debian and Ubuntu leave ensurepip out of python3. Their own pip wheel can be fetched without sudo.
 MAKE_VENV = (
     "python3 -m venv .venv || (cd .venv && mkdir -p apt/partial && "
-    'apt="apt-get -q -o Dir::State::Lists=apt -o Dir::State=. -o Dir::Cache=." && $apt update && '
+    'apt="apt-get -q -o Dir::State::Lists=./apt -o Dir::Cache=./apt" && $apt update && '
     "$apt download python3-pip-whl && dpkg -x *.deb apt && "
     "bin/python -m zipfile -e apt/usr/share/python-wheels/pip-*.whl lib/*/site-packages && rm -r apt *.deb)"
 )

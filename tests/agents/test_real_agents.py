@@ -12,6 +12,7 @@ from remote_spike.job.outcome import Outcome
 from remote_spike.job.providers import PROVIDERS
 from remote_spike.model.run import AgentChoice
 from tests.agents.leaks import holders, processes_holding
+from tests.explore import scripted as explore
 from tests.support import agent_installs
 from tests.support.cli import EXAMPLES, on, wait_for
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, ModelServer, Say
@@ -110,6 +111,30 @@ def test_its_own_output_gives_its_answer_and_usage(cli, host, name, example):
     assert (usage["input_tokens"], usage["output_tokens"]) == (turns * INPUT_TOKENS, turns * OUTPUT_TOKENS)
     outcome = Outcome(next(cli.state.rglob("work.journal")).parent, "work.journal")
     assert Agent(AgentChoice(name)).account(outcome, worked=False).reply.strip() == ANSWER
+
+
+@pytest.mark.parametrize(
+    "name", [each for each in agent_installs.chosen() if each != "aider"][:1] or ["codex"]
+)
+def test_it_goes_through_explore(cli, host, name, tmp_path):
+    """aider is left out: the script needs a shell tool."""
+    project = explore.make_project(tmp_path / "project")
+    jobs = {
+        "Propose one hypothesis": ("true", "HYPOTHESIS: The app prints 42.\nREFUTED_IF: It prints less."),
+        "Design an experiment": (explore.designs(), "DESIGN_SUMMARY: Vary: a. Measure: b. Control: c."),
+        "Interpret the result": ("true", "It printed 42, says the scripted model."),
+    }
+
+    def script(call):
+        return run_then_say(name, call, *next((jobs[key] for key in jobs if key in call.text), ("", "None")))
+
+    with ModelServer(script, key=KEY) as model:
+        result = cli(*explore.arguments(host, project, agent=relayed(name, model), count=1), env=KEYS)
+
+    assert result.code == 0, result.err
+    assert result.json.items() >= explore.totals(generated=1, tested=1, confirmed=1).items(), result.err
+    assert "It printed 42, says the scripted model." in explore.findings(project, 1)
+    assert not holders(KEY, host.home, cli.state, project)
 
 
 def direct_playbook(name, model, folder):

@@ -1,0 +1,39 @@
+"""Scripted agents: a client for the relay, and stand-ins that print what the real programs print."""
+
+import json
+import shlex
+
+CLIENT = """\
+import http.client, json, os, sys, time
+def ask(path="/v1/messages", method="POST", token=os.environ["SPIKE_RELAY_TOKEN"], headers={}, **body):
+    link = http.client.HTTPConnection(os.environ["SPIKE_RELAY_URL"][7:])
+    link.request(method, path, json.dumps(body), {"x-api-key": token, **headers})
+    return link.getresponse()
+def note(*values):
+    print("NOTE", json.dumps(values), flush=True)
+"""
+
+
+def relay_client(code, then="true"):
+    """An --agent-cmd that runs this Python with `ask` and `note` at hand, and `then` a shell command."""
+    return f"python3 -c {shlex.quote(CLIENT + code)} && {then}"
+
+
+def notes(cli, directory):
+    log = cli("logs", "--step", "agent", "--json", cwd=directory).json["logs"]["agent"]
+    return [json.loads(line[5:]) for line in log.splitlines() if line.startswith("NOTE ")]
+
+
+def prints(*events):
+    lines = [event if isinstance(event, str) else json.dumps(event) for event in events]
+    return f"printf '%s\\n' {shlex.join(lines)}"
+
+
+def stand_in(host, name, script, version="echo 1.2.3"):
+    """Put a program of this name where only a login shell finds it."""
+    program = host.home / ".local/bin" / name
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(f'#!/bin/sh\nif [ "$1" = --version ]; then {version}; exit; fi\n{script}\n')
+    program.chmod(0o755)
+    (host.home / ".profile").write_text('PATH="$HOME/.local/bin:$PATH"\n')
+    host.give(host.home / ".local")

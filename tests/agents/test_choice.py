@@ -1,0 +1,129 @@
+"""What the agent flags and the configuration come to, and what is refused before anything connects."""
+
+import pytest
+
+from remote_spike.cli.agent_flags import AgentFlags
+from remote_spike.formats import config, playbook
+from remote_spike.job import forwarding
+from remote_spike.job.agent import Agent
+from remote_spike.job.providers import PROVIDERS
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import AgentChoice
+
+BOX = Route("me@box")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "folders", lambda: [tmp_path])
+    for name in (name for provider in PROVIDERS.values() for name in provider.key_variables):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ({"agent": "claude", "agent_cmd": "true"}, "Give one"),
+        ({"agent_cmd": ""}, "empty"),
+        ({"agent": "clod"}, "Choose one of aider, claude"),
+        ({"agent": "nowhere/mine.toml"}, "cannot be read"),
+        ({"max_tokens": 5}, "Add --relay"),
+        ({"upstream": "http://localhost:1"}, "Add --relay"),
+        ({"relay": True, "upstream": "localhost:1"}, "http or https"),
+        ({"relay": True, "upstream": "http://me:hunter2@localhost"}, "no user name"),
+        ({"relay": True, "env": ["OPENAI_API_KEY"]}, "keeps at home"),
+        ({"relay": True, "agent": "codex"}, "needs OPENAI_API_KEY,"),
+        ({"relay": True}, "needs ANTHROPIC_API_KEY or OPENAI_API_KEY"),
+        ({"relay": True, "agent": "mini", "upstream": "http://localhost:1"}, "Pass --model"),
+        ({"env": ["KEY=hunter2"]}, "only a variable's name"),
+        ({"env": ["NOT_SET_ANYWHERE"]}, "Export NOT_SET_ANYWHERE"),
+    ],
+)
+def test_refusals(flags, said):
+    with pytest.raises(SpikeError, match=said) as refusal:
+        Agent(AgentFlags(**flags).choice(BOX)).check_home()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_the_relay_refuses_to_detach_and_a_named_agent_refuses_local(cli, spike):
+    detached = cli.run("local", spike, "true", "--relay", "--detach")
+    assert detached.error == "usage"
+    assert "awake" in detached.err
+    assert cli("run", "local", spike, "--json").error == "local_agent"
+
+
+def test_the_configured_model_goes_only_with_the_configured_agent(folder):
+    (folder / "config.toml").write_text('agent = "codex"\nmodel = "big"\n')
+    assert AgentFlags().choice(BOX) == AgentChoice("codex", model="big")
+    assert AgentFlags(model="small").choice(BOX) == AgentChoice("codex", model="small")
+    assert AgentFlags(agent="claude").choice(BOX) == AgentChoice("claude")
+
+
+def test_a_rerun_keeps_its_choice_and_grants_nothing_to_another_agent():
+    earlier = AgentChoice("codex", model="big", env=("A",), relay=True, max_tokens=9)
+    assert AgentFlags().choice(BOX, earlier) == earlier
+    assert AgentFlags(max_tokens=20).choice(BOX, earlier).max_tokens == 20
+    assert AgentFlags(agent="claude").choice(BOX, earlier) == AgentChoice("claude")
+
+
+def test_the_relay_looks_only_for_agents_whose_key_is_here(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "scripted")
+    assert [book.name for book in Agent(AgentChoice(relay=True)).candidates()] == ["codex"]
+
+
+def test_a_configured_file_is_never_taken_from_the_working_directory(folder):
+    (folder / "config.toml").write_text('agent = "mine.toml"\n')
+    assert AgentFlags().choice(BOX).name == str(folder / "mine.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('modle = "x"', "Did you mean model"),
+        ('hosts = "box"', "hosts"),
+        ("[limits]\nlog_bytes = 0", "positive"),
+        ("format = 2", "Upgrade"),
+        ("agent = ", "cannot be read"),
+    ],
+)
+def test_a_bad_configuration(folder, text, said):
+    (folder / "config.toml").write_text(text)
+    with pytest.raises(SpikeError, match=said):
+        config.load()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("git = true", "command"),
+        ('command = "x"\n[relay]\nprovider = "other"', "relay.provider"),
+        ('command = "x"\n[[output]]\nwhen = {}\nfailur = "x"', "Did you mean failure"),
+        ('command = "x"\n[[output]]\nwhen = { line = "(" }', "no regular expression"),
+    ],
+)
+def test_a_bad_playbook(folder, text, said):
+    (folder / "mine.toml").write_text(text)
+    with pytest.raises(SpikeError, match=said):
+        playbook.load(str(folder / "mine.toml"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("OPENAI_API_KEY", "sk-abc123", True),
+        ("DB_PASSWORD", "swordfish", True),
+        ("ANYTHING", "ghp_16C7e42F292c", True),
+        ("DATABASE_URL", "postgres://me:pw@db/app", True),
+        ("HOOK", "https://hooks.example/T024/B0Xk29dAq", True),
+        ("MODE", "production", False),
+        ("STAGE", "production", False),
+        ("AUTH_ENABLED", "true", False),
+        ("ANTHROPIC_MODEL", "claude-sonnet-4-5", False),
+        ("MAX_OUTPUT_TOKENS", "128000", False),
+        ("OPENAI_BASE_URL", "http://localhost:8000/v1", False),
+    ],
+)
+def test_which_forwarded_values_are_secrets(name, value, secret):
+    assert forwarding.is_secret(name, value) is secret

@@ -1,0 +1,158 @@
+import signal
+import threading
+
+import pytest
+
+from tests.agents.leaks import holders
+from tests.agents.scripted import notes, relay_client
+from tests.support.cli import HONEST, on, wait_for
+from tests.support.model_server import Fail, ModelServer, Say
+from tests.support.proxy import Proxy
+from tests.support.real_agents import KEY, KEYS
+
+FOREVER = "while True: ask().read(); time.sleep(0.3)"
+
+
+def relayed(model, *more):
+    return ["--relay", "--upstream", model.url, *more]
+
+
+def test_only_one_providers_model_routes_pass_and_the_key_stays_home(cli, host, spike, model):
+    agent = relay_client(
+        """
+note(ask(token="guess").status)
+steering = {"host": "elsewhere", "cookie": "a=b", "anthropic-version": "2023-06-01"}
+note(ask("/v1/messages?beta=true&key=x", headers=steering, messages=["x" * 700_000]).status)
+others = ["/v1/files", "/v1/messages/batches", "/v1/messages/../files", "/v1/chat/completions"]
+note(*[ask(path).status for path in others], ask(method="DELETE").status)
+note(ask(stream=True).read().decode())
+""",
+        then=f"env > $SPIKE_SCRATCH/env && {HONEST}",
+    )
+    model.script = lambda _: Say(f"A careless server repeats {KEY}.")
+    result = cli.run(host, spike, agent, *relayed(model, "--keep"), env=KEYS)
+
+    assert result.code == 0, result
+    assert result.json["usage"] == {"input_tokens": 200, "output_tokens": 40, "cost_usd": None}
+    wrong_token, large, others, [streamed] = notes(cli, spike)
+    assert (wrong_token, large, others) == ([401], [200], [403] * 5)
+    assert "A careless server repeats [key]." in streamed
+    first, _ = model.calls
+    assert (first.path, len(first.text)) == ("/v1/messages?beta=true", 700_000)
+    assert first.headers["x-api-key"] == KEY
+    assert first.headers["anthropic-version"] == "2023-06-01"
+    assert "cookie" not in first.headers
+    assert first.headers["host"] in model.url
+    assert holders("ANTHROPIC_API_KEY=spike-relay-", host.home)
+    assert not holders(KEY, host.home, cli.state)
+
+
+def test_a_reply_streams_and_rides_out_a_cut_link(cli, host, spike, model):
+    agent = relay_client(
+        "reply = ask(stream=True); note(reply.readline().decode()); note(reply.read().decode())", HONEST
+    )
+    go_on = threading.Event()
+    model.between = go_on.wait
+    with Proxy(host.port) as proxy:
+        target = [f"{host.user}@127.0.0.1:{proxy.port}", "-F", host.config]
+        run = cli.start("run", *target, spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
+        wait_for(lambda: holders("message_start", *cli.state.rglob("agent.log")))
+        proxy.refuse()
+        go_on.set()
+        wait_for(lambda: holders('"answer"', *cli.state.rglob("relay.ledger")))
+        proxy.heal()
+        result = cli.finish(run)
+
+    assert result.code == 0, result
+    _, [rest] = notes(cli, spike)
+    assert (rest.count("event: "), rest.count("event: message_stop")) == (5, 1)
+    assert len(model.calls) == 1
+
+
+@pytest.mark.slow
+def test_the_limit_holds_across_an_attach(cli, host, spike, model):
+    gate = '\nask().read()\nnote(1)\nwhile not os.path.exists("go"): time.sleep(0.02)\n'
+    flags = ["--agent-cmd", relay_client(gate + FOREVER), *relayed(model, "--max-tokens", "300"), "--json"]
+    run = cli.start("run", *on(host), spike, *flags, env=KEYS)
+    wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+    run.send_signal(signal.SIGINT)
+    left = cli.finish(run)
+    assert left.code == 4
+    (host.home / ".remote-spike/jobs" / left.json["run"] / "tree/spike/go").touch()
+
+    result = cli("attach", "--json", cwd=spike, env=KEYS)
+
+    assert result.code == 3
+    assert "token_limit" in result.codes
+    assert len(model.calls) == 3
+    assert result.json["usage"]["input_tokens"] == 300
+
+
+@pytest.mark.slow
+def test_two_controllers_pay_for_each_answer_once(cli, host, spike, model):
+    code = '\nnote(0)\nwhile not os.path.exists("go"): time.sleep(0.02)\nos.unlink("go")\n'
+    agent = relay_client(code + "for _ in range(20): json.load(ask())", HONEST)
+    run = cli.start("run", *on(host), spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
+    wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+    job = host.home / ".remote-spike/jobs" / cli("status", "--json", cwd=spike).json["run"]
+    second = cli.start("attach", "--json", cwd=spike, env=KEYS)
+    wait_for(lambda: len(list(job.glob("relay/*.lock"))) == 2)
+    (job / "tree/spike/go").touch()
+
+    results = [cli.finish(run), cli.finish(second)]
+
+    assert [result.json["usage"]["input_tokens"] for result in results] == [2000, 2000]
+    assert len(model.calls) == 20
+
+
+def test_a_local_model_needs_no_key_and_cannot_dodge_the_limit(cli, spike):
+    agent = relay_client('while True: ask("/v1/chat/completions", messages=["x" * 4000]).read()')
+    with ModelServer(metered=False) as model:
+        result = cli.run(
+            "local", spike, agent, "--relay", "--upstream", f"{model.url}/v1", "--max-tokens", 1500
+        )
+
+    assert result.codes == ["token_limit"]
+    assert result.json["usage"]["input_tokens"] is None
+    assert [call.path for call in model.calls] == ["/v1/chat/completions"] * 2
+    assert "authorization" not in model.calls[0].headers
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Fail(401, f"Incorrect API key provided: {KEY}"),
+        pytest.param(Fail(429, "insufficient_quota"), marks=pytest.mark.slow),
+        pytest.param(Fail(404, "No such model"), marks=pytest.mark.slow),
+    ],
+)
+def test_a_model_that_never_answers_stops_an_agent_that_keeps_trying(cli, host, spike, model, failure):
+    model.script = lambda _: failure
+    result = cli.run(host, spike, relay_client(FOREVER), *relayed(model), env=KEYS)
+
+    assert (result.code, result.codes) == (3, ["agent_unavailable"])
+    assert f"{failure.status}: {failure.message.replace(KEY, '[key]')}" in result.json["reasons"][0]["detail"]
+    assert not holders(KEY, cli.state)
+
+
+def test_passing_failures_kill_nothing_and_redirects_are_not_followed(cli, spike, model):
+    with ModelServer() as elsewhere:
+        moved = Fail(302, "Moved", {"location": f"{elsewhere.url}/v1/messages"})
+        moves = iter([Fail(429, "Slow down"), moved, Say("Yes"), Fail(401, "Expired")])
+        model.script = lambda _: next(moves)
+        agent = relay_client("for _ in range(4): reply = ask(); reply.read(); note(reply.status)", HONEST)
+        result = cli.run("local", spike, agent, *relayed(model), env=KEYS)
+
+    assert result.code == 0, result
+    assert notes(cli, spike) == [[429], [302], [200], [401]]
+    assert "agent_cut_short" in [note["code"] for note in result.json["notes"]]
+    assert not elsewhere.calls
+
+
+def test_an_unreachable_upstream_is_no_convert(cli, spike):
+    with ModelServer() as gone:
+        pass
+    result = cli.run("local", spike, relay_client("ask().read()"), *relayed(gone))
+
+    assert result.codes == ["agent_unavailable"]
+    assert f"cannot reach {gone.url}" in result.json["reasons"][0]["detail"]
