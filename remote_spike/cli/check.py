@@ -10,6 +10,7 @@ from remote_spike.cli.display import display
 from remote_spike.cli.options import HERE, Directory, Json, SandboxFlags
 from remote_spike.formats import spike_file
 from remote_spike.formats.spike_file import SpikeFile
+from remote_spike.judge.witnesses import read_only
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, one_line, plain_output, plural, size, some
@@ -37,6 +38,7 @@ def check(
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")
         baseline = Session(home, seal, directory, box, scratch, scratch).baseline()
+        witnesses = read_only(seal, home.read)
     problem, result = preparing.baseline_problem(baseline, seal, directory), baseline.falsifier
     if as_json:
         state = "red" if not problem else "green" if problem.code == "baseline_green" else "broken"
@@ -44,6 +46,7 @@ def check(
             "spike": seal.spike,
             "ignored": source.ignored,
             "files": [entry.path for entry in seal.files],
+            "witnesses": witnesses,
             "withheld": [withheld.path for withheld in seal.withheld],
             "withheld_because": {withheld.path: withheld.reason for withheld in seal.withheld},
             "baseline": {"state": state, "red": result.red, **fields(result)},
@@ -51,7 +54,7 @@ def check(
         }
         output.emit({**report, "error": output.error_json(problem)} if problem else report)
     else:
-        _describe(source, seal)
+        _describe(source, seal, witnesses)
         output.field("sandbox", box.name, (f"  {box.why_none}" if box.why_none else "", "dim"))
     if problem:
         output.explain(problem)
@@ -74,7 +77,7 @@ def mention_what_stays(source: SpikeFile, seal: Seal, watcher: Watcher) -> None:
         watcher.say(f"Read as prose in {source.name}, and ignored: {some(lines, 3)}")
 
 
-def _describe(source: SpikeFile, seal: Seal) -> None:
+def _describe(source: SpikeFile, seal: Seal, witnesses: list[str]) -> None:
     spike = seal.spike
     output.line()
     output.line((one_line(spike.claim), "bold"))
@@ -84,6 +87,7 @@ def _describe(source: SpikeFile, seal: Seal) -> None:
     output.field("scope", (", ".join(spike.allowed_paths) or "anything but witnesses and lockfiles") + hunks)
     for label, value in (
         ("forbidden", ", ".join(spike.forbidden_paths)),
+        ("witnesses", some([one_line(path) for path in witnesses], 8)),
         ("oracles", ", ".join(spike.oracle_paths)),
         ("set-up", spike.setup_cmd),
         ("regress", spike.regression_cmd),

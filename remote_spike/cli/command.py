@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import errno
 import inspect
 import os
 import signal
@@ -16,7 +15,7 @@ from typing import Annotated, Any, get_type_hints
 import typer
 
 from remote_spike.cli import output
-from remote_spike.model.errors import NotCollected, SpikeError
+from remote_spike.model.errors import NotCollected, SpikeError, as_refusal
 
 REFUSED, NOT_COLLECTED, INTERRUPTED = 2, 4, 130
 _Verbose = Annotated[bool, typer.Option("--verbose", help="Show a traceback with an error.")]
@@ -71,26 +70,13 @@ def _guarded(action: Callable[[], int | None], as_json: bool, verbose: bool) -> 
     except (Exception, KeyboardInterrupt) as error:
         if verbose:
             traceback.print_exc()
+        stopped = isinstance(error, KeyboardInterrupt | typer.Abort)
         with contextlib.suppress(OSError):
-            output.refuse(_as_refusal(error), as_json)
-        if isinstance(error, KeyboardInterrupt):
+            output.refuse(
+                SpikeError("interrupted", "Interrupted.") if stopped else as_refusal(error), as_json
+            )
+        if stopped:
             return INTERRUPTED
         # Never 1, which would read as a convert.
         return NOT_COLLECTED if isinstance(error, NotCollected) else REFUSED
     return code
-
-
-def _as_refusal(error: BaseException) -> SpikeError:
-    if isinstance(error, SpikeError):
-        return error
-    if isinstance(error, KeyboardInterrupt | typer.Abort):
-        return SpikeError("interrupted", "Interrupted.")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return SpikeError(
-            "disk_full", f"The disk at home is full: {error}.", "Free some space; try `remote-spike gc`."
-        )
-    if isinstance(error, OSError):
-        return SpikeError("home_error", f"At home: {error}.", "Check that path, and its permissions.")
-    return SpikeError(
-        "internal_error", f"{type(error).__name__}: {error}", "This is a bug; --verbose shows where."
-    )

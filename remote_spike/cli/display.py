@@ -47,7 +47,7 @@ class Display(Watcher):
         return self._ask if sys.stdin.isatty() else None
 
     def _ask(self, question: str, secret: bool) -> str:
-        with self.paused():
+        with self._lock, self.paused():  # other threads wait to print
             if secret:
                 return getpass.getpass(printable(question))
             print(printable(question), end="", file=sys.stderr, flush=True)

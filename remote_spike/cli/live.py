@@ -84,7 +84,7 @@ class LiveDisplay(Display):
         self._latest.extend(readable(lines[-4 * _AGENT_LINES :]))
 
     def _write(self, *parts: output.Part) -> None:
-        with contextlib.suppress(OSError):
+        with self._lock, contextlib.suppress(OSError):
             output.line(*parts, stderr=self._stderr)
 
     def _render(self) -> RenderableType:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
@@ -106,6 +108,8 @@ def drive(take: Callable[[Display], Trial], go: Callable[[Trial], Verdict | None
             else _leave(trial.run, as_json)
         )
     except NotCollected as error:
+        if "--verbose" in sys.argv:
+            traceback.print_exc()
         if as_json and trial:
             output.emit({**fields(trial.run.undecided()), "error": output.error_json(error)})
         output.explain(error)

@@ -12,7 +12,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 from remote_spike.host.clock import steady
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
-from remote_spike.model.errors import LinkDown, NotCollected
+from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
 from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
 from remote_spike.store.home import Home
@@ -48,6 +48,7 @@ class Connection:
         self.persist: Callable[[], bool] = lambda: False
         self.interrupted: Callable[[], bool] = lambda: False
         self.reached = False
+        self.failure: SpikeError | None = None  # the last that came of an exchange with the host
         self.hello: dict[str, Any] = {}
 
     def attempt(self, action: Callable[[Link], T]) -> T:
@@ -59,7 +60,11 @@ class Connection:
             sleep=self._sleep,
             reraise=True,
         )
-        return retrying(lambda: self._once(action))
+        try:
+            return retrying(lambda: self._once(action))
+        except SpikeError as error:
+            self.failure = error
+            raise
 
     def receive(self, link: Link) -> Frame:
         self._check_wanted()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+
 
 class SpikeError(Exception):
     """A refusal: a stable `code`, what was found, and what to do next."""
@@ -45,3 +47,16 @@ class SealDamaged(SpikeError):
 
 class NotCollected(SpikeError):
     """The clock has started but there is no verdict yet; a later `attach` can still get one."""
+
+
+def as_refusal(error: BaseException) -> SpikeError:
+    """Any failure at home, in words that a user can act on."""
+    if isinstance(error, SpikeError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        remedy = "Free some space; `remote-spike gc` may help."
+        return SpikeError("disk_full", f"The disk at home is full: {error}.", remedy)
+    if isinstance(error, OSError):
+        return SpikeError("home_error", f"At home: {error}.", "Check that path, and its permissions.")
+    remedy = "This is a bug; --verbose shows where."
+    return SpikeError("internal_error", f"{type(error).__name__}: {error}", remedy)

@@ -5,6 +5,8 @@ runs/ID/        one run: see `store.run`
 content/HASH    sealed and fetched files
 index/          remembered hashes of each spike directory; safe to delete
 scratch/        fresh copies while they are in use
+explorations/   the logs of each exploration, and the files that it replaced
+digests/        what each night did; nightly.log and nightly.lock are beside it
 local/, demo/   the root of the `local` host, and the example that `demo` ran
 """
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from remote_spike.host.clock import steady
 from remote_spike.job.agent import Agent
 from remote_spike.job.job import Job, Minder
 from remote_spike.job.outcome import Outcome
@@ -15,78 +14,21 @@ from remote_spike.judge.evidence import unsafe_paths
 from remote_spike.model.errors import BadEvidence, HostLost
 from remote_spike.model.files import Change, Entry
 from remote_spike.model.limits import Limits
-from remote_spike.model.run import Evidence, Instant, Sighting
+from remote_spike.model.run import Evidence
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import one_line, plural, size, some
 from remote_spike.model.verdict import Finding, Span
-from remote_spike.store.run import CANCELLED, SIGHTING, Run
+from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.tree.ignore import ignored
-from remote_spike.trial import clock, stages
+from remote_spike.trial import stages
 
-# The host ends the work itself, which takes a grace and a snapshot. Home steps in only after this.
-_OVERTIME_SECONDS = 5.0
-_LONGEST_GAP_SECONDS = 5.0
 _MOST_PROBLEMS = 50
-
-
-class Canceller(Minder):
-    """Stops the work when any controller has cancelled the run."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def should_stop(self) -> bool:
-        return self._run.has(CANCELLED)
-
-
-class Timekeeper(Canceller):
-    """Also stops the work when it is overdue by home's clock, and notes when it ends."""
-
-    def __init__(self, run: Run, start: Instant) -> None:
-        super().__init__(run)
-        self._start = start
-        self._budget = run.record.budget_seconds
-        self._watching_since = self._last_heard = 0.0
-        self._heard_at = -_LONGEST_GAP_SECONDS
-
-    def spent(self) -> float:
-        return clock.elapsed(self._start)[1]
-
-    def should_stop(self) -> bool:
-        return super().should_stop() or clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
-
-    def heard(self) -> None:
-        spent = self.spent()
-        if (
-            steady() - self._heard_at > _LONGEST_GAP_SECONDS
-            or spent - self._last_heard > _LONGEST_GAP_SECONDS
-        ):
-            self._watching_since = spent
-        self._last_heard, self._heard_at = spent, steady()
-        if self._watched_past(self._budget + _OVERTIME_SECONDS):
-            self._run.put(SIGHTING, Sighting(spent, watched_deadline=True))
-
-    def ended(self) -> None:
-        self.heard()
-        self._run.put(SIGHTING, Sighting(self._last_heard, self._watched_past(self._budget)))
-
-    def _watched_past(self, seconds: float) -> bool:
-        return (
-            self._watching_since <= self._budget
-            and self._last_heard > seconds
-            and not self._run.has(SIGHTING)
-        )
-
-
-class Stopper(Minder):
-    def should_stop(self) -> bool:
-        return True
 
 
 def collect(
     run: Run, job: Job, stage: Stage, minder: Minder, agent: Agent, left_by_setup: Mapping[str, Entry | None]
 ) -> Evidence:
-    """Whatever the host did or lost, this is evidence. Only a host that cannot be reached gives none."""
+    """Whatever the host did or lost, this stores evidence. Only a host that cannot be reached gives none."""
     evidence = Evidence("unknown")
     try:
         outcome = job.run(stage, minder=minder)
@@ -94,15 +36,22 @@ def collect(
         listed = outcome.changes("result", run.seal.by_path)
         sifted = sift(listed, run.seal, run.home.limits, left_by_setup, agent.droppings)
         account = agent.account(outcome, worked=bool(sifted.changes or sifted.problems))
-        if account.problem and outcome.how == "stopped":
-            evidence = replace(evidence, outcome="halted")  # for the agent's sake, not the clock's
-        problems = (*evidence.problems, *sifted.problems, *filter(None, [account.problem]))
-        notes = (*evidence.notes, *account.notes)
-        evidence = replace(evidence, problems=problems, notes=notes, gave_up=account.gave_up, usage=account.usage)
-        job.fetch(change.after for change in sifted.changes if change.after and change.after.digest)
+        evidence = replace(
+            evidence,
+            # A stop for the agent's sake is not the clock's doing.
+            outcome="halted" if account.problem and outcome.how == "stopped" else outcome.how,
+            problems=(*evidence.problems, *sifted.problems, *filter(None, [account.problem])),
+            notes=(*evidence.notes, *account.notes),
+            gave_up=account.gave_up,
+            usage=account.usage,
+        )
+        with run.home.holding_content():
+            job.fetch(change.after for change in sifted.changes if change.after and change.after.digest)
+            return run.put(EVIDENCE, replace(evidence, changes=sifted.changes, set_aside=sifted.set_aside))
     except (HostLost, BadEvidence) as error:
-        return replace(evidence, problems=(*evidence.problems, Finding(error.code, error.detail)))
-    return replace(evidence, changes=sifted.changes, set_aside=sifted.set_aside)
+        return run.put(
+            EVIDENCE, replace(evidence, problems=(*evidence.problems, Finding(error.code, error.detail)))
+        )
 
 
 def _ending(outcome: Outcome, seal: Seal) -> Evidence:

@@ -118,7 +118,12 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
         changed=tuple(change.path for change in found.patch),
         rejected=tuple(change.path for change in found.rejected),
         set_aside=tuple(
-            sorted([*(each.path for each in evidence.set_aside), *(c.path for c in found.stored)])
+            sorted(
+                [
+                    *(each.path for each in evidence.set_aside),
+                    *(c.path for c in found.stored + found.generated),
+                ]
+            )
         ),
         hunks=sum(each.hunks for each in reading.diffs),
         lines_added=sum(len(each.added) for each in reading.diffs),

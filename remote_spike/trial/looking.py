@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from remote_spike.job.agent import Agent
-from remote_spike.job.job import Job
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.model.watch import Watcher
-from remote_spike.store.run import CLOCK, EVIDENCE, PREPARED, Run
+from remote_spike.store.run import CLOCK, EVIDENCE, Run
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
 from remote_spike.trial import clock, stages
+from remote_spike.trial.remote import Remote
 
 _PATIENCE = 2.0
 
@@ -29,7 +28,7 @@ class Onlooker:
     def __init__(self, run: Run, ask: Ask | None) -> None:
         self._run = run
         self._ask = ask
-        self._job: Job | None = None
+        self._remote: Remote | None = None
 
     def look(self) -> Sight:
         run, plan = self._run, self._run.record.plan
@@ -44,6 +43,8 @@ class Onlooker:
             ended = run.has(EVIDENCE) or self._has_ended(plan)
         except SpikeError as error:
             return Sight("lost" if isinstance(error, HostLost) else "unreachable", left, error.detail)
+        # A controller that died just before its go leaves work that never begins.
+        ended = ended or not (left or (run.logs / f"{stages.WORK}.journal").exists())
         if plan.slurm is None or ended:
             return Sight("ended" if ended else "running", left)
         # Home does not know when the job left the queue, so it cannot say how long is left.
@@ -52,14 +53,11 @@ class Onlooker:
         )
 
     def close(self) -> None:
-        if self._job:
-            self._job.close()
+        if self._remote:
+            self._remote.job.close()
 
     def _has_ended(self, plan: Plan) -> bool:
-        run = self._run
-        if not self._job:
-            self._job = Job(run.home, plan.route, run.id, run.logs, Dialer(plan.route, self._ask), Watcher())
-            self._job.connection.patience = _PATIENCE
-        return self._job.peek(
-            stages.work(run.record, run.seal, Agent(plan.agent, run.need(PREPARED).agent), float)
-        )
+        if not self._remote:
+            dialer = Dialer(plan.route, self._ask)
+            self._remote = Remote(self._run, replace(plan, patience=_PATIENCE), dialer, Watcher())
+        return self._remote.peek()

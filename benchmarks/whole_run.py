@@ -1,0 +1,120 @@
+"""Time a whole `run` against doing it by hand, over real sshd behind a delay proxy on loopback."""
+
+import argparse
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import trees
+from tests.support.cli import COMMAND
+from tests.support.proxy import Proxy
+from tests.support.ssh import SshServer
+
+# Name, files, whether the host and home start empty, and the most that we may take of the plain time.
+CASES = [
+    ("10 files", 10, True, 0.6),
+    ("5,000 files, first run", 5000, True, 1.2),
+    ("one changed", 5000, False, 0.8),
+]
+WORK = f"{trees.AGENT} && {trees.FALSIFIER}"
+
+
+class Contestants:
+    """Each does the same job in a folder of its own on the host, and returns its command."""
+
+    def __init__(self, server: SshServer, port: int, scratch: Path) -> None:
+        self.server, self.scratch = server, scratch
+        self.config = scratch / "ssh_config"
+        self.config.write_text(
+            f"HostName 127.0.0.1\nUser {server.user}\nPort {port}\n{server.config.read_text()}"
+        )
+        # remote-exec cannot be given a configuration, so every contestant finds this ssh on PATH.
+        (scratch / "bin").mkdir()
+        (scratch / "bin/ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {self.config} "$@"\n')
+        (scratch / "bin/ssh").chmod(0o755)
+        self.env = {**os.environ, "REMOTE_SPIKE_HOME": str(scratch / "state")}
+
+    def all(self) -> dict[str, str]:
+        ssh, socket = f"ssh -F {self.config}", self.scratch / "master"
+        shared = f"{ssh} -o ControlMaster=auto -o ControlPersist=60 -o ControlPath={socket}"
+        remote = Path(".cache/remote-exec/bin/remote").resolve()  # `make bench` installs it
+        return {
+            "remote-spike": f"{COMMAND} run box -F {self.config} --agent-cmd {shlex.quote(trees.AGENT)}",
+            "rsync, ssh, rsync": self._by_hand(ssh, "plain"),
+            "with ControlMaster": f"{self._by_hand(shared, 'shared')} && {shared} -O exit box",
+            "remote-exec": f"PATH={self.scratch}/bin:$PATH {remote} sh -c {shlex.quote(WORK)}",
+        }
+
+    @staticmethod
+    def _by_hand(ssh: str, folder: str) -> str:
+        rsync = f"rsync -az -e {shlex.quote(ssh)}"
+        return f"{rsync} ./ box:{folder}/ && {ssh} box 'cd {folder} && {WORK}' && {rsync} box:{folder}/ ./"
+
+    def forget(self) -> None:
+        for folder in (".remote-spike", "plain", "shared", "exec"):
+            shutil.rmtree(self.server.home / folder, ignore_errors=True)
+        shutil.rmtree(self.scratch / "state", ignore_errors=True)
+
+    def time(self, command: str, tree: Path) -> float:
+        (tree / "value.txt").write_text("broken\n")
+        os.sync()
+        began = time.perf_counter()
+        done = subprocess.run(
+            command, shell=True, cwd=tree, env=self.env, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        seconds = time.perf_counter() - began
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{(done.stdout + done.stderr).decode()}")
+        return seconds
+
+
+def measure(
+    contestants: Contestants, commands: dict[str, str], tree: Path, cold: bool, rounds: int
+) -> dict[str, float]:
+    """Medians of interleaved runs, after one round that is not counted."""
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for number in range(rounds + 1):
+        if cold:
+            contestants.forget()
+        else:
+            with next(tree.rglob("module1.py")).open("a") as changed:
+                changed.write(f"# edit {number}\n")
+        for name, command in commands.items():
+            times[name].append(contestants.time(command, tree))
+    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--round-trip-ms", type=float, default=50)
+    parser.add_argument("--quick", action="store_true", help="only remote-spike and the plain three commands")
+    asked = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as name,
+        SshServer(Path(name) / "host") as server,
+        Proxy(server.port, asked.round_trip_ms / 2000) as proxy,
+    ):
+        (server.home / ".bashrc").write_text("")  # rsync cannot stand a login script that prints
+        contestants = Contestants(server, proxy.port, Path(name))
+        commands = dict(list(contestants.all().items())[: 2 if asked.quick else None])
+        print(f"| case | {' | '.join(commands)} | ours over plain | target |")
+        for case, count, cold, target in CASES:
+            tree = Path(name) / str(count)
+            if not tree.exists():
+                trees.make(tree, count)
+                (tree / ".remote.toml").write_text('[[hosts]]\nhost = "box"\ndirectory = "exec"\n')
+            medians = measure(contestants, commands, tree, cold, asked.rounds)
+            ratio = medians["remote-spike"] / medians["rsync, ssh, rsync"]
+            cells = " | ".join(f"{seconds:.2f} s" for seconds in medians.values())
+            print(f"| {case} | {cells} | {ratio:.2f} | {target} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""The host's part in one run, from the go to the removal of its workspace."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from functools import cached_property
+
+from remote_spike.job.agent import Agent
+from remote_spike.job.job import Job, Minder
+from remote_spike.job.stage import Stage
+from remote_spike.model.errors import NotCollected, SpikeError
+from remote_spike.model.run import Evidence, Plan
+from remote_spike.model.watch import Watcher
+from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
+from remote_spike.transport.dial import Dialer
+from remote_spike.trial import clock, collecting, judging, stages
+from remote_spike.trial.minders import Canceller, Stopper, Timekeeper
+
+
+class Unreachable(Exception):
+    """The host cannot be asked for the evidence, and waiting longer is not wanted."""
+
+
+class Remote:
+    def __init__(self, run: Run, plan: Plan, dialer: Dialer, watcher: Watcher) -> None:
+        self.plan = plan
+        self.job = Job(run.home, plan.route, run.id, run.logs, dialer, watcher)
+        self.job.connection.patience = plan.patience
+        self._run = run
+        self._watcher = watcher
+
+    def go(self) -> None:
+        self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent))
+
+    def peek(self) -> bool:
+        """Bring the logs up to date. True if the work has ended."""
+        return self.job.peek(self._work(float))
+
+    def collect(self, *, settle: bool) -> Evidence:
+        """Give the go if it was never given, and wait for the evidence. With `settle`, see `Trial`."""
+        run, connection = self._run, self.job.connection
+        keeper, budget = Timekeeper(run, run.need(CLOCK)), run.record.budget_seconds
+        connection.persist = lambda: keeper.spent() < budget and not run.has(CANCELLED)
+        if not self.job.started(stages.WORK) and not keeper.should_stop():
+            self._agent.check_home()
+        if self.plan.slurm is None:
+            self._watcher.clock(budget - keeper.spent())
+        else:
+            self._watcher.say("The work is a Slurm job. Its clock starts when it leaves the queue.")
+        try:
+            return self._gather(keeper if self.plan.slurm is None else Canceller(run), keeper.spent)
+        except SpikeError as error:
+            from_host = error is connection.failure and not isinstance(error, NotCollected)
+            if from_host and (connection.reached or settle):
+                raise Unreachable(str(error)) from error
+            raise
+
+    def release(self) -> None:
+        """Remove the workspace, unless it is wanted or holds something that home could not take."""
+        if self.plan.keep or self._run.has(RELEASED):
+            return
+        with self._briefly():
+            evidence = self._run.get(EVIDENCE)
+            if evidence and any(problem.code == "bad_evidence" for problem in evidence.problems):
+                self._stop()
+            else:
+                self.job.remove()
+                self._run.put(RELEASED, clock.now())
+
+    def recover(self) -> None:
+        """For a run that has its verdict: if that came without evidence, fetch the patch for reading."""
+        with self._briefly():
+            if not self._run.has(EVIDENCE) and not self._run.has(RELEASED):
+                self._stop()
+                judging.keep_changes(self._run, self._gather(Stopper(), float))
+                if self._run.diff():
+                    self._watcher.say(
+                        f"The verdict stands. To read the patch: remote-spike diff {self._run.id}"
+                    )
+            self.release()
+
+    @cached_property
+    def _agent(self) -> Agent:
+        return Agent(self.plan.agent, self._run.need(PREPARED).agent)
+
+    def _work(self, spent: Callable[[], float]) -> Stage:
+        return stages.work(self._run.record, self._run.seal, self._agent, spent)
+
+    def _gather(self, minder: Minder, spent: Callable[[], float]) -> Evidence:
+        left = self._run.need(PREPARED).left_by_setup
+        found = collecting.collect(self._run, self.job, self._work(spent), minder, self._agent, left)
+        self._watcher.end("work")
+        return found
+
+    def _stop(self) -> None:
+        """End the work. This needs none of home's notes, which may be what is damaged."""
+        self.job.run(Stage(stages.WORK, []), minder=Stopper())
+
+    def _briefly(self) -> contextlib.suppress:
+        """Tidying is worth a short try, and never worth a failure: gc can do it later."""
+        self.job.connection.wind_down()
+        return contextlib.suppress(SpikeError, OSError)
