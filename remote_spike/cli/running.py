@@ -53,7 +53,8 @@ def run(
     def begin(screen: Display) -> Trial:
         trial = Trial.begin(home, directory, source, plan, rules, send_secret or (), screen, screen.ask)
         mention_what_stays(source, trial.run.seal, screen)
-        screen.say(f"run: {trial.run.id}")
+        screen.begin("run")
+        screen.end("run", trial.run.id)
         return trial
 
     return drive(begin, Trial.detach if detach else Trial.finish, as_json)

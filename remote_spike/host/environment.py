@@ -89,6 +89,7 @@ def for_job(job: JobFolder, base: dict[str, str]) -> dict[str, str]:
     environment = {
         **base,
         "PATH": ":".join(path),
+        "SPIKE_PYTHON": sys.executable,  # for our own scripts: a project may redefine python3
         "SPIKE_SCRATCH": job.path("scratch"),
         # An agent's git must not find a repository that happens to lie above the workspace.
         "GIT_CEILING_DIRECTORIES": os.path.dirname(workspace),

@@ -60,6 +60,7 @@ class Record:
     rules: Rules = field(default_factory=Rules)
     rerun_of: str | None = None
     earlier_reasons: tuple[Finding, ...] = ()  # what the agent is told of the last try
+    environment: dict[str, str] = field(default_factory=dict)  # PATH and the like, for whoever replays it
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.text import plural, size, some
 from remote_spike.model.verdict import Finding
 from remote_spike.model.watch import Watcher
+from remote_spike.replay.environment import inherited
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.store.run import Run
@@ -70,6 +71,7 @@ def open_run(
     rerun_of: str | None = None,
     earlier_reasons: Sequence[Finding] = (),
     content: bytes | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Run:
     spike = sealed.spike
     return Run.create(
@@ -89,6 +91,7 @@ def open_run(
             rules=rules,
             rerun_of=rerun_of,
             earlier_reasons=tuple(earlier_reasons),
+            environment=dict(environment or inherited()),
         ),
         content,
     )

@@ -196,7 +196,7 @@ class Trial(contextlib.ExitStack):
         raise NotCollected("not_judged", f"Run {self.run.id} is sealed for work by hand.", remedy)
 
     def _judge(self, evidence: Evidence) -> Verdict:
-        tidying = Background(lambda: self._remote and self._remote.release())
+        tidying = Background(lambda: self._remote.release() if self._remote else None)
         try:
             with self.run.turn(), self.run.home.holding_content():
                 if self.run.decided:
