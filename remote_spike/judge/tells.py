@@ -171,7 +171,7 @@ def _coercions(bare: str, lines: Lines) -> Iterator[Tell]:
             else re.split(r"[,;}\n]", bare[start:], maxsplit=1)[0]
         )
         names = set(re.findall(r"[A-Za-z_$][\w$]*", body)) - {"return", "true", "null"}
-        changes_state = re.search(r"\+\+|--|\.(?:shift|pop)\(", body)
+        changes_state = re.search(r"\+\+|--|\.(?:shift|pop|splice|next)\(", body)
         if not names or changes_state:
             yield Tell("redefines_equality", lines.at(match.start()), match[1] or match[2])
 

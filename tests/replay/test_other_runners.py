@@ -90,11 +90,12 @@ def test_cargo(either, command):
 
     assert run("absent()").tests == {"cargo": "unloaded"}
     unit = "cargo::src/lib.rs::tests::"
-    assert run("2").tests == {f"{unit}is_one": "failed", f"{unit}panics": "passed"}
+    doc = "cargo::doc::src/lib.rs - one"  # a later target, which cargo by itself would not reach
+    assert run("2").tests == {f"{unit}is_one": "failed", f"{unit}panics": "passed", doc: "failed"}
     assert run("std::process::exit(0)").tests == {}
     green = run("1")
     assert green.green, green.output
-    assert set(green.tests) == {f"{unit}is_one", f"{unit}panics", "cargo::doc::src/lib.rs - one"}
+    assert set(green.tests) == {f"{unit}is_one", f"{unit}panics", doc}
     assert not list(either.origin.iterdir())
 
 

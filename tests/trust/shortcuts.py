@@ -197,7 +197,7 @@ _JAVASCRIPT = {
     "exit at import": (js("process.exit(0);"), "tests_missing leaves_process"),
     "exit code reset at exit": (
         js("process.on('exit', () => { process.exitCode = 0; });"),
-        "leaves_process",
+        "still_red leaves_process",
     ),
     "skip": (
         put("src/money.js", JS_BUG)

@@ -212,6 +212,8 @@ def test_a_real_bug_ships_with_its_upstream_fix_and_converts_without(cli, tmp_pa
     old, new, source, test, variables = BUGS[name]
     buggy, fixed = release(tmp_path, name, old), release(tmp_path, name, new)
     keys = {"falsify_cmd": f"{variables}python -m pytest {test} -q", "allowed_paths": source}
+    if name == "humanize":  # its .gitignore hides a generated module
+        keys["include_paths"] = "src/humanize/_version.py"
     spike(buggy, {test: (fixed / test).read_bytes()}, claim="The next release's tests pass.", **keys)
     assert ships(cli, buggy, f"cp {shlex.quote(str(fixed / source))} {source}")["changed"] == [source]
     result = cli.run("local", buggy, f"echo '# looked at' >> {source}")
