@@ -6,7 +6,7 @@ import contextlib
 import os
 import stat
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from remote_spike.model.errors import SpikeError
@@ -23,12 +23,20 @@ _PYTHON_FALLBACK = '#!/bin/sh\nexec python3 "$@"\n'
 class Bench:
     """The caller fills `copy`, and may reset it between runs. Build caches last as long as `scratch`."""
 
-    def __init__(self, *, origin: Path, scratch: Path, sandbox: Sandbox, hidden: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        *,
+        origin: Path,
+        scratch: Path,
+        sandbox: Sandbox,
+        hidden: Sequence[Path],
+        inherited: Mapping[str, str] | None = None,
+    ) -> None:
         self.origin = origin.resolve()
         self.sandbox = sandbox
         self._hidden = tuple(hidden)
         self._work = scratch.resolve() / "bench"
-        self._inherited = environment.inherited()
+        self._inherited = dict(inherited or environment.inherited())
         self._stopped = threading.Event()
         # As deep as the original, so that each parent's node_modules has a place above the copy.
         self.copy = self._work.joinpath("tree", *self.origin.parts[1:])

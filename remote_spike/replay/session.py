@@ -34,12 +34,23 @@ class _OutOfTime(Exception):
 class Session:
     """Every command starts from exactly its files; only build caches carry over. Logs go to `logs`."""
 
-    def __init__(self, home: Home, seal: Seal, origin: Path, sandbox: Sandbox, scratch: Path, logs: Path):
+    def __init__(
+        self,
+        home: Home,
+        seal: Seal,
+        origin: Path,
+        sandbox: Sandbox,
+        scratch: Path,
+        logs: Path,
+        inherited: Mapping[str, str] | None = None,
+    ) -> None:
         self._home = home
         self._seal = seal
         self._logs = logs
         hidden = [home.root, *(origin / withheld.path for withheld in seal.withheld)]
-        self._bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden)
+        self._bench = Bench(
+            origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden, inherited=inherited
+        )
         self._copy = Copy(self._bench.copy, home.pieces)
         self._guarded: list[str] = []
         self._touched: set[str] = set()

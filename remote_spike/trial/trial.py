@@ -171,7 +171,8 @@ class Trial(contextlib.ExitStack):
     @cached_property
     def _session(self) -> Session:
         run, scratch = self.run, self.enter_context(self.run.home.scratch())
-        return Session(run.home, run.seal, Path(run.record.directory), self._sandbox, scratch, run.logs)
+        origin, environment = Path(run.record.directory), run.record.environment
+        return Session(run.home, run.seal, origin, self._sandbox, scratch, run.logs, environment)
 
     @property
     def _sandbox(self) -> sandbox.Sandbox:
