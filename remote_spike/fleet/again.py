@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from remote_spike.fleet.hosts import check_plan
@@ -34,7 +35,8 @@ def check_repeatable(earlier: Run) -> None:
     earlier.sealed_bytes()
 
 
-def open_rerun(earlier: Run, plan: Plan, rules: Rules) -> Run:
+def open_rerun(earlier: Run, plan: Plan, rules: Rules, environment: Mapping[str, str] | None = None) -> Run:
+    """`environment` is what tests at home inherit, if not this process's own."""
     check_plan(plan, rules)
     with earlier.home.holding_content():
         check_repeatable(earlier)
@@ -48,6 +50,7 @@ def open_rerun(earlier: Run, plan: Plan, rules: Rules) -> Run:
             rerun_of=earlier.id,
             earlier_reasons=what_to_tell(earlier.verdict(), earlier.seal),
             content=earlier.sealed_bytes(),
+            environment=environment,
         )
 
 

@@ -139,7 +139,9 @@ def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
 def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]]) -> Task:
     record = due.run.record
     try:
-        open_run = functools.partial(again.open_rerun, due.run, rules=record.rules)
+        open_run = functools.partial(
+            again.open_rerun, due.run, rules=record.rules, environment=record.environment
+        )
         task: Task = Start(record.spike, record.directory, plans(due.plan), open_run)
         if moved := again.drift(due.run):
             task.say(moved)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.fleet.scripted import CHEAT, LEARNS, as_cron_would, at_work, gated, states, stored
-from tests.support.cli import HONEST, make_spike, on, wait_for
+from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
 from tests.support.ssh import SshServer
 
 
@@ -179,3 +179,21 @@ def test_an_agents_file_name_stays_text_in_the_digest(cli, tmp_path):
     (line,) = [line for line in result.out.splitlines() if "![x](y)" in line]
     assert line.startswith("  - out_of_scope: `` ") and line.endswith(" ``") and "# z" in line
     assert result.code == 2 and "exited 7" in result.err
+
+
+@pytest.mark.slow
+def test_a_night_runs_the_tests_with_the_path_that_the_user_had(cli, host, tmp_path):
+    tool = (
+        write_files(host.home / tmp_path.name, {"bin/check": "#!/bin/sh\nexec python3 -m unittest\n"})
+        / "bin/check"
+    )
+    tool.chmod(0o755)
+    spike = make_spike(
+        tmp_path / "spike", falsify_cmd=f'if [ "$HOME" = {host.home} ]; then {tool}; else check; fi'
+    )
+    assert (
+        cli.run(host, spike, LEARNS, "--no-sandbox", env={"PATH": f"{tool.parent}:{cli.env['PATH']}"}).code
+        == 3
+    )
+
+    assert states(night(cli)["reruns"]) == ["ship"]
