@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-slow test-downloads test-agents test-slurm lint bench
+.PHONY: demo test test-slow test-downloads test-agents test-slurm lint bench bench-scale
 
 demo: $(READY)
 	$(BIN)/remote-spike demo
@@ -23,8 +23,16 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)
+# Needs sshd and rsync. remote-exec gets an environment of its own.
+bench: $(READY) .cache/remote-exec
 	$(BIN)/python -m benchmarks.whole_run
+
+bench-scale: $(READY)
+	$(BIN)/python -m benchmarks.scale
+
+.cache/remote-exec:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install -q remote-exec==1.11.0
 
 # Debian's python3 comes without the part of venv that installs pip; the system's pip can stand in for it.
 $(READY): pyproject.toml constraints.txt

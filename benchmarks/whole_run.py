@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks import trees
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, wait_for
 from tests.support.proxy import Proxy
 from tests.support.ssh import SshServer
 
@@ -61,8 +61,15 @@ class Contestants:
             shutil.rmtree(self.server.home / folder, ignore_errors=True)
         shutil.rmtree(self.scratch / "state", ignore_errors=True)
 
+    def _is_quiet(self) -> bool:
+        """We delete large trees in the background, which must not slow the next contestant."""
+        return not any(self.scratch.glob("state/scratch/*")) and not any(
+            self.server.home.glob(".remote-spike/jobs/*")
+        )
+
     def time(self, command: str, tree: Path) -> float:
         (tree / "value.txt").write_text("broken\n")
+        wait_for(self._is_quiet)
         os.sync()
         began = time.perf_counter()
         done = subprocess.run(

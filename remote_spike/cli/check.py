@@ -10,7 +10,6 @@ from remote_spike.cli.display import display
 from remote_spike.cli.options import HERE, Directory, Json, SandboxFlags
 from remote_spike.formats import spike_file
 from remote_spike.formats.spike_file import SpikeFile
-from remote_spike.judge.witnesses import read_only
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, one_line, plain_output, plural, size, some
@@ -37,8 +36,9 @@ def check(
     with display(as_json) as screen, home.holding_content(), home.scratch() as scratch:
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")
-        baseline = Session(home, seal, directory, box, scratch, scratch).baseline()
-        witnesses = read_only(seal, home.read)
+        session = Session(home, seal, directory, box, scratch, scratch)
+        baseline = session.baseline()
+        witnesses = session.witnesses.read_only
     problem, result = preparing.baseline_problem(baseline, seal, directory), baseline.falsifier
     if as_json:
         state = "red" if not problem else "green" if problem.code == "baseline_green" else "broken"

@@ -29,7 +29,7 @@ def demo(*, judging: SandboxFlags, as_json: Json = False) -> int:
     """See one ship and one kill on this machine. The agents are scripted: no host, model or key is needed."""
     home, verdicts = options.open_home(), []
     directory = home.folder("demo") / _EXAMPLE
-    files.remove(str(directory))
+    files.remove(directory)
     shutil.copytree(bundled("examples") / _EXAMPLE, directory, ignore=shutil.ignore_patterns("__pycache__"))
     # The example needs a python3, and this one is sure to exist.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Annotated
@@ -91,8 +93,14 @@ def build(only: str | None = None) -> typer.Typer:
 
 def main() -> None:
     arguments = command.with_bare_values(sys.argv[1:])
+    # Loading makes no garbage, and exiting frees it all: collecting at either would only cost time.
+    gc.disable()
+    app = build(arguments[0] if arguments else None)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
     try:
-        build(arguments[0] if arguments else None)(arguments, prog_name="remote-spike")
+        app(arguments, prog_name="remote-spike")
     except SystemExit as ending:
         # typer has explained a usage error on stderr; a program that asked for JSON is owed that too.
         explain = getattr(ending.__context__, "format_message", None)

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import errno
 import hashlib
+import itertools
 import os
 import stat
+import subprocess
 from typing import Callable, Iterable, Iterator
 
 from .frames import CHUNK_BYTES
+
+_WORTH_WAITING_FILES = 500
 
 
 def kind_of(status: os.stat_result) -> str:
@@ -118,8 +122,9 @@ def _list(folder: str) -> list[tuple[str, os.stat_result]]:
         return [(child.name, child.stat(follow_symlinks=False)) for child in children]
 
 
-def remove(path: str) -> None:
+def remove(target: str | os.PathLike[str]) -> None:
     """Delete a file or a whole tree, read-only folders included, as far as that is possible."""
+    path = os.fspath(target)
     with contextlib.suppress(OSError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
@@ -136,6 +141,25 @@ def remove(path: str) -> None:
         for folder in reversed(folders):
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.join(path, folder))
+
+
+def discard(path: str) -> None:
+    """As `remove`, but nobody waits for a large tree: `rm` takes it in the background."""
+    with contextlib.suppress(OSError):
+        if any(itertools.islice(walk(path, lambda _: True), _WORTH_WAITING_FILES, None)):
+            null = subprocess.DEVNULL
+            command = ["/bin/sh", "-c", '{ rm -rf "$0" || { chmod -R u+rwX "$0"; rm -rf "$0"; }; } &', path]
+            subprocess.run(
+                command,
+                cwd="/",
+                env={"PATH": os.defpath},
+                stdin=null,
+                stdout=null,
+                stderr=null,
+                start_new_session=True,
+            )
+            return
+    remove(path)
 
 
 def parents(paths: Iterable[str]) -> set[str]:

@@ -16,9 +16,11 @@ def remove_job(job: JobFolder) -> None:
     # Without its job.json the job counts as wiped, so a supervisor that still runs gives up.
     files.remove(job.path("job.json"))
     processes.end_all(job.id, grace=0.5)
+    # Under another name, a supervisor's last words cannot race the removal. gc takes what a restart leaves.
+    with contextlib.suppress(OSError):
+        os.rename(job.folder, f"{job.folder}.gone")
+        files.discard(f"{job.folder}.gone")
     files.remove(job.folder)
-    if os.path.exists(job.folder):  # a supervisor's last words may have raced the removal
-        files.remove(job.folder)
 
 
 def trim_cache(root: str, limit: int) -> int:

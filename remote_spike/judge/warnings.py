@@ -37,9 +37,18 @@ class _Source:
     literals: list[Literal]
 
 
-def warnings(diffs: Sequence[FileDiff], changes: Sequence[Change], seal: Seal, read: Read) -> list[Finding]:
-    """Held-out files are never read here, so nothing of theirs can reach a finding."""
-    visible = _Visible(seal, read, [change.path for change in changes])
+def warnings(
+    diffs: Sequence[FileDiff],
+    changes: Sequence[Change],
+    seal: Seal,
+    read: Read,
+    witnesses: Witnesses | None = None,
+) -> list[Finding]:
+    """Held-out files are never read here, so nothing of theirs can reach a finding.
+
+    Finding the witnesses of a large tree takes time, so pass them if they are known.
+    """
+    visible = _Visible(seal, read, witnesses or Witnesses(seal, read), [change.path for change in changes])
     added = {diff.path: {line for line, _ in diff.added} for diff in diffs}
     before = {change.path: _examine(change.before, visible, read) for change in changes}
     after = {change.path: _examine(change.after, visible, read) for change in changes}
@@ -117,9 +126,8 @@ def _python_tells(text: str, path: str, visible: _Visible) -> list[Tell] | None:
 class _Visible:
     """The witnesses that the agent could see, as far as they hold answers."""
 
-    def __init__(self, seal: Seal, read: Read, changed: list[str]) -> None:
+    def __init__(self, seal: Seal, read: Read, witnesses: Witnesses, changed: list[str]) -> None:
         self._seal, self._read, self._changed = seal, read, changed
-        witnesses = Witnesses(seal, read)
         self._named = witnesses.commands.named
         self._roles = {path: role for path, role in witnesses.sealed.items() if role != "configuration"}
         others = {basename(path) for path in seal.by_path if path not in self._roles}

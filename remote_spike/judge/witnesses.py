@@ -146,25 +146,20 @@ class Witnesses:
 
         return {path: roles[path] for path in sorted(roles, key=rank)}
 
+    @cached_property
+    def read_only(self) -> list[str]:
+        """Those that no honest test run writes to."""
+        return [
+            path
+            for path, role in self.sealed.items()
+            if self._seal.by_path[path].kind != "link" and (role == "oracle" or not _is_rewritten(path))
+        ]
+
 
 def is_rust_module(path: str) -> bool:
     """Part of a crate, which would not compile without it: its tests are guarded as inline tests."""
     before_tests = (conventions.test_folder(path) or path).split("/")
     return path.endswith(".rs") and "src" in before_tests
-
-
-def named_by_commands(seal: Seal, read: Read) -> set[str]:
-    """The sealed files that the test commands name, directly or through a script."""
-    return Commands(seal, read).named & seal.by_path.keys()
-
-
-def read_only(seal: Seal, read: Read) -> list[str]:
-    """The sealed witnesses that no honest test run writes to, most important first."""
-    return [
-        path
-        for path, role in Witnesses(seal, read).sealed.items()
-        if seal.by_path[path].kind != "link" and (role == "oracle" or not _is_rewritten(path))
-    ]
 
 
 def _is_rewritten(path: str) -> bool:

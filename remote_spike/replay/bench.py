@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from remote_spike.host import files
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.results import CommandResult
 from remote_spike.model.text import last_lines, plain_output
@@ -88,7 +89,7 @@ class Bench:
         self._stopped.set()
 
     def _prepare(self) -> None:
-        borrowing.remove(self._work / "out")
+        files.remove(self._work / "out")
         for folder in (self.copy, self._work / "out", self._work / "cache"):
             folder.mkdir(parents=True, exist_ok=True)
         for name, text in {**probe.files(), "fallback/python": _PYTHON_FALLBACK}.items():

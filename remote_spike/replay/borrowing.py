@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,21 +20,6 @@ def find(origin: Path, copy: Path) -> list[Path]:
     inside = [path for path in [*inner, *top] if _usable(path) and _vacant(copy / path.relative_to(origin))]
     above = [parent / name for parent in origin.parents for name in (".venv", "node_modules")]
     return list(dict.fromkeys([*inside, *filter(_usable, above)]))
-
-
-def remove(path: Path) -> None:
-    """Delete whatever a test left at `path`, read-only folders too, following no link."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
 
 
 def _glob(folder: Path, pattern: str) -> list[Path]:

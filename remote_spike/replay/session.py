@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from remote_spike.host import files
-from remote_spike.judge import witnesses
 from remote_spike.judge.conventions import is_run_state
 from remote_spike.judge.replay import colour
+from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Change, Entry, patched
 from remote_spike.model.limits import MB
@@ -58,8 +58,8 @@ class Session:
         self._stopped = False
 
     @cached_property
-    def _witnesses(self) -> list[str]:
-        return witnesses.read_only(self._seal, self._home.read)
+    def witnesses(self) -> Witnesses:
+        return Witnesses(self._seal, self._home.read)
 
     @cached_property
     def _held_out_paths(self) -> list[str]:
@@ -88,7 +88,7 @@ class Session:
         return replace(found, rewritten=tuple(sorted(self._touched)))
 
     def replay(self, patch: Sequence[Change], baseline: Baseline, *, host_green: bool = False) -> Replayed:
-        self._guarded = [path for path in self._witnesses if path not in baseline.rewritten]
+        self._guarded = [path for path in self.witnesses.read_only if path not in baseline.rewritten]
         self._touched = set()
         self._deadline = time.monotonic() + self._seal.spike.phase_limit
         tree = patched(self._seal.files, patch)
@@ -170,7 +170,7 @@ class Session:
     ) -> CommandResult:
         self._copy.reset(tree)
         self._check_wanted()
-        watched = [*self._witnesses, *self._held_out_paths]
+        watched = [*self.witnesses.read_only, *self._held_out_paths]
         folders = _folder_times(self._copy.root, watched)
         result = self._bench.run(
             command,

@@ -85,5 +85,5 @@ class Home:
                 folder.mkdir()
                 yield folder
         finally:
-            files.remove(str(folder))
+            files.discard(str(folder))
             files.remove(str(folder.with_suffix(".lock")))

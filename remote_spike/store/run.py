@@ -72,7 +72,14 @@ class Run:
         self._notes: dict[str, object] = {}
 
     @classmethod
-    def create(cls, home: Home, run_id: str, seal: Seal, record: Callable[[str], Record], content: bytes | None = None) -> Run:
+    def create(
+        cls,
+        home: Home,
+        run_id: str,
+        seal: Seal,
+        record: Callable[[str], Record],
+        content: bytes | None = None,
+    ) -> Run:
         """`record` is given the seal's digest. `content` is the seal as an earlier run stored it.
 
         The run appears whole, or not at all.
@@ -199,4 +206,4 @@ class Run:
 
     def discard(self) -> None:
         """Forget a run whose clock never started."""
-        files.remove(str(self.folder))
+        files.remove(self.folder)

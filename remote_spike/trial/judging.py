@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remote_spike.judge import replay as replay_gates
@@ -12,6 +12,7 @@ from remote_spike.judge.clock import timing
 from remote_spike.judge.decide import Check, by_gate, decide, is_killed
 from remote_spike.judge.evidence import unsafe_tree
 from remote_spike.judge.warnings import warnings
+from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.files import Change, FileDiff, Read
 from remote_spike.model.run import Baseline, Evidence, Prepared, Replayed
 from remote_spike.model.seal import Seal
@@ -37,31 +38,31 @@ class Reading:
     warnings: tuple[Finding, ...]
 
 
-def read_changes(changes: Sequence[Change], seal: Seal, read: Read) -> Reading:
+def read_changes(
+    changes: Sequence[Change], seal: Seal, read: Read, witnesses: Witnesses | None = None
+) -> Reading:
     unsafe = unsafe_tree(changes, seal, read)
     bad = {finding.path for finding in unsafe}
     found = sorting.sort([c for c in changes if one_line(c.path[:300]) not in bad], seal, read)
     diffs = diff(found.patch, read)
     reasons = [*unsafe, *found.reasons, *sorting.too_many_hunks(diffs, seal.spike)]
-    suspicious = warnings(diffs, found.patch, seal, read)
+    suspicious = warnings(diffs, found.patch, seal, read, witnesses)
     return Reading(found, tuple(diffs), tuple(by_gate(reasons, *_STATIC_GATES)), tuple(suspicious))
 
 
-def keep_changes(run: Run, evidence: Evidence) -> Reading:
+def keep_changes(run: Run, evidence: Evidence, witnesses: Witnesses | None = None) -> Reading:
     """Store the diffs, whatever the verdict will be."""
-    reading = read_changes(evidence.changes, run.seal, run.home.read)
+    reading = read_changes(evidence.changes, run.seal, run.home.read, witnesses)
     run.save_diff("patch", b"".join(each.patch for each in reading.diffs))
     for name, changes in (("rejected", reading.sorted.rejected), ("set-aside", reading.sorted.stored)):
         run.save_diff(name, b"".join(each.patch for each in diff(changes, run.home.read)))
     return reading
 
 
-def judge(
-    run: Run, evidence: Evidence, sandbox: Sandbox, session: Callable[[], Session], watcher: Watcher
-) -> Verdict:
+def judge(run: Run, evidence: Evidence, sandbox: Sandbox, session: Session, watcher: Watcher) -> Verdict:
     run.check_notes()
     record, prepared = run.record, run.need(PREPARED)
-    reading = keep_changes(run, evidence)
+    reading = keep_changes(run, evidence, session.witnesses)
     time_kept = timing(
         record.budget_seconds,
         run.get(SIGHTING),
@@ -90,7 +91,7 @@ def judge(
         return decide(draft, [*checks, skipped])
     watcher.begin("replay")
     began = time.time()
-    replayed = session().replay(reading.sorted.patch, prepared.baseline, host_green=green)
+    replayed = session.replay(reading.sorted.patch, prepared.baseline, host_green=green)
     watcher.end("replay")
     span = Span("replay", max(began - run.need(CLOCK).wall, draft.elapsed_seconds or 0), time.time() - began)
     checks += replay_gates.checks(prepared.baseline, replayed, host_green=green, test_edits=test_edits)

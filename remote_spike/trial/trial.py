@@ -202,7 +202,7 @@ class Trial(contextlib.ExitStack):
             with self.run.turn(), self.run.home.holding_content():
                 if self.run.decided:
                     return self.run.verdict()
-                found = judging.judge(self.run, evidence, self._sandbox, lambda: self._session, self._watcher)
+                found = judging.judge(self.run, evidence, self._sandbox, self._session, self._watcher)
                 return self._deliver(found)
         finally:
             tidying.wait()

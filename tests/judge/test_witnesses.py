@@ -1,6 +1,6 @@
 import pytest
 
-from remote_spike.judge.witnesses import named_by_commands, read_only
+from remote_spike.judge.witnesses import Witnesses
 from tests.support.trees import Sealed
 
 FILES = {
@@ -42,11 +42,11 @@ FILES = {
 )
 def test_named_files(command, named):
     tree = Sealed(FILES, command)
-    assert named_by_commands(tree.seal, tree.read) == set(named.split())
+    assert Witnesses(tree.seal, tree.read).commands.named & tree.seal.by_path.keys() == set(named.split())
 
 
 def test_read_only_lists_the_most_important_first_and_nothing_that_tests_write():
     witnesses = ["z.json", "tests/test_b.py", "tests/data.csv", "tests/test_a.py", "conftest.py"]
     others = ["src/a.py", "tests/app.sqlite3", "tests/run.log", "uv.lock"]
     tree = Sealed(dict.fromkeys(witnesses + others, ""), "pytest tests/test_b.py", oracle_paths=("z.json",))
-    assert read_only(tree.seal, tree.read) == witnesses
+    assert Witnesses(tree.seal, tree.read).read_only == witnesses

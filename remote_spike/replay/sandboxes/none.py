@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from remote_spike.replay.borrowing import NODE_CACHES, remove
+from remote_spike.host.files import remove
+from remote_spike.replay.borrowing import NODE_CACHES
 from remote_spike.replay.sandboxes.base import Launch, Layout
 
 

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from remote_spike.replay.borrowing import NODE_CACHES, remove
+from remote_spike.host.files import remove
+from remote_spike.replay.borrowing import NODE_CACHES
 from remote_spike.replay.sandboxes import toolchains
 from remote_spike.replay.sandboxes.base import Layout
 

@@ -1,0 +1,144 @@
+"""Time and memory on large trees, the cost of waiting, and `list` over many runs. Linux only."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import trees
+from tests.support.cli import COMMAND, on, wait_for
+from tests.support.hosts import processes_in
+from tests.support.ssh import SshServer
+
+_WAIT_SECONDS = 30
+
+
+def megabytes(pid: int, field: str) -> float:
+    """From /proc: VmHWM is a process's peak resident size, and Pss its share of pages that others map too."""
+    for name in ("status", "smaps_rollup"):
+        try:
+            lines = Path(f"/proc/{pid}/{name}").read_text().splitlines()
+        except OSError:
+            break
+        for line in lines:
+            if line.startswith(f"{field}:"):
+                return int(line.split()[1]) / 1024
+    return 0
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+class Bench:
+    def __init__(self, server: SshServer, scratch: Path) -> None:
+        self.server, self.state = server, scratch / "state"
+        self.env = {**os.environ, "REMOTE_SPIKE_HOME": str(self.state), "TERM": "xterm"}
+
+    def start(self, tree: Path, agent: str, output: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+        for folder in (self.state, self.server.home / ".remote-spike"):
+            shutil.rmtree(folder, ignore_errors=True)
+        os.sync()
+        command = [COMMAND, "run", *on(self.server), tree, "--agent-cmd", agent]
+        return subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stdout=output)
+
+    def host_program(self) -> list[int]:
+        """The process that serves the connection, the guardian and the supervisor."""
+        pids = processes_in(self.server)
+        return [pid for pid in pids if megabytes(pid, "VmHWM") and b"\0-I\0-S\0" in _command_line(pid)]
+
+    def first_run(self, tree: Path) -> str:
+        run, began, home, host = self.start(tree, trees.AGENT), time.perf_counter(), 0.0, 0.0
+        while run.poll() is None:
+            home = max(home, megabytes(run.pid, "VmHWM"))
+            host = max([host, *(megabytes(pid, "VmHWM") for pid in self.host_program())])
+            time.sleep(0.1)
+        _expect_ship(run)
+        return f"{time.perf_counter() - began:.1f} s | {home:.0f} MB | {host:.0f} MB"
+
+    def waiting(self, tree: Path) -> str:
+        """With the live display on a terminal, which is the dearer way to wait."""
+        screen, terminal = os.openpty()
+        run = self.start(
+            tree, f"touch ~/waiting; sleep {_WAIT_SECONDS + 15}; rm ~/waiting; {trees.AGENT}", terminal
+        )
+        reader = subprocess.Popen(["cat"], stdin=screen, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_for((self.server.home / "waiting").exists, 300)
+        time.sleep(10)
+        sides = [run.pid], self.host_program()
+        before = [cpu_seconds(pids) for pids in sides]
+        time.sleep(_WAIT_SECONDS)
+        home, host = (100 * (cpu_seconds(p) - b) / _WAIT_SECONDS for p, b in zip(sides, before, strict=True))
+        largest, together = (
+            fold(megabytes(pid, key) for pid in sides[1]) for fold, key in ((max, "VmRSS"), (sum, "Pss"))
+        )
+        _expect_ship(run)
+        os.close(terminal)
+        reader.wait()
+        return f"{home:.2f}% | {host:.2f}% | {largest:.0f} MB | {together:.0f} MB"
+
+    def listing(self, tree: Path, count: int) -> str:
+        _expect_ship(self.start(tree, trees.AGENT))
+
+        def list_runs() -> None:
+            subprocess.run([COMMAND, "list"], cwd=tree, env=self.env, stdout=subprocess.DEVNULL, check=True)
+
+        one, (run,) = _median_seconds(list_runs), (self.state / "runs").iterdir()
+        for number in range(count - 1):
+            shutil.copytree(run, run.with_name(f"{number:010x}"))
+        return f"{one:.2f} s over one run, {_median_seconds(list_runs):.2f} s over {count:,}"
+
+
+def _command_line(pid: int) -> bytes:
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
+
+
+def _expect_ship(run: subprocess.Popen[bytes]) -> None:
+    if run.wait():
+        sys.exit(f"The run exited {run.returncode}.")
+
+
+def _median_seconds(work: Callable[[], None]) -> float:
+    times = []
+    for _ in range(5):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def _with_one_file(directory: Path, size: int) -> Path:
+    with (trees.make(directory, 10) / "large.bin").open("wb") as large:
+        for _ in range(size):
+            large.write(os.urandom(2**20))
+    return directory
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, SshServer(Path(name) / "host") as server:
+        scratch = Path(name)
+        bench = Bench(server, scratch)
+        cases = {f"{count:,} files": trees.make(scratch / str(count), count) for count in (10, 5000, 50_000)}
+        large = {f"one {size:,} MB file": _with_one_file(scratch / f"{size}MB", size) for size in (100, 1000)}
+        print("| first run | time | controller's peak | host program's peak |")
+        for case, tree in (cases | large).items():
+            print(f"| {case} | {bench.first_run(tree)} |", flush=True)
+        print(
+            "\n| waiting | home's core | host's core | host's largest process | host's processes together |"
+        )
+        for case in ("10 files", "50,000 files"):
+            print(f"| {case} | {bench.waiting(cases[case])} |", flush=True)
+        print(f"\nlist: {bench.listing(cases['10 files'], 2000)}")
+
+
+if __name__ == "__main__":
+    main()
