@@ -6,17 +6,14 @@ import os
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from remote_spike.cli import options, output, summary
 from remote_spike.cli.options import Json, RunId
-from remote_spike.model.errors import SealDamaged
 from remote_spike.model.text import one_line
-from remote_spike.model.verdict import Verdict
 from remote_spike.store import runs
-from remote_spike.store.run import Run
 
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -26,11 +23,9 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List this directory's runs, newest first."""
-    home = options.open_home()
-    found = runs.all_runs(home) if everything else runs.runs_here(home, Path.cwd())
-    verdicts = [_readable_verdict(run) for run in reversed(found)]
+    verdicts = runs.listing(options.open_home(), None if everything else Path.cwd())
     if as_json:
-        output.emit(verdicts)
+        output.emit(verdicts, indent=None)
     elif verdicts:
         header = (f"{'RUN':<11} {'STARTED':<17} {'VERDICT':<8} SPIKE", "dim")
         output.line(header, *(part for verdict in verdicts for part in _row(verdict)))
@@ -40,23 +35,14 @@ def list_runs(
         )
 
 
-def _readable_verdict(run: Run) -> Verdict:
-    try:
-        return run.verdict()
-    except SealDamaged as error:
-        output.explain(error)
-        return run.undecided()
-
-
-def _row(verdict: Verdict) -> list[output.Part]:
-    started = (
-        f"{datetime.fromisoformat(verdict.created).astimezone():%Y-%m-%d %H:%M}" if verdict.created else ""
-    )
-    codes = ", ".join(dict.fromkeys(reason.code for reason in verdict.reasons))
+def _row(verdict: dict[str, Any]) -> list[output.Part]:
+    created, decision = verdict["created"], verdict["verdict"]
+    started = f"{datetime.fromisoformat(created).astimezone():%Y-%m-%d %H:%M}" if created else ""
+    codes = ", ".join(dict.fromkeys(reason["code"] for reason in verdict["reasons"]))
     return [
-        f"\n{verdict.run:<11} {started:<17} ",
-        (f"{verdict.verdict or 'open':<8} ", output.COLOURS[verdict.verdict]),
-        one_line(verdict.spike),
+        f"\n{verdict['run']:<11} {started:<17} ",
+        (f"{decision or 'open':<8} ", output.COLOURS.get(decision, "")),
+        one_line(verdict["spike"]),
         (f"  {codes}" if codes else "", "dim"),
     ]
 

@@ -57,9 +57,9 @@ def field(label: str, *parts: Part) -> None:
     line((f"  {label:<9} ", "dim"), *lined_up)
 
 
-def emit(value: object) -> None:
+def emit(value: object, indent: int | None = 2) -> None:
     """The one JSON value of a command that was given --json."""
-    print(to_json(value, indent=2), flush=True)
+    print(to_json(value, indent), flush=True)
 
 
 def error_json(error: SpikeError) -> dict[str, str]:

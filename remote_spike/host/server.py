@@ -116,6 +116,7 @@ class Server:
                 self._checkout = None
 
     def _start(self, frame: Frame) -> None:
+        _return_memory()
         login = self._login
         base = (lambda: login.environment(self._wire.tick)) if login else os.environ.copy
         supervisor.start(self._job, frame.head, base)
@@ -158,3 +159,11 @@ class Server:
             self._job.root, self._owner, frame.head["keep"], self._wire.tick
         )
         self._replier(frame)({"op": "done", "removed": removed, "freed": freed})
+
+
+def _return_memory() -> None:
+    """glibc keeps what a large manifest took, and every process of a long wait would inherit it."""
+    with contextlib.suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        ctypes.CDLL(None).malloc_trim(0)

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import some
+from remote_spike.store.documents import fields
 from remote_spike.store.home import Home
 from remote_spike.store.run import Run
 
@@ -18,20 +23,42 @@ def all_runs(home: Home, directory: Path | None = None) -> list[Run]:
     return sorted(chosen, key=lambda run: run.record.created)
 
 
-def runs_here(home: Home, directory: Path) -> list[Run]:
-    """The runs of `directory`, or else of the nearest spike directory above it."""
-    runs = all_runs(home)
-    for folder in (directory, *directory.parents):
-        if found := [run for run in runs if run.record.directory == str(folder)]:
-            return found
-    return []
+def listing(home: Home, directory: Path | None = None) -> list[dict[str, Any]]:
+    """Verdicts as plain JSON, newest first: all, or those of the nearest spike directory at or above this.
+
+    Checking each of them as `Run.verdict` does would make a long history slow to list.
+    """
+    found = [_plain_verdict(home, name) for name in _ids(home)]
+    found.sort(key=itemgetter("created"), reverse=True)
+    if directory is None:
+        return found
+    known = {verdict["directory"] for verdict in found}
+    nearest = next((str(folder) for folder in (directory, *directory.parents) if str(folder) in known), None)
+    return [verdict for verdict in found if verdict["directory"] == nearest]
+
+
+def _plain_verdict(home: Home, run_id: str) -> dict[str, Any]:
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(f"{home.root}/runs/{run_id}/verdict.json", "rb") as file,
+    ):
+        match json.loads(file.read()):
+            case {
+                "created": str(),
+                "directory": str(),
+                "spike": str(),
+                "reasons": list(),
+                "verdict": str(),
+            } as verdict:
+                return {**verdict, "run": run_id}
+    return fields(Run(home, run_id).undecided())
 
 
 def find(home: Home, reference: str | None, directory: Path) -> Run:
     """By id or unique prefix; with no reference, the latest run of `directory`."""
     if not reference:
-        if runs := runs_here(home, directory):
-            return runs[-1]
+        if verdicts := listing(home, directory):
+            return Run(home, verdicts[0]["run"])
         raise SpikeError(
             "no_such_run",
             f"There is no run for {directory}.",
