@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 
 .PHONY: demo test test-slow test-downloads test-agents test-slurm lint bench bench-scale
 
-demo: $(READY)
+demo: $(INSTALLED)
 	$(BIN)/remote-spike demo
 
 test: $(READY)
@@ -34,9 +35,11 @@ bench-scale: $(READY)
 	$(PYTHON) -m venv $@
 	$@/bin/pip install -q remote-exec==1.11.0
 
-# Debian's python3 comes without the part of venv that installs pip; the system's pip can stand in for it.
-$(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv || { $(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install -q pip; }
+$(INSTALLED): pyproject.toml constraints.txt
+	@sh scripts/make-venv.sh $(PYTHON)
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	@touch $@
+
+$(READY): $(INSTALLED)
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
-	touch $@
+	@touch $@

@@ -47,10 +47,11 @@ class Display(Watcher):
         return self._ask if sys.stdin.isatty() else None
 
     def _ask(self, question: str, secret: bool) -> str:
+        question = printable(question).rstrip() + " "
         with self._lock, self.paused():  # other threads wait to print
             if secret:
-                return getpass.getpass(printable(question))
-            print(printable(question), end="", file=sys.stderr, flush=True)
+                return getpass.getpass(question)
+            print(question, end="", file=sys.stderr, flush=True)
             return input()
 
     @contextlib.contextmanager

@@ -21,10 +21,10 @@ from remote_spike.store.run import Run
 Target = Annotated[
     str, Argument(metavar="TARGET", help="USER@HOST, USER@HOST:PORT, an SSH alias, or `local`.")
 ]
-Directory = Annotated[Path, Argument(metavar="[DIR]", help="The spike directory.")]
+Directory = Annotated[Path, Argument(metavar="DIR", help="The spike directory.")]
 RunId = Annotated[
     str | None,
-    Argument(metavar="[RUN]", help="A run's id, or the start of it. Default: this directory's latest run."),
+    Argument(metavar="RUN", help="A run's id, or the start of it. Default: this directory's latest run."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on stdout.")]
 SendSecrets = Annotated[

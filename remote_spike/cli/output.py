@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]  # text, or text and its style
 COLOURS = {"ship": "green", "convert": "yellow", "kill": "red", None: "cyan"}
+_COMMAND = re.compile(r"remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
+_GLUE = "\u2800"  # as wide as a space, but no place to break a line
 
 
 def is_terminal(stderr: bool = False) -> bool:
@@ -43,18 +46,32 @@ def line(*parts: Part, stderr: bool = False) -> None:
         console(stderr).print(text(*parts), soft_wrap=True)
         return
     stream = sys.stderr if stderr else sys.stdout
-    plain = printable("".join(part if isinstance(part, str) else part[0] for part in parts))
+    plain = printable("".join(map(_plain, parts)))
     stream.write(plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding) + "\n")
     stream.flush()
 
 
 def field(label: str, *parts: Part) -> None:
-    """A labelled line. Later lines of a value line up under its first."""
-    indent = "\n" + " " * 12
-    lined_up = [
-        p.replace("\n", indent) if isinstance(p, str) else (p[0].replace("\n", indent), p[1]) for p in parts
-    ]
-    line((f"  {label:<9} ", "dim"), *lined_up)
+    hanging([(f"  {label:<9} ", "dim")], *parts)
+
+
+def hanging(lead: list[Part], *parts: Part) -> None:
+    """`parts` after `lead`, with their later lines lined up under the first. A terminal wraps at words."""
+    indent = " " * sum(len(_plain(part)) for part in lead)
+    if not is_terminal():
+        line(*lead, "".join(map(_plain, parts)).replace("\n", "\n" + indent))
+        return
+    value = text(*parts)
+    # No break within a suggested command, so that it can be copied.
+    value.plain = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), value.plain)
+    for number, row in enumerate(value.wrap(console(), max(console().width - len(indent), 20))):
+        row.rstrip()
+        row.plain = row.plain.replace(_GLUE, " ")
+        console().print((text(indent) if number else text(*lead)) + row, soft_wrap=True)
+
+
+def _plain(part: Part) -> str:
+    return part if isinstance(part, str) else part[0]
 
 
 def emit(value: object, indent: int | None = 2) -> None:
