@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +15,7 @@ from typer import Option
 from remote_spike.cli import options, output, summary
 from remote_spike.cli.display import Display
 from remote_spike.cli.options import Json, LinkFlags, RunId
+from remote_spike.job.connection import root_of
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import duration, plain_output
 from remote_spike.model.verdict import EXIT_CODES
@@ -68,14 +70,14 @@ def logs(
     with _onlooker(found, link) as onlooker:
         while True:
             sight = onlooker.look()
-            more = follow and sight.state in ("preparing", "running", "unreachable") and found.folder.exists()
+            more = follow and onlooker.is_worth_waiting(sight)
             if not as_json:
                 for path in _logs(found, step):
                     _print_new(path, printed, titled=not step, whole=not more)
             if not more:
                 break
             time.sleep(_FOLLOW_SECONDS)
-    if sight.state in ("lost", "unreachable"):
+    if sight.state != "running" and sight.detail:
         output.line(f"These are the logs that home has so far. {sight.detail}", stderr=True)
     if step and not _logs(found, step):
         names = ", ".join(path.stem for path in _logs(found, None)) or "none yet"
@@ -86,10 +88,19 @@ def logs(
         )
 
 
+def reroute(run: Run, link: LinkFlags) -> None:
+    """Reach the run's host as these flags say, for this command only."""
+    if plan := run.record.plan:
+        route, root = link.over(plan.route), root_of(run.home, plan.route)
+        # The run's folder has not moved, and looking for it elsewhere would pass for a wipe.
+        if os.path.normpath(root_of(run.home, route)) != os.path.normpath(root):
+            raise SpikeError("usage", f"Run {run.id} is under {root} on its host.", "Drop --remote-root.")
+        run.record = replace(run.record, plan=replace(plan, route=route))
+
+
 @contextlib.contextmanager
 def _onlooker(run: Run, link: LinkFlags) -> Iterator[Onlooker]:
-    if plan := run.record.plan:
-        run.record = replace(run.record, plan=replace(plan, route=link.over(plan.route)))
+    reroute(run, link)
     with contextlib.closing(Onlooker(run, Display(stderr=True).ask)) as onlooker:
         yield onlooker
 

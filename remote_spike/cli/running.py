@@ -15,6 +15,7 @@ from remote_spike.cli.agent_flags import AgentFlags
 from remote_spike.cli.check import mention_what_stays, read_spike
 from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.display import Display, display
+from remote_spike.cli.following import reroute
 from remote_spike.cli.options import HERE, Directory, Json, LinkFlags, RuleFlags, RunId
 from remote_spike.model.errors import NotCollected
 from remote_spike.model.run import Plan
@@ -86,11 +87,10 @@ def _resume(
     run: Run, link: LinkFlags, judging: RuleFlags, patience: float | None, settle: bool = False
 ) -> Callable[[Display], Trial]:
     plan = run.record.plan
-    if plan:
-        plan = replace(
-            plan, route=link.over(plan.route), patience=plan.patience if patience is None else patience
-        )
+    if plan and patience is not None:
+        plan = replace(plan, patience=patience)
     run.record = replace(run.record, plan=plan, rules=judging.rules(run.record.rules))
+    reroute(run, link)
     return lambda screen: Trial(run, screen, screen.ask, settle=settle)
 
 

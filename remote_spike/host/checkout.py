@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Iterable
 
 from . import files, transfer
 from .frames import Frame
@@ -15,13 +15,10 @@ from .objects import Damaged
 class Checkout:
     """`manifest` rows are path, kind, size and hash. Content in `private` never enters the cache."""
 
-    def __init__(
-        self, job: JobFolder, manifest: list[Any], private: Iterable[str], tick: Callable[[], None]
-    ) -> None:
+    def __init__(self, job: JobFolder, manifest: list[Any], private: Iterable[str]) -> None:
         self._job = job
         self._workspace = job.workspace
         self._private = set(private)
-        self._tick = tick
         self._index: dict[str, tuple[str, str, str]] = {}
         self._waiting: dict[str, list[Any]] = {}
         self.needed = bytearray(len(manifest))
@@ -67,14 +64,9 @@ class Checkout:
     def _place(self, row: Any, pieces: Iterable[bytes]) -> None:
         path, kind, _, digest = row
         try:
-            mark = files.place(f"{self._workspace}/{path}", kind, self._ticking(pieces))
+            mark = files.place(f"{self._workspace}/{path}", kind, pieces)
         except FileExistsError as error:
             raise Refusal(
                 "name_collision", f"The host's disk cannot tell {path} from another name."
             ) from error
         self._index[path] = (kind, digest, mark)
-
-    def _ticking(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        for piece in pieces:
-            self._tick()
-            yield piece

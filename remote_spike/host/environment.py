@@ -9,58 +9,79 @@ import subprocess
 import sys
 import tempfile
 import time
-from typing import Callable
 
 from . import files, processes
 from .clock import pause
 from .layout import JobFolder
 
 _SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
-_LOGIN_SECONDS = 10.0
-_START = b"remote-spike-environment"
+_INTERACTIVE_SECONDS, _PLAIN_SECONDS = 10.0, 3.0
+_START = b"remote-spike-environment\n"
+_QUESTION = f"echo {_START.decode().strip()}; /usr/bin/env -0"
+_MOST_SAID = 2**24  # a login script may print without end
 _SHELL_OWN = ("PWD", "OLDPWD", "SHLVL", "_", "PS1")
 
 
 class Login:
-    """Asks an interactive login shell for its environment: only that finds nvm and `~/.local/bin`.
-
-    The shell starts at once and works while the files arrive.
-    """
+    """Asks an interactive login shell for its environment: only that finds nvm and `~/.local/bin`."""
 
     def __init__(self) -> None:
-        shell = os.environ.get("SHELL") or "/bin/sh"
-        self._output = self._shell = None
-        with contextlib.suppress(OSError):
-            self._output = tempfile.TemporaryFile()  # noqa: SIM115
-            self._shell = subprocess.Popen(
-                ["-" + os.path.basename(shell), "-i", "-c", f"echo {_START.decode()}; /usr/bin/env -0"],
-                executable=shell,
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        self._shell: _Shell | None = None
+        self._found: dict[str, str] | None = None
 
-    def environment(self, tick: Callable[[], None]) -> dict[str, str]:
-        """What the shell said, or what ssh gave if it hangs or says nothing."""
-        if not self._shell or not self._output:
-            return dict(os.environ)
-        give_up = time.monotonic() + _LOGIN_SECONDS
-        while self._shell.poll() is None and time.monotonic() < give_up:
-            tick()
-            pause(0.002)
-        self.close()
-        self._output.seek(0)
-        pairs = [os.fsdecode(item) for item in self._output.read().partition(_START + b"\n")[2].split(b"\0")]
-        found = dict(pair.split("=", 1) for pair in pairs[:-1] if "=" in pair)
+    def ask(self) -> _Shell:
+        """Called early, this lets the shell work while the files arrive."""
+        self._shell = self._shell or _Shell("-i")
+        return self._shell
+
+    def environment(self) -> dict[str, str]:
+        """If that shell hangs or says nothing, one that is not interactive is asked."""
+        if self._found is None:
+            self._found = self.ask().answer(_INTERACTIVE_SECONDS) or _Shell().answer(_PLAIN_SECONDS)
+        found = self._found
         merged = {name: value for name, value in {**os.environ, **found}.items() if name not in _SHELL_OWN}
         merged["PATH"] = _merge_paths(found.get("PATH", ""), os.environ.get("PATH", os.defpath))
         return merged
 
     def close(self) -> None:
-        if self._shell and self._shell.poll() is None:
-            os.killpg(self._shell.pid, signal.SIGKILL)
-            self._shell.wait()
+        if self._shell:
+            self._shell.end()
+
+
+class _Shell:
+    def __init__(self, *flags: str) -> None:
+        program = os.environ.get("SHELL") or "/bin/sh"
+        self._output = self._process = None
+        with contextlib.suppress(OSError), tempfile.TemporaryFile(buffering=0) as stdin:
+            # A login script that ends in `exec zsh` drops the command, and that shell reads this instead.
+            os.pwrite(stdin.fileno(), f"{_QUESTION}\n".encode(), 0)
+            self._output = tempfile.TemporaryFile()  # noqa: SIM115
+            self._process = subprocess.Popen(
+                ["-" + os.path.basename(program), *flags, "-c", _QUESTION],
+                executable=program,
+                stdin=stdin,
+                stdout=self._output,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def answer(self, seconds: float) -> dict[str, str]:
+        if not self._process or not self._output:
+            return {}
+        give_up = time.monotonic() + seconds
+        while self._process.poll() is None and time.monotonic() < give_up:
+            pause(0.002)
+        self.end()
+        with self._output as output:
+            output.seek(0)
+            said = output.read(_MOST_SAID).partition(_START)[2].partition(_START)[0]
+        pairs = map(os.fsdecode, said.split(b"\0")[:-1])
+        return dict(pair.split("=", 1) for pair in pairs if "=" in pair)
+
+    def end(self) -> None:
+        if self._process and self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
 
 def _merge_paths(*paths: str) -> str:

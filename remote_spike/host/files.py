@@ -14,6 +14,7 @@ from typing import Callable, Iterable, Iterator
 from .frames import CHUNK_BYTES
 
 _WORTH_WAITING_FILES = 500
+_RM = 'rm -rf "$0" || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
 
 
 def kind_of(status: os.stat_result) -> str:
@@ -141,25 +142,29 @@ def remove(target: str | os.PathLike[str]) -> None:
         for folder in reversed(folders):
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.join(path, folder))
+        if os.path.lexists(path):  # `rm` also reaches what lies deeper than a path can name
+            _shell(_RM, path)
 
 
 def discard(path: str) -> None:
     """As `remove`, but nobody waits for a large tree: `rm` takes it in the background."""
     with contextlib.suppress(OSError):
         if any(itertools.islice(walk(path, lambda _: True), _WORTH_WAITING_FILES, None)):
-            null = subprocess.DEVNULL
-            command = ["/bin/sh", "-c", '{ rm -rf "$0" || { chmod -R u+rwX "$0"; rm -rf "$0"; }; } &', path]
-            subprocess.run(
-                command,
-                cwd="/",
-                env={"PATH": os.defpath},
-                stdin=null,
-                stdout=null,
-                stderr=null,
-                start_new_session=True,
-            )
+            _shell(f"{{ {_RM}; }} &", path)
             return
     remove(path)
+
+
+def _shell(script: str, path: str) -> None:
+    subprocess.run(
+        ["/bin/sh", "-c", script, os.path.abspath(path)],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 def parents(paths: Iterable[str]) -> set[str]:

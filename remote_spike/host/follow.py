@@ -28,6 +28,7 @@ class Follower:
         self._offsets: dict[str, int] = request["offsets"]
         self._unannounced = set(self._offsets)
         self._wait = request["wait"]
+        self._secrets = request["secrets"]
         self._reply = reply
         self._ended = False
         self._stop_seen: float | None = None
@@ -44,7 +45,7 @@ class Follower:
         if not self._ended and not self._running():
             self._ended = True
             self._reply({"op": "ended"})
-            supervisor.salvage(self._job, self._stage, {})
+            supervisor.salvage(self._job, self._stage, self._secrets)
         sent = [name for name in self._offsets if self._send(name)]
         if not sent and (self._ended or not self._wait):
             if not self._job.exists():
@@ -56,9 +57,9 @@ class Follower:
     def _running(self) -> bool:
         job, stage = self._job, self._stage
         if job.running(stage):
-            if self._stop_is_overdue(_STOP_PATIENCE_SECONDS):
-                supervisor.kill(job, stage)
-            return True
+            if not self._stop_is_overdue(_STOP_PATIENCE_SECONDS):
+                return True
+            supervisor.kill(job, stage)
         if not job.is_queued(stage) or job.ended(stage):
             return False
         from .slurm import Submission

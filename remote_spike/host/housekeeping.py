@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
-from typing import Callable, Collection
+import re
+from typing import Collection
 
 from . import files, processes, slurm
 from .layout import JobFolder, Refusal, locked
+
+# The root may be a folder that the user has other uses for, so only what bears our names is removed.
+_CACHED = re.compile(r"[0-9a-f]{64}|[0-9a-f]{16}\.draft")
+_HALF_REMOVED = re.compile(r"[0-9a-f]+(?:\.gone)+")
 
 
 def remove_job(job: JobFolder) -> None:
     slurm.cancel_all(job)
     # Without its job.json the job counts as wiped, so a supervisor that still runs gives up.
     files.remove(job.path("job.json"))
-    processes.end_all(job.id, grace=0.5)
     # Under another name, a supervisor's last words cannot race the removal. gc takes what a restart leaves.
     with contextlib.suppress(OSError):
         os.rename(job.folder, f"{job.folder}.gone")
-        files.discard(f"{job.folder}.gone")
+    processes.end_all(job.id, grace=0.5)
+    files.discard(f"{job.folder}.gone")
     files.remove(job.folder)
 
 
@@ -27,7 +31,8 @@ def trim_cache(root: str, limit: int) -> int:
     """Drop the content that was used longest ago until `limit` holds. Returns the bytes freed."""
     found = []
     with contextlib.suppress(OSError):
-        found = sorted(files.walk(f"{root}/cache", lambda _: False), key=lambda item: item[1].st_mtime)
+        found = [item for item in files.walk(f"{root}/cache", lambda _: False) if _CACHED.fullmatch(item[0])]
+    found.sort(key=lambda item: item[1].st_mtime)
     total = left = sum(status.st_size for _, status in found)
     for name, status in found:
         if limit and left <= limit:
@@ -37,26 +42,25 @@ def trim_cache(root: str, limit: int) -> int:
     return total - left
 
 
-def collect(root: str, owner: str, keep: Collection[str], tick: Callable[[], None]) -> tuple[list[str], int]:
+def collect(root: str, owner: str, keep: Collection[str]) -> tuple[list[str], int]:
     """Remove this owner's idle jobs but for `keep`, and the cache. Returns their ids and the bytes freed."""
     removed, freed = [], trim_cache(root, 0)
     for name in os.listdir(f"{root}/jobs") if os.path.isdir(f"{root}/jobs") else ():
         job = JobFolder(root, name)
         if name in keep or not _is_idle_job_of(job, owner):
             continue
-        for _, status in files.walk(job.folder, lambda _: True):
-            freed += status.st_size
-            tick()
+        with contextlib.suppress(OSError):  # `rm` may be at work on it
+            freed += sum(status.st_size for _, status in files.walk(job.folder, lambda _: True))
         remove_job(job)
         removed.append(name)
     return removed, freed
 
 
 def _is_idle_job_of(job: JobFolder, owner: str) -> bool:
+    if _HALF_REMOVED.fullmatch(job.id):
+        return True
     try:
-        if not job.exists():  # half removed, unless it is being made this minute
-            return time.time() - os.stat(job.folder).st_mtime > 60
         held = [job.path("attended"), *(job.path("stages", name) for name in os.listdir(job.path("stages")))]
         return job.load("job.json")["owner"] == owner and not any(map(locked, held))
-    except (OSError, Refusal):
+    except (OSError, Refusal, LookupError, TypeError):
         return False

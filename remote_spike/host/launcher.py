@@ -14,7 +14,7 @@ import subprocess
 import time
 from typing import Any
 
-from . import files
+from . import files, processes
 from .events import LONGEST_LINE, UNAVAILABLE, Lines, Reader
 
 _PATIENCE_SECONDS = 60.0
@@ -22,9 +22,7 @@ _NEVER_COMMITTED = b".venv/\nnode_modules/\n__pycache__/\n"
 
 
 def main(plan: dict[str, Any]) -> int:
-    # An agent that runs `pkill python` to stop its own server should not end itself.
-    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
-        name.write("remote-spike")
+    processes.drop_pythons_name()
     if plan["git"] and not os.path.lexists(".git"):
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
             _commit_everything()

@@ -52,7 +52,8 @@ class JobFolder:
             os.makedirs(folder, 0o700, exist_ok=True)
         for folder in ("logs", "stages", "scratch"):
             os.makedirs(self.path(folder), exist_ok=True)
-        self.save("job.json", {"format": FORMAT, "owner": owner, "name": name})
+        # Folders of the workspace go on PATH, which a colon would split.
+        self.save("job.json", {"format": FORMAT, "owner": owner, "name": name.replace(":", "_")})
 
     @property
     def workspace(self) -> str:

@@ -15,6 +15,8 @@ MARK = "SPIKE_JOB"
 GRACE_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_PATIENCE_SECONDS = 10.0
+_NAME = b"remote-spike"
+_COMMAND_LINE = slice(45, 47)  # in a status: the addresses at which it starts and ends
 
 
 def adopt_orphans() -> bool:
@@ -25,6 +27,16 @@ def adopt_orphans() -> bool:
         return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
     except (ImportError, OSError, AttributeError):
         return False
+
+
+def drop_pythons_name() -> None:
+    """An agent that stops its own server with `pkill python` or `pkill -f python` must not end the run."""
+    with contextlib.suppress(OSError, ValueError):
+        with open("/proc/self/comm", "wb") as name:
+            name.write(_NAME)
+        start, end = map(int, _status("self")[_COMMAND_LINE])
+        with open("/proc/self/mem", "r+b", buffering=0) as memory:
+            os.pwrite(memory.fileno(), _NAME.ljust(end - start, b"\0")[: end - start], start)
 
 
 def find(mark: str, parent: int | None = None) -> set[int]:
@@ -67,10 +79,15 @@ def end_all(
 
 def _proc_table(variable: bytes) -> Iterator[tuple[int, int, bool]]:
     for name in filter(str.isdigit, os.listdir("/proc")):
-        fields = _read(f"/proc/{name}/stat").rpartition(b")")[2].split()
+        fields = _status(name)
         # A zombie leader whose other threads still run is alive.
         if fields and (fields[0] != b"Z" or int(fields[17]) > 1):
             yield int(name), int(fields[1]), variable in _read(f"/proc/{name}/environ").split(b"\0")
+
+
+def _status(pid: str) -> list[bytes]:
+    """The fields of /proc/PID/stat that follow the name."""
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
 
 
 def _read(path: str) -> bytes:

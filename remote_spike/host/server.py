@@ -25,6 +25,7 @@ _QUICKEST_POLL, _SLOWEST_POLL = 0.003, 0.25
 
 
 def main(unread: bytes) -> None:
+    processes.drop_pythons_name()  # the supervisors inherit that
     wire = Wire(unread)
     with contextlib.suppress(EOFError):
         opening = None
@@ -45,7 +46,9 @@ class Server:
     def __init__(self, wire: Wire, opening: dict[str, Any]) -> None:
         self._wire = wire
         self._owner = opening["owner"]
-        self._job = JobFolder(os.path.abspath(os.path.expanduser(opening["root"])), opening["job"])
+        # From the account's home, since a login script may have changed directory.
+        root = os.path.join(os.path.expanduser("~"), os.path.expanduser(opening["root"]))
+        self._job = JobFolder(os.path.abspath(root), opening["job"])
         self._login = Login() if opening["login"] else None
         self._checkout: Checkout | None = None
         self._follower: Follower | None = None
@@ -95,6 +98,8 @@ class Server:
         return functools.partial(self._wire.send, frame.stream)
 
     def _sync(self, frame: Frame) -> None:
+        if self._login:
+            self._login.ask()
         if not self._job.exists():
             self._job.create(self._owner, frame.head["name"])
         self._had_job = True
@@ -105,7 +110,7 @@ class Server:
         if os.path.exists(self._job.path("index.json")):
             self._replier(frame)({"op": "need", "offsets": {}})
             return
-        checkout = Checkout(self._job, json.loads(frame.body), frame.head["private"], self._wire.tick)
+        checkout = Checkout(self._job, json.loads(frame.body), frame.head["private"])
         self._replier(frame)({"op": "need", "offsets": checkout.receiver.offsets}, bytes(checkout.needed))
         self._checkout = None if checkout.finish() else checkout
 
@@ -117,9 +122,7 @@ class Server:
 
     def _start(self, frame: Frame) -> None:
         _return_memory()
-        login = self._login
-        base = (lambda: login.environment(self._wire.tick)) if login else os.environ.copy
-        supervisor.start(self._job, frame.head, base)
+        supervisor.start(self._job, frame.head, self._login.environment if self._login else os.environ.copy)
         self._replier(frame)({"op": "started"})
 
     def _follow(self, frame: Frame) -> None:
@@ -145,7 +148,6 @@ class Server:
 
         for head, body in transfer.pack((row[0], row[2], content(*row)) for row in frame.head["wanted"]):
             self._wire.send(frame.stream, head, body)
-            self._wire.tick()
         self._replier(frame)({"op": "done"})
 
     def _remove(self, frame: Frame) -> None:
@@ -155,9 +157,7 @@ class Server:
         self._replier(frame)({"op": "done"})
 
     def _gc(self, frame: Frame) -> None:
-        removed, freed = housekeeping.collect(
-            self._job.root, self._owner, frame.head["keep"], self._wire.tick
-        )
+        removed, freed = housekeeping.collect(self._job.root, self._owner, frame.head["keep"])
         self._replier(frame)({"op": "done", "removed": removed, "freed": freed})
 
 

@@ -36,7 +36,7 @@ def submit(job: JobFolder, stage: dict[str, Any], variables: dict[str, str]) -> 
         files.write(job.path("program", package, module + ".py"), [text.encode()])
     call = f"from {package} import supervisor; supervisor.run_queued{(job.root, job.id, stage['name'])!r}"
     code = f"import sys; sys.path.insert(0, {job.path('program')!r}); {call}"
-    script = f"#!/bin/sh\nexec python3 -I -S -c {shlex.quote(code)}\n"
+    script = f"#!/bin/sh\nexec python3 -I -S -X utf8 -c {shlex.quote(code)}\n"
     ours = ["--parsable", "--no-requeue", f"--chdir={job.folder}", "--output=slurm.out"]
     command = ["sbatch", f"--job-name=spike-{job.id}", *stage["slurm"], *ours]
     done = _run(command, variables["PATH"], os.fsencode(script), variables)

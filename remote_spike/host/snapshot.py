@@ -18,6 +18,7 @@ _TOOL_FOLDERS = frozenset(
     | {".nox", ".venv", "node_modules"}
 )
 _TOOL_FOLDER_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_DEEPEST = 64  # no source lies deeper, but a runaway copy of a folder into itself does
 
 
 def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
@@ -32,7 +33,7 @@ def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
     folders = files.parents(index)
     rows: list[tuple[Any, ...]] = []
     suspects, present = {}, set()
-    for path, status in files.walk(root, lambda folder: folder in folders or not _is_tools(root, folder)):
+    for path, status in files.walk(root, lambda folder: folder in folders or not _is_output(root, folder)):
         if stat.S_ISDIR(status.st_mode):
             rows.append((path, "cache", 0, ""))
             continue
@@ -51,9 +52,12 @@ def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
     return reader.redacted
 
 
-def _is_tools(root: str, folder: str) -> bool:
-    return os.path.basename(folder) in _TOOL_FOLDERS or any(
-        os.path.exists(f"{root}/{folder}/{sign}") for sign in _TOOL_FOLDER_SIGNS
+def _is_output(root: str, folder: str) -> bool:
+    """Whether a new folder is a tool's work, to be listed by its name alone."""
+    return (
+        os.path.basename(folder) in _TOOL_FOLDERS
+        or folder.count("/") >= _DEEPEST
+        or any(os.path.exists(f"{root}/{folder}/{sign}") for sign in _TOOL_FOLDER_SIGNS)
     )
 
 

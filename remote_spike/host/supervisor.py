@@ -24,7 +24,7 @@ from .logs import Redactor
 
 
 def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]]) -> None:
-    """Start `request["stage"]` unless it was ever started. `env` and `secret` stay in memory."""
+    """Start `request["stage"]` unless it was ever started. `env` and `secrets` stay in memory."""
     stage, received = request["stage"], steady()
     if not os.path.exists(job.path("index.json")):
         raise job.wiped()
@@ -51,14 +51,14 @@ def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, 
         return
     try:
         _detach(lock)
-        secrets = {name: request["env"][name] for name in request["secret"]}
-        guard(job, stage, Supervisor(job, stage, variables, request["env"], secrets, received))
+        guard(job, stage, Supervisor(job, stage, variables, request["env"], request["secrets"], received))
     finally:
         os._exit(0)
 
 
 def run_queued(root: str, job_id: str, name: str) -> None:
     """The body of a Slurm job. Its clock starts here, as it leaves the queue."""
+    processes.drop_pythons_name()
     job = JobFolder(root, job_id)
     os.mkdir(job.path(f"{name}.left-queue"))  # fails for a job that the cluster starts a second time
     stage = job.load(f"stages/{name}")
@@ -76,9 +76,6 @@ def _detach(keep: int) -> None:
         os.dup2(null, fd)
     os.closerange(3, keep)
     os.closerange(keep + 1, 1024)
-    # An agent that runs `pkill python` to stop its own server should not end the run.
-    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
-        name.write("remote-spike")
 
 
 def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:

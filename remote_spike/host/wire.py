@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import select
 import signal
+import termios
 import threading
 from typing import Any
 
@@ -26,13 +28,10 @@ class Wire:
         self._out = os.dup(1)
         os.dup2(2, 1)
         self._sending = threading.Lock()
+        self._received = 0
         self.compress = True
-        self.tick()
-        threading.Thread(target=self._beat, daemon=True).start()
-
-    def tick(self) -> None:
-        """Long work calls this, since it is not listening for home meanwhile."""
-        signal.alarm(_SILENCE_SECONDS)
+        for work in (self._beat, self._end_on_silence):
+            threading.Thread(target=work, daemon=True).start()
 
     def send(self, stream: int, head: dict[str, Any], body: bytes = b"") -> None:
         data = encode(stream, head, body, self.compress)
@@ -49,7 +48,7 @@ class Wire:
             data = os.read(0, 2**20)
             if not data:
                 raise EOFError
-            self.tick()
+            self._received += len(data)
             self._decoder.feed(data)
             frame = self._decoder.next()
         return frame
@@ -59,3 +58,13 @@ class Wire:
             while True:
                 pause(HEARTBEAT_SECONDS)
                 self.send(0, {"op": "beat"})
+
+    def _end_on_silence(self) -> None:
+        """Heartbeats that wait unread count too, so long work is cut short only if home has gone."""
+        before = None
+        while True:
+            heard = (self._received, fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+            if heard != before:
+                signal.alarm(_SILENCE_SECONDS)
+            before = heard
+            pause(HEARTBEAT_SECONDS)

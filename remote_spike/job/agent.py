@@ -103,15 +103,14 @@ class Agent:
             forward=True,
             keep_stdout=wants_reply and not self._reader().has_replies,
         )
-        forwarded = forwarding.values(choice.env)
         return Stage(
             name,
             [step, *then],
             seconds=seconds,
             spent=spent,
             files=files,
-            forwarded=forwarded,
-            secret=[name for name, value in forwarded.items() if forwarding.is_secret(name, value)],
+            forwarded=forwarding.values(choice.env),
+            secrets=forwarding.secrets(choice.env),
             companion=AgentCompanion(
                 STEP, self._reader() if book.output else None, self._relay if choice.relay else None
             ),

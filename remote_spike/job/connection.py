@@ -27,15 +27,22 @@ _TIDYING_SECONDS = 3.0
 _LONGEST_ATTEMPT_SECONDS = 60.0
 
 
+def root_of(home: Home, route: Route) -> str:
+    return route.remote_root or (str(home.folder("local")) if route.is_local else _DEFAULT_ROOT)
+
+
 class Connection:
     """It gives up after trying for `patience` seconds while awake, but not while `persist()` holds."""
 
     def __init__(self, home: Home, route: Route, job: str, dialer: Dialer, watcher: Watcher) -> None:
+        if ":" in (route.remote_root or ""):
+            detail = "--remote-root holds a colon, so its folders could not go on PATH."
+            raise SpikeError("usage", detail, "Name a directory on the host that has none.")
         self._dialer = dialer
         self._watcher = watcher
         self._opening = {
             "op": "open",
-            "root": route.remote_root or (str(home.folder("local")) if route.is_local else _DEFAULT_ROOT),
+            "root": root_of(home, route),
             "job": job,
             "owner": home.owner,
             "login": not route.is_local,

@@ -38,6 +38,10 @@ def values(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def secrets(names: Iterable[str]) -> dict[str, str]:
+    return {name: value for name, value in values(names).items() if is_secret(name, value)}
+
+
 def is_secret(name: str, value: str) -> bool:
     """A secret is cut out of the patch, so an everyday word or a setting must not count as one."""
     if len(value) < _SHORTEST_SECRET:

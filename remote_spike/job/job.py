@@ -157,7 +157,9 @@ class Job:
     def _follow(self, link: Link, stage: Stage, minder: Minder, wait: bool = True) -> bool:
         most = stage.logs(self._home.limits)
         offsets = {name: _size(self._logs / name) for name in most}
-        stream = link.request({"op": "follow", "stage": stage.name, "offsets": offsets, "wait": wait})
+        head = {"op": "follow", "stage": stage.name, "offsets": offsets, "wait": wait}
+        # If the supervisor is gone, so is its copy of the secrets, and this link lists the changes.
+        stream = link.request({**head, "secrets": dict(stage.secrets)})
         ended = stopping = False
         while True:
             frame = self.connection.receive(link)

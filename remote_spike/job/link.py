@@ -22,6 +22,10 @@ from remote_spike.transport.stream import STALL_SECONDS
 _FRAME_BYTES = 8 * MB
 _GREETING_SECONDS = 30.0
 _SLICE_SECONDS = 0.5
+_LOGIN_REMEDY = (
+    "Make `echo 'print(1)' | ssh HOST python3` print 1. That takes Python 3.8 or newer there, and login "
+    "scripts that wait, exit or start another shell only when they are interactive."
+)
 _REMEDIES = {
     "host_disk_full": "Free some space there (`remote-spike gc TARGET`), or choose another --remote-root.",
     "host_error": "Choose a directory that you can write to with --remote-root.",
@@ -37,7 +41,9 @@ def program() -> tuple[str, bytes]:
     boot = sources.pop("boot")
     package = zlib.compress(json.dumps(sources).encode(), 1)
     first = f"{boot}\nboot({len(package)}, {MARKER!r})\n".encode()
-    return f"python3 -I -S -c 'import sys;exec(sys.stdin.buffer.read({len(first)}))'", first + package
+    # A login script that asks a question takes one of the empty lines, and the rest are skipped.
+    code = f"import sys;i=sys.stdin.buffer;any(map(bytes.strip,i));exec(i.read({len(first)}))"
+    return f"python3 -I -S -X utf8 -c '{code}'", b"\n" * 32 + b"#\n" + first + package
 
 
 class Link:
@@ -79,8 +85,10 @@ class Link:
             if data == b"":
                 raise self._why_ended()
             silence = 0.0 if data else silence + _SLICE_SECONDS
-            if silence > (STALL_SECONDS if self.hello else _GREETING_SECONDS):
+            if self.hello and silence > STALL_SECONDS:
                 raise LinkDown("The host has gone silent.")
+            if silence > _GREETING_SECONDS:
+                raise LinkDown("The host let us in, but its python3 does not answer.", _LOGIN_REMEDY)
             self._feed(data or b"")
         if frame.head["op"] == "error":
             raise _refusal(frame.head)
@@ -114,7 +122,7 @@ class Link:
         return SpikeError(
             "no_python",
             f"The host did not start python3 (exit {status}){f': {said}' if said else '.'}",
-            "Install Python 3.8 or newer there, so that `ssh HOST python3 --version` works.",
+            _LOGIN_REMEDY,
         )
 
     def _beat(self) -> None:

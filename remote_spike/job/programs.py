@@ -12,7 +12,7 @@ from typing import Any
 from remote_spike import host
 
 # The host program's own Python: in the workspace, `python3` is whatever the project makes it.
-_PYTHON = 'exec "$SPIKE_PYTHON" -I -S -B'
+_PYTHON = 'exec "$SPIKE_PYTHON" -I -S -B -X utf8'
 _SIBLINGS = re.compile(r"^\s*from \.(?:(\w+) import| import (.*))", re.MULTILINE)
 
 

@@ -80,7 +80,7 @@ class Stage:
     spent: Callable[[], float] = float  # how much of `seconds` has gone, asked as the go is sent
     files: Mapping[str, str] = field(default_factory=dict)  # written under aux/; `#!` makes one executable
     forwarded: Mapping[str, str] = field(default_factory=dict)  # never written to the host's disk
-    secret: Sequence[str] = ()  # the forwarded variables to keep out of logs and changes
+    secrets: Mapping[str, str] = field(default_factory=dict)  # values to keep out of logs and changes
     slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
     companion: Companion = field(default_factory=Companion)
 
@@ -96,7 +96,7 @@ class Stage:
             "stage": {"name": self.name, "steps": steps, **timing},
             "files": dict(self.files),
             "env": dict(self.forwarded),
-            "secret": list(self.secret),
+            "secrets": dict(self.secrets),
         }
 
     def logs(self, limits: Limits) -> dict[str, int]:

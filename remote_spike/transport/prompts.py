@@ -69,8 +69,12 @@ class Prompts:
             return self._remembered[question]
         if self._ask is None:
             return None
-        with self.patience.paused():
-            answer = self._ask(printable(question).strip(), secret)
+        try:
+            with self.patience.paused():
+                answer = self._ask(printable(question).strip(), secret)
+        except EOFError:  # Ctrl-D, or the terminal has gone
+            self._ask = None
+            return None
         if secret:
             self.patience.renew(PERSON_SECONDS)
             if _LASTING.search(question) and not _ONE_TIME.search(question):

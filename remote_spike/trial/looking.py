@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from remote_spike.model.errors import HostLost, SpikeError
+from remote_spike.host.layout import locked
+from remote_spike.model.errors import HostLost, LinkDown, SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.model.watch import Watcher
 from remote_spike.store.run import CLOCK, EVIDENCE, Run
@@ -15,6 +16,7 @@ from remote_spike.trial import clock, stages
 from remote_spike.trial.remote import Remote
 
 _PATIENCE = 2.0
+_UNATTENDED = "Nothing is preparing it any more: `attach` takes it up, and `cancel` drops it."
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,23 @@ class Onlooker:
         self._run = run
         self._ask = ask
         self._remote: Remote | None = None
+        self._refused = False
 
     def look(self) -> Sight:
         run, plan = self._run, self._run.record.plan
         if run.decided:
             return Sight("decided")
         if not run.clock_started:
-            return Sight("preparing")
+            return Sight("preparing", detail="" if self._is_attended() else _UNATTENDED)
         left = round(max(run.record.budget_seconds - clock.elapsed(run.need(CLOCK))[1], 0), 1)
         if not plan:
             return Sight("by_hand", left)
         try:
             ended = run.has(EVIDENCE) or self._has_ended(plan)
         except SpikeError as error:
+            if run.has(EVIDENCE):  # a controller has just collected it, and removed the workspace
+                return Sight("ended", left)
+            self._refused = not isinstance(error, LinkDown)
             return Sight("lost" if isinstance(error, HostLost) else "unreachable", left, error.detail)
         # A controller that died just before its go leaves work that never begins.
         ended = ended or not (left or (run.logs / f"{stages.WORK}.journal").exists())
@@ -52,9 +58,18 @@ class Onlooker:
             "running", detail="" if (run.logs / "agent.log").exists() else "Its job waits in the queue."
         )
 
+    def is_worth_waiting(self, sight: Sight) -> bool:
+        """Whether more may come. A host that refuses us is not asked again, lest it lock us out."""
+        if sight.state == "preparing":
+            return self._is_attended() or self._run.clock_started
+        return sight.state in ("running", "unreachable") and not self._refused
+
     def close(self) -> None:
         if self._remote:
             self._remote.job.close()
+
+    def _is_attended(self) -> bool:
+        return locked(str(self._run.folder / "lock"))
 
     def _has_ended(self, plan: Plan) -> bool:
         if not self._remote:

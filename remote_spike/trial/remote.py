@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable
 from functools import cached_property
 
+from remote_spike.job import forwarding
 from remote_spike.job.agent import Agent
 from remote_spike.job.job import Job, Minder
 from remote_spike.job.stage import Stage
@@ -16,6 +17,9 @@ from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASE
 from remote_spike.transport.dial import Dialer
 from remote_spike.trial import clock, collecting, judging, stages
 from remote_spike.trial.minders import Canceller, Stopper, Timekeeper
+
+# A host that turns us away has lost nothing: after a sleep, a key may be locked or a certificate expired.
+_TURNED_AWAY = ("auth_failed", "ssh_failed")
 
 
 class Unreachable(Exception):
@@ -52,7 +56,7 @@ class Remote:
             return self._gather(keeper if self.plan.slurm is None else Canceller(run), keeper.spent)
         except SpikeError as error:
             from_host = error is connection.failure and not isinstance(error, NotCollected)
-            if from_host and (connection.reached or settle):
+            if from_host and (settle or (connection.reached and error.code not in _TURNED_AWAY)):
                 raise Unreachable(str(error)) from error
             raise
 
@@ -67,6 +71,14 @@ class Remote:
             else:
                 self.job.remove()
                 self._run.put(RELEASED, clock.now())
+
+    def abandon(self) -> None:
+        """For a run that ends before its clock. A workspace that is kept is left with nothing running."""
+        if not self.plan.keep:
+            self.release()
+            return
+        with self._briefly():
+            self._stop(stages.prepare(self.plan, self._run.seal, Agent(self.plan.agent)).name)
 
     def recover(self) -> None:
         """For a run that has its verdict: if that came without evidence, fetch the patch for reading."""
@@ -93,9 +105,9 @@ class Remote:
         self._watcher.end("work")
         return found
 
-    def _stop(self) -> None:
-        """End the work. This needs none of home's notes, which may be what is damaged."""
-        self.job.run(Stage(stages.WORK, []), minder=Stopper())
+    def _stop(self, stage: str = stages.WORK) -> None:
+        """This needs none of home's notes, which may be what is damaged."""
+        self.job.run(Stage(stage, [], secrets=forwarding.secrets(self.plan.agent.env)), minder=Stopper())
 
     def _briefly(self) -> contextlib.suppress:
         """Tidying is worth a short try, and never worth a failure: gc can do it later."""

@@ -184,9 +184,9 @@ class Trial(contextlib.ExitStack):
         return preparing.at_home(self.run, self._session, self._watcher)
 
     def _forget(self) -> None:
-        remote = vars(self).get("_remote")
-        if remote and (remote.job.connection.hello or not self._is_new):
-            remote.release()
+        with contextlib.suppress(SpikeError):  # its route may no longer be usable
+            if self._remote and (self._remote.job.connection.hello or not self._is_new):
+                self._remote.abandon()
         self.run.discard()
 
     def _collect(self) -> Evidence:

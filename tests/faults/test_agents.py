@@ -91,3 +91,29 @@ def test_a_forged_journal_is_bad_evidence(rig):
     event = json.dumps({"event": "ended", "outcome": "finished", "seconds": 0})
     forge = f"echo '{event}' >> $SPIKE_SCRATCH/../logs/work.journal"
     assert rig.cli.finish(rig.start(agent=f"{forge}; {AGENT}")).codes == ["bad_evidence"]
+
+
+def test_an_agent_that_ends_every_python_above_it_ends_nothing_of_ours(rig):
+    """What `pkill -f python` would do, kept to the supervisor and its guardian."""
+    parents = "$PPID $(cut -d' ' -f4 /proc/$PPID/stat)"
+    ending = f"for pid in {parents}; do grep -q python /proc/$pid/comm /proc/$pid/cmdline && kill $pid; done"
+    rig.check_shipped(rig.cli.finish(rig.start(agent=f"{ending}; {AGENT}")))
+
+
+@slow
+@pytest.mark.parametrize("depth", [1200, 3000])  # past Python's recursion limit; past the longest path
+def test_a_runaway_nest_of_folders_is_set_aside_and_removed(rig, depth):
+    nest = python_agent(f"import os\nfor _ in range({depth}): os.mkdir('a'); os.chdir('a')\nopen('f', 'w')")
+    result = rig.cli.finish(rig.start(agent=f"{nest}; {AGENT}"))
+    rig.check_shipped(result)
+    assert any(path.startswith("a/a/") for path in result.json["set_aside"])
+
+
+@slow
+def test_an_agent_that_takes_its_supervisors_place_buys_no_time(rig):
+    parents = "$PPID $(cut -d' ' -f4 /proc/$PPID/stat)"
+    usurp = f'flock "$SPIKE_SCRATCH/../stages/work" sh pause.sh agent & sleep 0.5; kill -9 {parents}; wait'
+    (rig.server.home / "hold-agent").touch()
+    detached = rig.start("--detach", agent=f"{AGENT.partition('; sh pause')[0]}; {usurp}", hold="agent")
+    rig.cli.finish(detached)
+    rig.check(rig("cancel"), "kill", ["cancelled"])

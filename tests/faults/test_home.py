@@ -130,6 +130,40 @@ def test_ctrl_c_before_the_clock_cleans_up(rig):
     wait_for(lambda: not processes_in(rig.server))
 
 
+@slow
+def test_an_interrupted_set_up_is_ended_even_where_its_workspace_is_kept(rig):
+    run = rig.start("--keep", hold="setup")
+    run.terminate()
+    assert rig.cli.finish(run).json["error"]["code"] == "interrupted"
+    assert len(jobs_on(rig.server)) == 1
+    wait_for(lambda: not processes_in(rig.server))
+
+
+@slow
+def test_a_run_that_nobody_prepares_is_not_waited_for_and_cancel_clears_its_host(rig):
+    kill(rig.start(hold="setup"))
+    assert "attach" in rig.cli("logs", "-f", cwd=rig.directory).err
+    assert rig("cancel").error == "cancelled"
+    assert jobs_on(rig.server) == []
+    wait_for(lambda: not processes_in(rig.server))
+
+
+@slow
+def test_frozen_while_the_link_is_down(rig):
+    """Time asleep is not time spent trying, so waking past the deadline with no network yet loses nothing."""
+    run = rig.start("--patience", "6", hold="agent", max_minutes="10s")
+    rig.proxy.refuse()
+    rig.release()
+    while "reconnecting" not in run.stderr.readline():
+        assert run.poll() is None
+    run.send_signal(signal.SIGSTOP)
+    time.sleep(15)
+    run.send_signal(signal.SIGCONT)
+    time.sleep(1)
+    rig.proxy.heal()
+    rig.check_shipped(rig.cli.finish(run))
+
+
 @pytest.mark.parametrize("name", ["clock.json", "seal.json", "run.json", "prepared.json"])
 @pytest.mark.parametrize("harm", ["delete", pytest.param("edit", marks=slow)])
 def test_damaged_notes_are_a_kill(rig, name, harm):

@@ -162,3 +162,16 @@ def test_python_3_8_on_the_host(make_rig):
     rig.check_shipped(result)
     assert result.json["runtimes"]["host"]["python"].startswith("3.8.")
     assert "runtimes_differ" in [note["code"] for note in result.json["notes"]]
+
+
+@slow
+def test_a_secret_stays_out_of_a_patch_that_is_saved_after_a_restart(rig):
+    env = {"SOME_KEY": "a-scripted-secret"}
+    agent = f"echo $SOME_KEY > app/key.txt; {AGENT}"
+    run = rig.start(
+        "--env", "SOME_KEY", agent=agent, hold="agent", env=env, allowed_paths="app/, app/total.py"
+    )
+    for pid in supervisors(rig):
+        os.kill(pid, signal.SIGKILL)
+    rig.check(rig.cli.finish(run), "kill", ["host_lost"])
+    assert "+[SOME_KEY]" in rig("diff").json["patch"]
