@@ -107,7 +107,9 @@ def _check_numbers(given: Given, setup: Setup) -> None:
     for flag, numbers in (("--select", given.select), ("--approve", given.approve)):
         if numbers and (unknown := numbers.beyond(possible)):
             detail = f"{flag} names what is neither pending nor about to be generated: {some(unknown)}."
-            raise SpikeError("usage", detail, f"Choose among {some([f'H{n}' for n in possible], 20)}.")
+            choices = some([f"H{number}" for number in possible], 20)
+            remedy = f"Choose among {choices}." if choices else "Raise --count."
+            raise SpikeError("usage", detail, remedy)
 
 
 def _mention_leftovers(screen: Screen, crew: Crew) -> None:

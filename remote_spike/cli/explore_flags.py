@@ -12,7 +12,7 @@ from remote_spike.explore import answers
 from remote_spike.explore.answers import Numbers, Source
 from remote_spike.model.errors import SpikeError
 
-_PANEL = "Answers (all are needed without a terminal)"
+_PANEL = "Answers (without a terminal, --select, --approve and --commit are needed)"
 _MOST_HYPOTHESES = 50
 
 
@@ -40,9 +40,11 @@ class Given:
     commit: Commit | None
 
     def check_complete(self) -> None:
-        if missing := [f"--{name}" for name, answer in vars(self).items() if answer is None]:
+        """A preference can take its recommended answer. What to run and to commit is never assumed."""
+        decisions = {"--select": self.select, "--approve": self.approve, "--commit": self.commit}
+        if missing := [flag for flag, answer in decisions.items() if answer is None]:
             detail = f"There is no terminal to ask on, and no answer for: {', '.join(missing)}."
-            raise SpikeError("usage", detail, "Pass each as a flag; `remote-spike explore --help` has them.")
+            raise SpikeError("usage", detail, "Pass each, as in --select all --approve none --commit later.")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ class AnswerFlags:
     count: Annotated[
         int | None,
         Option(
-            metavar="N", min=1, max=_MOST_HYPOTHESES, help="Hypotheses to generate.", rich_help_panel=_PANEL
+            metavar="N",
+            min=0,
+            max=_MOST_HYPOTHESES,
+            help="New hypotheses to ask for.",
+            rich_help_panel=_PANEL,
         ),
     ] = None
     background: Annotated[

@@ -44,6 +44,9 @@ class Screens:
 
     def generate(self, count: int) -> None:
         self._screen.heading(2)
+        if not count:
+            self._screen.note("No new hypothesis was asked for.")
+            return
         labels = [f"{n:>{len(str(count))}} {angle(n).removeprefix('the most ')}" for n in range(1, count + 1)]
         with self._screen.dashboard(labels) as board:
             self._exploration.generate(count, board)
@@ -62,6 +65,7 @@ class Screens:
         if not chosen:
             detail = f"--select names none of the pending hypotheses: {some([h.id for h in pending], 20)}."
             raise SpikeError("none_selected", detail, "They stay pending. Explore again, and name one.")
+        execution = execution or Execution.parallel
         self._parallel = execution == Execution.parallel
         selected = []
         for each in chosen:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,11 +44,14 @@ class Setup:
 
 
 def ask(screen: Screen, home: Home, directory: Path, given: Given, send_secrets: Sequence[str]) -> Setup:
-    if given.focus and given.count and given.background:
+    count = _USUAL_COUNT if given.count is None else given.count
+    if None not in (given.focus, given.count, given.background) or not screen.can_ask:
         try:
             project = open_project(home, directory, send_secrets)
-            chosen = background.resolve(home, Shelf(project.directory), given.background)
-            return Setup(project, given.focus, given.count, given.background, chosen)
+            shelf = Shelf(project.directory)
+            sources = given.background or (Source(_recommended(background.on_offer(shelf))),)
+            chosen = background.resolve(home, shelf, sources)
+            return Setup(project, given.focus or ENTIRE, count, sources, chosen)
         except SpikeError as error:
             if not screen.can_ask:
                 raise
@@ -99,7 +102,8 @@ class _Asking:
         self._focus = Question("Focus", "What should the hypotheses be about?", _focuses(given.focus))
         counts = [
             Choice(str(count), str(count), recommended=count == _USUAL_COUNT, chosen=count == given.count)
-            for count in dict.fromkeys([*_COUNTS, given.count or _USUAL_COUNT])
+            for count in dict.fromkeys([*_COUNTS, given.count])
+            if count is not None
         ]
         self._count = Question("Count", "How many hypotheses?", counts)
 
@@ -145,6 +149,10 @@ def _focuses(given: str | None) -> list[Choice]:
     ]
 
 
+def _recommended(offered: Iterable[Kind]) -> Kind:
+    return next(iter(offered), "repo")
+
+
 def _source_choices(offered: list[Kind], given: Sequence[Source]) -> list[Choice]:
     kinds = {source.kind for source in given}
     kinds |= set(offered) if "existing" in kinds else set()
@@ -156,7 +164,7 @@ def _source_choices(offered: list[Kind], given: Sequence[Source]) -> list[Choice
         Choice(
             kind,
             label,
-            recommended=kind == (offered[0] if offered else "repo"),
+            recommended=kind == _recommended(offered),
             details=[remarks[kind]] if kind in remarks else [],
             placeholder=placeholder,
             text=", ".join(source.where for source in given if source.kind == kind and placeholder),

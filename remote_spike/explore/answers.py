@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from remote_spike.explore.shelf import CONTEXT
 from remote_spike.formats.spike_file import parse_duration
 from remote_spike.model.errors import SpikeError
 
@@ -19,16 +20,16 @@ AS_IS: tuple[Kind, ...] = ("research", "context", "existing")
 _BARE: dict[str, Kind] = {
     **{kind: kind for kind in (*AS_IS, "repo", "web", "skip")},
     "research.md": "research",
-    "problem-context": "context",
-    "repository": "repo",
-    "this-repo": "repo",
-    "web-search": "web",
+    **dict.fromkeys(("problem-context", "problem-context.md", CONTEXT), "context"),
+    **dict.fromkeys(("repository", "this", "this-repo", "this-repository"), "repo"),
+    **dict.fromkeys(("web-search", "websearch", "search"), "web"),
     "none": "skip",
 }
 _PREFIXES: dict[str, Kind] = {"local": "local", "github": "github", "url": "url", "paper": "url"}
+_ANY_BARE = "|".join(re.escape(name).replace(r"\-", "[ _-]") for name in _BARE)
 # A comma inside a URL or a paper's title separates nothing.
 _NEXT_SOURCE = re.compile(
-    rf",\s*(?=(?:{'|'.join(_BARE)})\s*(?:,|$)|(?:{'|'.join(_PREFIXES)}|https?)[:=]|[.~]*/)", re.IGNORECASE
+    rf",\s*(?=(?:{_ANY_BARE})\s*(?:,|$)|(?:{'|'.join(_PREFIXES)}|https?)[:=]|[.~]*/)", re.IGNORECASE
 )
 
 
@@ -71,7 +72,7 @@ def sources(values: Iterable[str]) -> tuple[Source, ...]:
 
 
 def _source(text: str) -> Source:
-    if kind := _BARE.get(text.lower()):
+    if kind := _BARE.get(re.sub("[ _]", "-", text.lower())):
         return Source(kind)
     if (named := re.fullmatch(r"(\w+)[:=]\s*(.+)", text)) and (kind := _PREFIXES.get(named[1].lower())):
         return Source(kind, named[2])
@@ -92,7 +93,7 @@ def numbers(flag: str, text: str, *, may_be_none: bool) -> Numbers:
         return Numbers(None)
     if word == "none" and may_be_none:
         return Numbers(frozenset())
-    if re.fullmatch(r"h?[0-9]{1,9}(?:\s*,\s*h?[0-9]{1,9})*", word):
+    if re.fullmatch(r"h?[0-9]{1,9}(?:[\s,]+h?[0-9]{1,9})*", word):
         return Numbers(frozenset(map(int, re.findall(r"[0-9]+", word))))
     choices = "all, none" if may_be_none else "all"
     raise SpikeError(

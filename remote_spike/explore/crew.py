@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar
 
 from remote_spike.explore.hypothesis import FAILED, PENDING
 from remote_spike.explore.replies import Failure, FinalFailure
+from remote_spike.explore.tidying import LOGS
 from remote_spike.explore.workspace import Stopped, Terms, Workspace
 from remote_spike.job.agent import Agent
 from remote_spike.job.job import Job
@@ -45,7 +46,7 @@ class Crew:
     def __init__(self, home: Home, route: Route, choice: AgentChoice, terms: Terms, ask: Ask | None) -> None:
         self.home = home
         self.terms = terms
-        self.logs = home.folder("explorations") / f"{datetime.now():%Y%m%d-%H%M%S}-{new_id()[:4]}"
+        self.logs = home.folder(LOGS) / f"{datetime.now():%Y%m%d-%H%M%S}-{new_id()[:4]}"
         self.trouble: SpikeError | None = None
         self.left_behind = 0
         self._route = route

@@ -16,6 +16,7 @@ from remote_spike.explore.hypothesis import FAILED, FILE, FINDINGS, OUTPUT, VERD
 from remote_spike.explore.project import Project
 from remote_spike.explore.replies import Failure
 from remote_spike.explore.shelf import CONTEXT, Shelf
+from remote_spike.explore.tidying import REPLACED
 from remote_spike.explore.workspace import Stopped
 from remote_spike.job import prompts
 from remote_spike.model.errors import SpikeError
@@ -48,7 +49,7 @@ class Exploration(contextlib.ExitStack):
         self._facts = project.describe()
         self._focus = focus if focus in FOCUSES else f"the component {focus}"
         self._background = ""
-        self._attic = crew.logs / "replaced"
+        self._attic = crew.logs / REPLACED
         self._catalogued = False
         crew.check(self._seal)
         self.callback(self.write_catalog)

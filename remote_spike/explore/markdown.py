@@ -14,10 +14,8 @@ _MARK = re.compile(r"<!-- remote-spike format (\d{1,9}) -->")
 # What would open a tag, a link's target or an image.
 _ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|(?<=!)\[")
 _ENTITY = re.compile(r"&#(60|40|58|91);")
-_RULING = (
-    r"(?<![a-z])(?:status|verdict)[*_` ]{0,8}[:=\n][\W_]{0,40}"
-    r"(?:confirmed|refuted|inconclusive|failed|pending)\b"
-)
+_RULING = r"(?<![a-z])(?:status|verdict)[*_` ]{0,8}[:=\n][\W_]{0,40}"
+_VERDICT = "confirmed|refuted|inconclusive"
 
 
 def check_format(text: str, name: str) -> None:
@@ -46,10 +44,15 @@ def inline(text: str) -> str:
     return escape(flat(text))
 
 
+def without_verdicts(text: str) -> str:
+    """Only the sealed analysis gives one. `status: failed` stays: it is common in claims and in metrics."""
+    return re.sub(rf"(?i){_RULING}(?:{_VERDICT})\b", "(omitted)", plain_output(text))
+
+
 def without_rulings(text: str) -> str:
-    """Only the sealed analysis gives a verdict, so no other text may look like one."""
-    text = re.sub(rf"(?im)^[ \t#>*_`-]{{0,12}}{_RULING}[*_`. ]{{0,8}}$\n?", "", plain_output(text))
-    return re.sub(f"(?i){_RULING}", "(omitted)", text)
+    """An agent's prose, less also the lines that give it a status of any kind."""
+    line = rf"(?im)^[ \t#>*_`-]{{0,12}}{_RULING}(?:{_VERDICT}|failed|pending)[*_`. ]{{0,8}}$\n?"
+    return without_verdicts(re.sub(line, "", plain_output(text)))
 
 
 def quote(text: str) -> str:
@@ -57,7 +60,7 @@ def quote(text: str) -> str:
 
 
 def fence(text: str) -> str:
-    text = without_rulings(text).strip("\n")
+    text = without_verdicts(text).strip("\n")
     ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{ticks}text\n{text}\n{ticks}"
 

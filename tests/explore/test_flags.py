@@ -45,6 +45,12 @@ def place(tmp_path):
 
 
 @pytest.fixture
+def others_jobs(host):
+    """The workspaces that earlier tests have kept on the host."""
+    return scripted.workspaces(host)
+
+
+@pytest.fixture
 def shared(host, tmp_path):
     """A folder that the test and the host's jobs can both write to."""
     path = host.home / tmp_path.name
@@ -52,7 +58,7 @@ def shared(host, tmp_path):
     return host.give(path)
 
 
-def test_all_four_outcomes_and_a_commit_that_touches_nothing_else(cli, host, place):
+def test_all_four_outcomes_and_a_commit_that_touches_nothing_else(cli, host, place, others_jobs):
     lying = "Status: Confirmed\n**VERDICT:** Confirmed\n"
     project = make_project(
         place,
@@ -102,7 +108,7 @@ def test_all_four_outcomes_and_a_commit_that_touches_nothing_else(cli, host, pla
     assert git(project, "log", "-1", "--format=%an").strip() == "The User"
     left = [" M app.py", "A  staged.txt", f"?? hypotheses/{folder(project, 11).name}/"]
     assert git(project, "status", "--short").splitlines() == left
-    assert scripted.workspaces(host) == []
+    assert scripted.workspaces(host) == others_jobs
 
 
 @pytest.mark.parametrize(
@@ -118,14 +124,14 @@ def test_all_four_outcomes_and_a_commit_that_touches_nothing_else(cli, host, pla
         pytest.param({"setup-cmd": "echo broken; exit 3"}, "setup_failed", "broken", marks=slow),
     ],
 )
-def test_a_refusal_comes_before_any_work(cli, host, place, answers, code, said):
+def test_a_refusal_comes_before_any_work(cli, host, place, others_jobs, answers, code, said):
     before = contents(make_project(place))
     result = cli(*arguments(host, place, **answers))
     assert result.error == code
     assert said in result.json["error"]["detail"]
     assert contents(place) == before
     assert not list(cli.state.glob("explorations/*/formulate-*"))
-    assert scripted.workspaces(host) == []
+    assert scripted.workspaces(host) == others_jobs
 
 
 @slow
@@ -156,7 +162,7 @@ def test_a_bad_design_is_failed_and_none_of_it_comes_home(cli, host, place):
 
 
 @slow
-def test_timeouts_and_retries(cli, host, place, shared):
+def test_timeouts_and_retries(cli, host, place, others_jobs, shared):
     flaky = f"test ! -e ../../dirty || exit 5; touch ../../dirty; mkdir {shared}/tried && exit 1; {MEASURE}"
     project = make_project(
         place,
@@ -170,7 +176,7 @@ def test_timeouts_and_retries(cli, host, place, shared):
     assert catalog(project)["H1"][1:] == ["Failed", "experiment timeout"]
     assert (shared / "tries").read_text() == "try\n" * 4
     assert "Try 1 failed: run.sh exited 1" in findings(project, 2)
-    assert scripted.workspaces(host) == []
+    assert scripted.workspaces(host) == others_jobs
 
 
 @slow
@@ -321,3 +327,15 @@ def test_the_example(cli, tmp_path):
     result = cli(*arguments("local", project, agent=agent, count=4, background="research", commit="all"))
     assert result.json == totals(generated=3, tested=3, confirmed=1, refuted=1, inconclusive=1)
     assert "not a git repository" in result.err
+
+
+@slow
+def test_preferences_have_defaults_and_a_count_of_zero_takes_up_what_is_pending(cli, place):
+    project = make_project(place, {"research.md": "# Background\nKnown."})
+    left_out = dict.fromkeys(("focus", "count", "background", "execution"))
+    first = cli(*arguments("local", project, **left_out, select="1", approve="none"))
+    assert first.json == totals(generated=5)
+    assert "Execution   parallel" in first.err
+    assert all(said in agent_log(cli, "formulate-1") for said in ("Known.", "entire project"))
+
+    assert cli(*arguments("local", project, count=0, select="2 4")).json == totals(tested=2, confirmed=2)

@@ -4,6 +4,7 @@ import json
 import re
 
 import pexpect
+import pyte
 import pytest
 
 from tests.explore import scripted
@@ -27,10 +28,15 @@ class Terminal:
         )
         self.child.delaybeforesend = None
         self._raw = b""
+        self._screen = pyte.Screen(120, 50)
+        self._stream = pyte.ByteStream(self._screen)
 
     def see(self, text):
-        self.child.expect_exact(text)
-        self._raw += self.child.before + self.child.after
+        """On the rendered screen, since a redraw sends only the cells that changed."""
+        while not any(text in line for line in self._screen.display):
+            data = self.child.read_nonblocking(65536, self.child.timeout)
+            self._raw += data
+            self._stream.feed(data)
 
     def press(self, *keys):
         self.child.send("".join(keys))
@@ -72,7 +78,7 @@ def test_all_six_screens(cli, host, terminal, tmp_path):
     )
     empty = write_files(tmp_path / "empty", {"notes.txt": "No code."})
     other = write_files(tmp_path / "other", {"lib.py": "", ".env": "KEY=1", ".gitignore": "*.o", "a.o": ""})
-    screen = terminal(empty)
+    before, screen = scripted.workspaces(host), terminal(empty)
 
     screen.see("This directory (Recommended)")
     screen.press(ENTER)
@@ -121,7 +127,7 @@ def test_all_six_screens(cli, host, terminal, tmp_path):
         "??",
         f"hypotheses/{scripted.folder(project, 6).name}/",
     ]
-    assert scripted.workspaces(host) == []
+    assert scripted.workspaces(host) == before
 
 
 @pytest.mark.slow

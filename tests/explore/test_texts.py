@@ -1,15 +1,21 @@
 """Replies, claims and the files that people edit."""
 
+import os
+import time
+from datetime import timedelta
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remote_spike.explore import answers, catalog, hypothesis, markdown, replies
+from remote_spike.explore import answers, catalog, hypothesis, markdown, replies, tidying
 from remote_spike.explore.shelf import Shelf
 from remote_spike.explore.similar import near_duplicates
 from remote_spike.job import prompts
 from remote_spike.model.errors import SpikeError
-from tests.support.cli import write_files
+from remote_spike.model.limits import Limits
+from remote_spike.store.home import Home
+from tests.support.cli import contents, write_files
 
 
 @pytest.mark.parametrize(
@@ -74,7 +80,7 @@ def test_the_verdict_is_the_whole_last_line(printed):
         "**Status:** Confirmed",
         "## Verdict\n\nConfirmed",
         "So, VERDICT: confirmed.",
-        "Status: Status: Failed Confirmed",
+        "Status: Status: Refuted Confirmed",
     ],
 )
 def test_an_agents_text_cannot_pass_for_a_status(text):
@@ -134,3 +140,30 @@ def test_a_section_runs_to_the_next_heading_that_is_no_deeper():
 @pytest.mark.parametrize(("text", "seconds"), [("90", 90), ("0.5", 0.5), ("2s", 2), ("10m", 600)])
 def test_a_bare_job_timeout_is_seconds(text, seconds):
     assert answers.seconds(text) == seconds
+
+
+def test_a_programs_own_status_stays_in_a_claim_and_in_metrics():
+    claim = "Jobs with status: failed are retried until status = pending."
+    assert replies.proposal(f"HYPOTHESIS: {claim}\nREFUTED_IF: One is not.")[0] == claim
+    assert "status: failed\n" in markdown.fence("status: failed\ncount: 3")
+
+
+def test_background_sources_are_read_as_the_screen_words_them():
+    found = answers.sources(["This repository, web search,problem-context.md", "this_repo"])
+    assert [source.kind for source in found] == ["repo", "web", "context", "repo"]
+
+
+def test_old_logs_go_but_replaced_files_stay_a_month(tmp_path):
+    home, folder = Home(tmp_path, Limits()), tmp_path / "explorations"
+    for name, days in (("new", 0), ("recent", 10), ("old", 40)):
+        write_files(folder / name, {"job/agent.log": "log", "replaced/run.sh": "mine"})
+        os.utime(folder / name / "replaced/run.sh", (0, 0))
+        for part in (folder / name).iterdir():
+            os.utime(part, (time.time() - days * 86400,) * 2)
+
+    with home.holding_content():
+        assert tidying.free_logs(home, timedelta(0)) == 0
+    assert tidying.free_logs(home, timedelta(days=5)) == len("log" + "log" + "mine")
+    assert sorted(contents(folder)) == ["new/job/agent.log", "new/replaced/run.sh", "recent/replaced/run.sh"]
+    tidying.free_logs(home, timedelta(0))
+    assert sorted(contents(folder)) == ["new/replaced/run.sh", "recent/replaced/run.sh"]
