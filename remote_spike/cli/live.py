@@ -64,13 +64,11 @@ class LiveDisplay(Display):
             self._deadline = None
             self._next_step("")
         elif self._active.pop(phase, None):
-            self._write(("✓ ", "green"), f"{phase:<15}", (detail, "dim"))
+            with self._lock, contextlib.suppress(OSError):
+                output.hanging([("✓ ", "green"), f"{phase:<15}"], (detail, "dim"))
 
     def clock(self, seconds_left: float) -> None:
         self._deadline = steady() + seconds_left
-
-    def say(self, text: str) -> None:
-        self._write(text)
 
     def _next_step(self, phase: str) -> None:
         if self._step in self._active:
@@ -82,10 +80,6 @@ class LiveDisplay(Display):
 
     def _show(self, lines: list[bytes]) -> None:
         self._latest.extend(readable(lines[-4 * _AGENT_LINES :]))
-
-    def _write(self, *parts: output.Part) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            output.line(*parts, stderr=self._stderr)
 
     def _render(self) -> RenderableType:
         rows = [

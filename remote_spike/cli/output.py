@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 Part = str | tuple[str, str]  # text, or text and its style
 COLOURS = {"ship": "green", "convert": "yellow", "kill": "red", None: "cyan"}
 _COMMAND = re.compile(r"remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
-_GLUE = "\u2800"  # as wide as a space, but no place to break a line
 
 
 def is_terminal(stderr: bool = False) -> bool:
@@ -61,12 +60,14 @@ def hanging(lead: list[Part], *parts: Part) -> None:
     if not is_terminal():
         line(*lead, "".join(map(_plain, parts)).replace("\n", "\n" + indent))
         return
-    value = text(*parts)
-    # No break within a suggested command, so that it can be copied.
-    value.plain = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), value.plain)
-    for number, row in enumerate(value.wrap(console(), max(console().width - len(indent), 20))):
+    width, rows = max(console().width - len(indent), 20), list["Text"]()
+    for paragraph in text(*parts).split(allow_blank=True):
+        # Neither a long word nor a suggested command is broken, so that it can be copied.
+        glued = _COMMAND.sub(lambda command: command[0].replace(" ", "_"), paragraph.plain)
+        ends = [row.end() for row in re.finditer(rf".{{1,{width}}}(?: +|$)|\S+ *", glued)]
+        rows += paragraph.divide(ends[:-1])
+    for number, row in enumerate(rows):
         row.rstrip()
-        row.plain = row.plain.replace(_GLUE, " ")
         console().print((text(indent) if number else text(*lead)) + row, soft_wrap=True)
 
 
