@@ -23,7 +23,6 @@ from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
-_INDENT = "\n" + " " * 23
 
 
 def doctor(
@@ -75,9 +74,8 @@ def _failed_check(error: SpikeError) -> str:
 
 def _show(found: list[Check], problems: int) -> None:
     for check in found:
-        remedy = (_INDENT + check.remedy if check.remedy else "", "bold")
-        state = (f"  {check.state:<8}", _STYLES[check.state])
-        output.line(state, f" {check.name:<12}", check.detail.replace("\n", _INDENT), remedy)
+        lead: list[output.Part] = [(f"  {check.state:<8}", _STYLES[check.state]), f" {check.name:<12}"]
+        output.hanging(lead, check.detail, (check.remedy and f"\n{check.remedy}", "bold"))
     warnings = sum(check.state == "warning" for check in found)
     if problems:
         output.line((f"Not ready: {plural(problems, 'problem')}.", "bold red"))

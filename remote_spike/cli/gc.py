@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 from remote_spike.cli import options, output
 from remote_spike.cli.display import display
 from remote_spike.cli.options import Json, LinkFlags
+from remote_spike.explore import tidying
 from remote_spike.model.text import plural, size
 from remote_spike.trial import housekeeping
 
@@ -24,9 +26,10 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """Free space at home and on a host. Verdicts, patches, logs and uncollected runs stay."""
-    home = options.open_home()
+    home, age = options.open_home(), timedelta(days=older_than)
     with display(as_json) as screen:
-        here = housekeeping.at_home(home, timedelta(days=older_than), screen)
+        here = housekeeping.at_home(home, age, screen)
+        here = replace(here, bytes=here.bytes + tidying.free_logs(home, age))
         there = housekeeping.on_host(home, link.route(target), screen.ask, screen) if target else None
     if as_json:
         output.emit({"home": here, "host": there})

@@ -20,13 +20,17 @@ class Lines:
     """Whole lines out of pieces that are cut anywhere. An empty piece ends the last line."""
 
     def __init__(self) -> None:
-        self._rest = b""
+        self._rest = bytearray()
 
     def feed(self, data: bytes) -> list[bytes]:
-        *lines, self._rest = (self._rest + data).split(b"\n")
-        if self._rest and (not data or len(self._rest) > LONGEST_LINE):
-            lines.append(self._rest)
-            self._rest = b""
+        self._rest += data
+        if b"\n" in data:
+            *lines, rest = bytes(self._rest).split(b"\n")
+        elif self._rest and (not data or len(self._rest) > LONGEST_LINE):
+            lines, rest = [bytes(self._rest)], b""
+        else:
+            return []
+        self._rest = bytearray(rest)
         return lines
 
 

@@ -6,6 +6,7 @@ This runs as a step of its own: see `job.programs`.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import select
@@ -73,11 +74,11 @@ def _watch(child: subprocess.Popen[bytes], reader: Reader) -> str | None:
         over = exited_at is not None and (not ready or time.monotonic() - exited_at > 1)
         for pipe in list(pipes) if over else ready:
             data = b"" if over else os.read(pipe, 2**18)
-            lines, out = pipes[pipe] if data else pipes.pop(pipe)
-            for line in lines.feed(data):
-                files.write_all(out, line + b"\n")
-                if not reader.working:
-                    reader.read(line)
+            splitter, out = pipes[pipe] if data else pipes.pop(pipe)
+            lines = splitter.feed(data)
+            files.write_all(out, b"\n".join([*lines, b""]))
+            for line in itertools.takewhile(lambda _: not reader.working, lines):
+                reader.read(line)
         # Silence after a complaint may be a model that is thinking, so only another complaint counts.
         complaints += [time.monotonic()] * (reader.complaints - len(complaints))
         if reader.failing and (reader.hopeless or complaints[-1] - complaints[0] > _PATIENCE_SECONDS):

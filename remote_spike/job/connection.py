@@ -24,7 +24,7 @@ _DEFAULT_ROOT = "~/.remote-spike"
 # A host that has never answered is more likely mistyped or switched off than about to come back.
 _FIRST_CONTACT_SECONDS = 1.0
 _TIDYING_SECONDS = 3.0
-_LONGEST_ATTEMPT_SECONDS = 60.0
+_LONGEST_ATTEMPT_SECONDS = 50.0  # and the dialer's timeout; a longer gap between failures was a sleep
 
 
 def root_of(home: Home, route: Route) -> str:
@@ -117,9 +117,8 @@ class Connection:
         if self._down_for is None and self.reached:
             self._watcher.begin("reconnect")
         # After sleep the network needs time to come back, so the count starts again.
-        self._down_for = (
-            0 if self._down_for is None or gap > _LONGEST_ATTEMPT_SECONDS else self._down_for + gap
-        )
+        slept = gap > _LONGEST_ATTEMPT_SECONDS + self._dialer.timeout
+        self._down_for = 0 if self._down_for is None or slept else self._down_for + gap
         if not self.reached:
             return self._down_for >= _FIRST_CONTACT_SECONDS
         return self._down_for >= self.patience and not self.persist()

@@ -15,13 +15,16 @@ from remote_spike.job.connection import Connection
 from remote_spike.job.link import Link
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Tree
-from remote_spike.model.errors import BadEvidence, HostLost
+from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.files import Entry
 from remote_spike.model.route import Route
 from remote_spike.model.text import size
 from remote_spike.model.watch import Watcher
 from remote_spike.store.home import Home
 from remote_spike.transport.dial import Dialer
+
+# A host whose disk hangs still sends heartbeats. Counting those leaves out any time that home slept.
+_MOST_BEATS_AFTER_STOP = 30
 
 
 class Minder:
@@ -161,6 +164,7 @@ class Job:
         # If the supervisor is gone, so is its copy of the secrets, and this link lists the changes.
         stream = link.request({**head, "secrets": dict(stage.secrets)})
         ended = stopping = False
+        beats_after_stop = 0
         while True:
             frame = self.connection.receive(link)
             op = frame.head["op"] if frame.stream == stream else None
@@ -181,6 +185,11 @@ class Job:
                 minder.heard()
                 if not stopping and (stopping := minder.should_stop() or stage.companion.should_stop()):
                     link.request({"op": "stop"})
+                beats_after_stop += stopping and frame.head["op"] == "beat"
+                if beats_after_stop > _MOST_BEATS_AFTER_STOP:
+                    raise SpikeError(
+                        "host_error", "The host answers, but does not end the work when told to."
+                    )
 
     def _append(self, frame: Frame, offsets: dict[str, int], most: dict[str, int]) -> str:
         name = str(frame.head.get("name"))

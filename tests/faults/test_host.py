@@ -25,6 +25,11 @@ def supervisors(rig):
     return json.loads(journal.read_text().split("\n")[1])["pids"]
 
 
+def wipe(rig, what):
+    """At one stroke, since deleting file by file would race the supervisor."""
+    next(rig.server.home.glob(what)).rename(rig.server.home / "wiped")
+
+
 def tools(rig, scripts):
     """Put scripts first on the account's PATH. The server must have been made with `path=TOOLS`."""
     for name, text in scripts.items():
@@ -40,7 +45,7 @@ TOOLS = ".:/usr/bin:/bin"  # a session starts in the account's home
 def test_a_wiped_workspace_is_lost_and_never_started_again(rig, what, detached):
     run = rig.start(*["--detach"] * detached, hold="agent")
     result = rig.cli.finish(run) if detached else None
-    shutil.rmtree(next(rig.server.home.glob(what)))
+    wipe(rig, what)
     rig.release()
     result = rig("attach") if detached else rig.cli.finish(run)
     rig.check(result, "kill", ["host_lost"], patch=False)
@@ -49,7 +54,7 @@ def test_a_wiped_workspace_is_lost_and_never_started_again(rig, what, detached):
 
 def test_a_wipe_before_the_clock_is_a_refusal(rig):
     run = rig.start(hold="setup")
-    shutil.rmtree(rig.server.home / ".remote-spike")
+    wipe(rig, ".remote-spike")
     assert rig.cli.finish(run).error == "host_lost"
     wait_for(lambda: not processes_in(rig.server))
 
