@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote
 
 from remote_spike.explore import markdown
@@ -11,14 +11,25 @@ from remote_spike.explore.hypothesis import FAILED, PENDING, TOP, Hypothesis, st
 
 PATH = f"{TOP}/README.md"
 _COLUMNS = ("id", "hypothesis", "status", "key finding")
+_SPELLINGS = {
+    "#": "id",
+    "title": "hypothesis",
+    "claim": "hypothesis",
+    "finding": "key finding",
+    "key findings": "key finding",
+}
 _HEAD = ["| ID | Hypothesis | Status | Key finding |", "|---|---|---|---|"]
 
 
 def claims(text: str) -> list[tuple[int | None, str]]:
-    """Each entry's number and claim, whether or not its folder still exists."""
+    """Each entry's number and claim, in any table of hypotheses, whether or not its folder still exists."""
     lines = text.splitlines()
-    columns, rows = _table(lines)
-    entries = (dict(zip(columns, _cells(lines[row]), strict=False)) for row in rows)
+    entries = (
+        dict(zip(columns, _cells(lines[row]), strict=False))
+        for columns, rows in _tables(lines)
+        if "hypothesis" in columns
+        for row in rows
+    )
     return [(_number(e.get("id", "")), markdown.unescape(e.get("hypothesis", ""))) for e in entries]
 
 
@@ -52,13 +63,20 @@ def merged(text: str, findings: Mapping[Hypothesis, str], concluded: Collection[
 
 
 def _table(lines: list[str]) -> tuple[list[str], range]:
-    """The first table with our columns, in any order and among others, and where its rows are."""
+    """The first table with all our columns, in any order and among others."""
+    return next((table for table in _tables(lines) if set(_COLUMNS) <= set(table[0])), ([], range(0)))
+
+
+def _tables(lines: list[str]) -> Iterator[tuple[list[str], range]]:
+    """Each table's columns, and where its rows are."""
     for at, line in enumerate(lines[:-1]):
-        columns = [cell.strip("*_ ").lower() for cell in _cells(line)]
-        if set(_COLUMNS) <= set(columns) and "-" in lines[at + 1]:
+        if "|" in line and re.fullmatch(r"[ \t|:]*-[ \t|:-]*", lines[at + 1]):
+            names = [cell.strip("*_ ").lower() for cell in _cells(line)]
+            columns = [
+                name if _SPELLINGS.get(name) in names else _SPELLINGS.get(name, name) for name in names
+            ]
             end = next((n for n in range(at + 2, len(lines)) if "|" not in lines[n]), len(lines))
-            return columns, range(at + 2, end)
-    return [], range(0)
+            yield columns, range(at + 2, end)
 
 
 def _is_about(cell: str, hypothesis: Hypothesis) -> bool:

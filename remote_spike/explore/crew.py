@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
@@ -91,21 +90,19 @@ class Crew:
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
-        waiting, bugs = deque(enumerate(items, 1)), []
+        waiting, bugs = enumerate(items, 1), []  # the workers share it, each taking the next
         self._lookout.board = board
 
         def worker(finished: threading.Event) -> None:
-            with contextlib.suppress(IndexError):
-                while True:
-                    index, item = waiting.popleft()
-                    try:
-                        self._attend(index, item, work, board)
-                    except Exception as error:
-                        bugs.append(error)
-                        self._stop()
+            for index, item in waiting:
+                try:
+                    self._attend(index, item, work, board)
+                except Exception as error:
+                    bugs.append(error)
+                    self._stop()
             finished.set()
 
-        workers = []
+        workers = []  # as events, since a join that Ctrl-C has cut short may not wait a second time
         try:
             for _ in range(min(self.terms.at_once if parallel else 1, len(items))):
                 threading.Thread(target=worker, args=[finished := threading.Event()], daemon=True).start()

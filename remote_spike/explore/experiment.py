@@ -25,7 +25,8 @@ from remote_spike.tree.copy import Copy
 
 RETRIES = 3
 REQUIRED = (RUN, ANALYZE, FINDINGS)
-_RUN = f"mkdir -p {OUTPUT} && ./{RUN}"
+# A script with no #! line is read by the shell that starts it, and is most often written for bash.
+_RUN = f'mkdir -p {OUTPUT} && "$(command -v bash || echo sh)" -c ./{RUN}'
 # A warning on stderr must not displace the verdict from the last line, so stderr shows only after a crash.
 _ANALYZE = (
     f"{{ said=$(python3 {ANALYZE} 2>&1 >&3); }} 3>&1 || {{ code=$?; printf '%s\\n' \"$said\"; exit $code; }}"
@@ -143,7 +144,9 @@ def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Resu
         copy = Copy(bench.copy, home.pieces)
         copy.reset([*tree.files, *result.outputs])
         (bench.copy / hypothesis.path(OUTPUT)).mkdir(exist_ok=True)
-        command = f"cd {shlex.quote(hypothesis.folder)} || exit; {_ANALYZE}"
+        command = (
+            f'cd {shlex.quote(hypothesis.folder)} || exit; export SPIKE_EXPERIMENT_DIR="$PWD"; {_ANALYZE}'
+        )
         ran = bench.run(command, timeout=crew.terms.seconds, log=log, log_limit=home.limits.log_bytes)
         _check_seal(hypothesis, copy.touched(entry.path for entry in result.sealed), ANALYZE)
     if ran.timed_out:

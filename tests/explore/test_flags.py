@@ -339,3 +339,16 @@ def test_preferences_have_defaults_and_a_count_of_zero_takes_up_what_is_pending(
     assert all(said in agent_log(cli, "formulate-1") for said in ("Known.", "entire project"))
 
     assert cli(*arguments("local", project, count=0, select="2 4")).json == totals(tested=2, confirmed=2)
+
+
+@slow
+def test_a_script_may_assume_bash_and_both_know_their_folder(cli, place):
+    bash = shlex.quote(
+        'set -o pipefail; values=(7 8); echo ${values[1]} > "$SPIKE_EXPERIMENT_DIR/output/value.txt"'
+    )
+    analyze = f"import os\nos.chdir(os.environ['SPIKE_EXPERIMENT_DIR'])\n{analysis('Refuted')}"
+    project = make_project(
+        place, scaffold=designs(analyze=analyze, then=f"printf %s {bash} > {OWN}/run.sh; {SUMMARY}")
+    )
+    assert cli(*arguments("local", project, count=1)).json == totals(generated=1, tested=1, refuted=1)
+    assert "value | 8" in findings(project, 1)

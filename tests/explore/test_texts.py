@@ -126,6 +126,14 @@ def test_the_catalog_keeps_what_a_person_changed():
     assert catalog.merged(text, found, ()) == expected
 
 
+def test_a_persons_table_counts_whatever_its_columns_are_called():
+    text = "| # | Title |\n|--|--|\n| H12 | A |\n\n"
+    text += "| ID | Claim | Status | Finding |\n|:-|-|-|-|\n| 3 | B | | |\n"
+    assert catalog.claims(text) == [(12, "A"), (3, "B")]
+    added = catalog.merged(text, {hypothesis.Hypothesis(13, "h13-c", "C", ""): ""}, ())
+    assert added == f"{text}| [H13](h13-c/) | C | Pending |  |\n"
+
+
 def test_a_newer_format_is_refused(tmp_path):
     write_files(tmp_path, {catalog.PATH: "<!-- remote-spike format 2 -->"})
     with pytest.raises(SpikeError, match="Upgrade"):
