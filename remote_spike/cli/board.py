@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from remote_spike.cli import output
+from remote_spike.cli.display import Display
 from remote_spike.fleet.digest import tally
 from remote_spike.fleet.hosts import Host
 from remote_spike.fleet.tasks import Task
@@ -13,11 +16,43 @@ from remote_spike.host.clock import steady
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import duration, one_line, some
 
-_WIDEST = 32
+if TYPE_CHECKING:
+    from rich.console import Group
+
+_WIDEST, _SPARE_LINES = 32, 4
 _STYLES = {**output.COLOURS, "not started": "red", "not collected": "yellow", "waiting": "dim"}
 
 
-def table(tasks: Sequence[Task]) -> list[list[output.Part]]:
+@contextlib.contextmanager
+def showing(
+    tasks: Callable[[], Sequence[Task]], stderr: bool
+) -> Iterator[tuple[Display, Callable[[Task], None]]]:
+    """A live table on a terminal, and elsewhere a line whenever a task gets further."""
+    if output.is_terminal(stderr):
+        from remote_spike.cli.live_board import LiveBoard
+
+        with LiveBoard(lambda: _drawn(tasks(), output.console(stderr).height), stderr) as live:
+            yield live, lambda _: None
+    else:
+        plain = Display(stderr)
+        yield plain, lambda task: plain.say(_event(task))
+
+
+def _drawn(tasks: Sequence[Task], height: int) -> Group:
+    from rich.console import Group
+
+    # Where the screen cannot hold them all, those under way come first.
+    room = max(height - _SPARE_LINES, 1)
+    shown = set(sorted(tasks, key=lambda task: (not task.routes, task.state == "waiting"))[:room])
+    rows = _table([task for task in tasks if task in shown])
+    rows.append([(tally(tasks), "bold"), ("  Ctrl-C detaches", "dim")])
+    lines = [output.text(*row) for row in rows if tasks]
+    for line in lines:
+        line.no_wrap, line.overflow = True, "ellipsis"
+    return Group(*lines)
+
+
+def _table(tasks: Sequence[Task]) -> list[list[output.Part]]:
     """A heading, then a row for each task."""
     cells = [("SPIKE", "HOST", "RUN"), *((one_line(t.spike), _target(t), _run(t)) for t in tasks)]
     widths = [min(max(map(len, column)), _WIDEST) for column in zip(*cells, strict=True)]
@@ -29,14 +64,14 @@ def table(tasks: Sequence[Task]) -> list[list[output.Part]]:
     return [[(f"{heading}STATE", "dim")], *rows]
 
 
-def event(task: Task) -> str:
+def _event(task: Task) -> str:
     where = f" (run {_run(task)} on {_target(task)})" if task.run else ""
     return f"{one_line(task.spike)}: {task.state}{where}"
 
 
 def summarise(tasks: Sequence[Task], hosts: Iterable[Host]) -> None:
     output.line()
-    for row in table(tasks):
+    for row in _table(tasks):
         output.line(*row)
     _explain(tasks)
     for host in hosts:

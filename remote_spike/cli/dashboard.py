@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import getpass
 import sys
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from remote_spike.cli import output
-from remote_spike.model.text import duration, one_line, printable
+from remote_spike.cli.display import Display
+from remote_spike.model.text import duration, one_line
 
 if TYPE_CHECKING:
-    from rich.live import Live
     from rich.table import Table
 
 SCREENS = ("Setup", "Generate", "Select", "Scaffold and approve", "Test", "Commit")
@@ -34,16 +32,15 @@ STYLES = {
 _FACTS, _CUT_DETAIL, _WHOLE_DETAIL = 24, 20, 50
 
 
-class Screen:
+class Screen(Display):
     """With --json, all of it goes to stderr."""
 
     def __init__(self, stderr: bool) -> None:
-        self.stderr = stderr
+        super().__init__(stderr)
         self.stream = sys.stderr if stderr else sys.stdout
         self.can_ask = sys.stdin.isatty() and self.stream.isatty()
         self._drawn = output.is_terminal(stderr)
-        self._live: Live | None = None
-        self._lock = threading.RLock()
+        self._live: Display | None = None
 
     def heading(self, number: int) -> None:
         self.line()
@@ -52,7 +49,7 @@ class Screen:
     def line(self, *parts: output.Part) -> None:
         # A reader that has gone away must not cost the exploration its results.
         with self._lock, contextlib.suppress(OSError):
-            output.line(*parts, stderr=self.stderr)
+            output.line(*parts, stderr=self._stderr)
 
     def note(self, text: str, style: str = "", label: str = "") -> None:
         """Indented, and on a terminal wrapped between words."""
@@ -65,20 +62,13 @@ class Screen:
         table.add_column(overflow="fold")
         table.add_row(output.text((f"  {lead}", "dim")), output.text((text, style)))
         with self._lock, contextlib.suppress(OSError):
-            output.console(self.stderr).print(table)
+            output.console(self._stderr).print(table)
 
-    def ask(self, question: str, secret: bool) -> str:
-        """For the transport, which may need a passphrase or a code while a dashboard is up."""
-        if live := self._live:
-            live.stop()
-        try:
-            if secret:
-                return getpass.getpass(printable(question))
-            print(printable(question), end="", file=sys.stderr, flush=True)
-            return input()
-        finally:
-            if live:
-                live.start()
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The transport may need a passphrase or a code while a dashboard is up."""
+        with self._live.paused() if self._live else contextlib.nullcontext():
+            yield
 
     @contextlib.contextmanager
     def dashboard(self, labels: Sequence[str]) -> Iterator[Dashboard]:
@@ -88,24 +78,15 @@ class Screen:
 
     @contextlib.contextmanager
     def _redrawn(self, board: Dashboard) -> Iterator[None]:
-        from rich.live import Live
+        from remote_spike.cli.live_board import LiveBoard
 
-        console = output.console(self.stderr)
-        self._live = Live(
-            get_renderable=lambda: board.table(console.width, final=False),
-            console=console,
-            refresh_per_second=4,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._live.start()
+        console = output.console(self._stderr)
         try:
-            yield
+            with LiveBoard(lambda: board.table(console.width, final=False), self._stderr) as self._live:
+                yield
         finally:
-            live, self._live = self._live, None
+            self._live = None
             with contextlib.suppress(OSError):
-                live.stop()
                 console.print(board.table(console.width, final=True))
 
     @contextlib.contextmanager

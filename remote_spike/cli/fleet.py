@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -33,6 +33,7 @@ from remote_spike.store.home import Home
 from remote_spike.trial.trial import Trial
 
 _SLURM_CONNECTIONS = 4
+_AT_HOST = re.compile(r"[^/@]+@[^/]+")
 
 
 def rerun(
@@ -88,12 +89,15 @@ def batch(
     patience: options.Patience = None,
     slurm: Slurm = None,
     detach: Annotated[bool, Option("--detach", help="With --slurm: exit once all are submitted.")] = False,
+    send_secret: options.SendSecrets = None,
     as_json: Json = False,
 ) -> int:
     """Spread many spikes over hosts. The exit code is the worst of theirs: 2, then 4, 3, 1 and 0."""
     if detach and slurm is None:
         raise SpikeError("usage", "Without Slurm, only this command hands out the spikes.", "Drop --detach.")
-    routes = [link.route(target) for target in on or config.load().hosts]
+    folders, targets = _spikes_and_hosts(directories, on or ())
+    secrets = batches.secrets_by_spike(folders, send_secret or ())
+    routes = [link.route(target) for target in targets or config.load().hosts]
     if not routes:
         raise SpikeError("no_host", "No host was given.", "Pass --on TARGET, or list `hosts` in config.toml.")
     plans = [_with(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm) for r in routes]
@@ -101,9 +105,9 @@ def batch(
     for plan in plans:
         check_plan(plan, rules)
     tasks: list[Task] = []
-    with home.holding_content(), _board(lambda: tasks, as_json) as (screen, announce):
-        for directory in dict.fromkeys(Path(os.path.realpath(each)) for each in directories):
-            tasks.append(batches.sealed_task(home, directory, plans, rules, detach=detach))
+    with home.holding_content(), board.showing(lambda: tasks, as_json) as (screen, announce):
+        for folder in folders:
+            tasks.append(batches.sealed_task(home, folder, plans, rules, secrets[folder], detach=detach))
         screen.say(f"Sealed {plural(sum(not task.error for task in tasks), 'spike')}; you can keep editing.")
         pool = Pool(home, jobs or (1 if slurm is None else _SLURM_CONNECTIONS), screen, announce, screen.ask)
         pool.run(tasks)
@@ -115,6 +119,15 @@ def batch(
     if pool.interrupted:
         return NOT_COLLECTED if any(task.run and not task.run.decided for task in tasks) else INTERRUPTED
     return batches.exit_code(tasks, detached=detach)
+
+
+def _spikes_and_hosts(words: Sequence[Path], targets: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """In `--on me@a me@b` the second host arrives among the directories. An alias could be a mistyped one."""
+    hosts = [word for word in words if targets and _AT_HOST.fullmatch(str(word)) and not word.exists()]
+    folders = dict.fromkeys(Path(os.path.realpath(word)) for word in words if word not in hosts)
+    if not folders:
+        raise SpikeError("usage", "No spike directory was given.", "Name them before --on.")
+    return list(folders), [*targets, *map(str, hosts)]
 
 
 def nightly(
@@ -139,7 +152,7 @@ def nightly(
             if as_json:
                 output.emit({**_night_json(night, []), "busy": True})
             return 0
-        with _board(lambda: night.tasks, stderr=True) as (screen, announce):
+        with board.showing(lambda: night.tasks, stderr=True) as (screen, announce):
             pool = Pool(home, flags.jobs or 1, screen, announce, patience=patience)
             nights.work(
                 night, home, pool, flags.max_attempts, lambda plan: flags.plans(plan, link), link.over
@@ -217,18 +230,3 @@ def _with(plan: Plan, keep: bool, patience: float | None, slurm: str | None) -> 
         patience=plan.patience if patience is None else patience,
         slurm=plan.slurm if slurm is None else slurm,
     )
-
-
-@contextlib.contextmanager
-def _board(
-    tasks: Callable[[], Sequence[Task]], stderr: bool
-) -> Iterator[tuple[Display, Callable[[Task], None]]]:
-    """A live table on a terminal, and elsewhere a line whenever a task gets further."""
-    if output.is_terminal(stderr):
-        from remote_spike.cli.live_board import LiveBoard
-
-        with LiveBoard(tasks, stderr) as live:
-            yield live, lambda _: None
-    else:
-        plain = Display(stderr)
-        yield plain, lambda task: plain.say(board.event(task))

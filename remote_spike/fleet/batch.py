@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,11 +22,32 @@ _NOT_STARTED = 2
 _WORST_FIRST = (_NOT_STARTED, EXIT_CODES[None], EXIT_CODES["kill"], EXIT_CODES["convert"], EXIT_CODES["ship"])
 
 
+def secrets_by_spike(directories: Sequence[Path], names: Sequence[str]) -> dict[Path, list[str]]:
+    """A name is released from each spike that has it, and one that none has is refused."""
+
+    def has(directory: Path, name: str) -> bool:
+        found = (
+            [name]
+            if os.path.lexists(directory / name)
+            else glob.glob(name, root_dir=directory, include_hidden=True)
+        )
+        return any((directory / path).parent.resolve().is_relative_to(directory) for path in found)
+
+    released = {directory: [name for name in names if has(directory, name)] for directory in directories}
+    if unknown := [name for name in names if not any(name in each for each in released.values())]:
+        detail = f"--send-secret {some(unknown)} is in none of these spike directories."
+        raise SpikeError(
+            "no_such_secret", detail, "Give its path within a spike directory, or its full path."
+        )
+    return released
+
+
 def sealed_task(
     home: Home,
     directory: Path,
     plans: Sequence[Plan],
     rules: Rules,
+    send_secrets: Sequence[str],
     *,
     detach: bool = False,
 ) -> Task:
@@ -33,7 +56,7 @@ def sealed_task(
         if not directory.is_dir():
             raise SpikeError("no_directory", f"{directory} is not a directory.", "Name a spike directory.")
         source = spike_file.load(directory, home.limits.spike_file_bytes)
-        seal = sealing.seal(home, directory, source, (), Watcher())
+        seal = sealing.seal(home, directory, source, send_secrets, Watcher())
     except Exception as error:
         refused = Task(directory.name, str(directory), [])
         refused.give_up(as_refusal(error))

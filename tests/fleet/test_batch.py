@@ -132,6 +132,29 @@ def test_the_configured_hosts_are_the_default(cli, tmp_path):
     assert cli(*words).code == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "sent"), [(".env", [1, 1, 0]), ("{first}/.env", [1, 0, 0])])
+def test_a_secret_is_released_from_the_spikes_that_have_it(cli, tmp_path, name, sent):
+    found = spikes(tmp_path, 3)
+    for directory in found[:2]:
+        (directory / ".env").write_text("KEY=hush\n")
+    words = ["batch", *found, "--on", "local", "--agent-cmd", f"test -e .env && {HONEST}; true", "--json"]
+
+    assert cli(*words, "--send-secret", "mistyped").error == "no_such_secret"
+    result = cli(*words, "--send-secret", name.format(first=found[0]))
+
+    assert states(result.json["spikes"]) == ["ship" if each else "convert" for each in sent]
+
+
+@pytest.mark.slow
+def test_one_on_may_be_followed_by_several_hosts(cli, host, tmp_path):
+    flags = ["--on", "local", host.target, "-F", host.config, "--agent-cmd", HONEST, "--json"]
+    result = cli("batch", *spikes(tmp_path, 1), *flags)
+
+    assert states(result.json["spikes"]) == ["ship"]
+    assert [each["target"] for each in result.json["hosts"]] == ["local", host.target]
+
+
 @needs_slurm
 @pytest.mark.slurm
 def test_six_spikes_queue_for_two_slots_over_one_connection(cli, tmp_path):
