@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -15,14 +14,14 @@ from remote_spike.fleet.hosts import Host
 from remote_spike.fleet.nightly import Night
 from remote_spike.fleet.tasks import Task
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.text import duration, one_line
+from remote_spike.model.text import duration
+from remote_spike.report.markdown import code, prose
 from remote_spike.store import documents
 from remote_spike.store.home import Home
 
 _MOST_REASONS = 5
 _LONGEST_TEXT = 500
 _NOTIFY_SECONDS = 300
-_PLAIN = re.compile(r"[A-Z](?:[A-Za-z0-9 ,;()'-]|\B_\B|[.:](?![^ ]))*")
 
 
 def tally(tasks: Sequence[Task]) -> str:
@@ -37,11 +36,11 @@ def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
         "Reruns": [line for task in night.reruns for line in _task(task)],
         "Runs that were not collected": [line for task in night.settling for line in _task(task)],
         "Left for you": [
-            f"- {_code(left.spike)} in {_code(left.directory)}, run {_code(left.run)}: {_prose(left.detail)}"
+            f"- {code(left.spike)} in {code(left.directory)}, run {code(left.run)}: {_prose(left.detail)}"
             for left in night.left
         ],
         "Hosts that took no work": [
-            f"- {_code(host.route.target)}: {_prose(str(host.error))}" for host in hosts if host.error
+            f"- {code(host.route.target)}: {_prose(str(host.error))}" for host in hosts if host.error
         ],
     }
     parts = [f"# remote-spike nightly, {when:%Y-%m-%d %H:%M}", f"{tally(night.tasks) or 'Nothing to do'}."]
@@ -71,12 +70,12 @@ def notify(command: str, digest: str) -> None:
 
 def _task(task: Task) -> Iterator[str]:
     verdict = task.verdict
-    where = f", run {_code(verdict.run)} on {_code(verdict.target or '')}" if verdict else ""
-    yield f"- **{task.state}** {_code(task.spike)} in {_code(task.directory)}{where}"
-    facts = list(map(_prose, task.remarks))
+    where = f", run {code(verdict.run)} on {code(verdict.target or '')}" if verdict else ""
+    yield f"- **{task.state}** {code(task.spike)} in {code(task.directory)}{where}"
+    facts = [f"note: {_prose(remark)}" for remark in task.remarks]
     if verdict and verdict.verdict:
-        facts += [f"{reason.code}: {_code(reason.detail)}" for reason in verdict.reasons[:_MOST_REASONS]]
-        facts += [f"warning, {each.code}: {_code(each.detail)}" for each in verdict.warnings[:_MOST_REASONS]]
+        facts += [f"{reason.code}: {code(reason.detail)}" for reason in verdict.reasons[:_MOST_REASONS]]
+        facts += [f"warning, {each.code}: {code(each.detail)}" for each in verdict.warnings[:_MOST_REASONS]]
         facts.append(f"Next: {_prose(verdict.next_step)}")
     elif task.error:
         facts.append(f"{task.error.code}: {_prose(str(task.error))}")
@@ -84,12 +83,4 @@ def _task(task: Task) -> Iterator[str]:
 
 
 def _prose(text: str) -> str:
-    return text if _PLAIN.fullmatch(text) else _code(text)
-
-
-def _code(text: str) -> str:
-    """A code span: an agent's file name cannot become a link, an image or a mention in one."""
-    line = one_line(" ".join(text.split("\n")))
-    line = line if len(line) <= _LONGEST_TEXT else line[:_LONGEST_TEXT] + "…"
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+    return prose(" ".join(text.splitlines()), _LONGEST_TEXT)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from remote_spike.fleet import again
@@ -15,12 +18,13 @@ from remote_spike.fleet.tasks import Settle, Start, Task
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
-from remote_spike.model.text import plural
+from remote_spike.model.text import plural, some
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 from remote_spike.store.run import CANCELLED, FREED, RECORD, Run
 from remote_spike.store.runs import all_runs
 
+_TIME_TO_RESUME = timedelta(days=1)
 _LUCK = "another try would only be a try for luck"
 _NOT_RETRIED = {
     "flaky": _LUCK,
@@ -73,6 +77,7 @@ def work(
     reroute: Callable[[Route], Route],
 ) -> None:
     """Fill in `night` as the work goes on. `plans` gives a rerun's choices from the last try's plan."""
+    _forget_abandoned(home)
     for run, remembered in uncollected(home):
         plan = replace(remembered, route=reroute(remembered.route))
         run.record = replace(run.record, plan=plan)
@@ -100,7 +105,7 @@ def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
         if run.clock_started or run.decided or _is_attended(run):
             spikes[run.record.directory, run.record.spike].append(run)
         elif run.folder.exists() and not run.clock_started:
-            detail = "Its clock never started. `attach` resumes it, and `cancel` forgets it."
+            detail = "Its clock never started. Unless attach resumes it, it is forgotten when a day old."
             left.append(_left(run, "abandoned", detail))
     for runs in spikes.values():
         latest = runs[-1]
@@ -119,12 +124,23 @@ def remembered_plans(home: Home) -> list[Plan]:
     return [run.record.plan for run in latest.values() if run.record.plan and not run.has(FREED)]
 
 
+def _forget_abandoned(home: Home) -> None:
+    """A run whose controller died before its clock holds no work, and would never get a verdict."""
+    cutoff = (datetime.now(UTC) - _TIME_TO_RESUME).isoformat()
+    for run in _own_runs(home):
+        created = run.record.created  # empty if the record is damaged
+        if created and created < cutoff and not (run.clock_started or run.decided):
+            with contextlib.suppress(FileNotFoundError), run.turn(wait=False) as free:
+                if free and not run.clock_started:
+                    run.discard()
+
+
 def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
     """None if there is nothing to do or to say. Raises the reason why a kill is not tried again."""
     verdict = run.verdict()
     if verdict.verdict != "kill" or run.has(CANCELLED) or run.has(FREED) or not verdict.target:
         return None
-    for code in verdict.codes & _NOT_RETRIED.keys():
+    if code := min(verdict.codes & _NOT_RETRIED.keys(), default=None):
         raise SpikeError(code, f"It was killed for {code}: {_NOT_RETRIED[code]}.")
     if attempts >= max_attempts:
         codes = ", ".join(sorted(verdict.codes))
@@ -145,6 +161,8 @@ def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]])
         task: Task = Start(record.spike, record.directory, plans(due.plan), open_run)
         if moved := again.drift(due.run):
             task.say(moved)
+        if unset := [name for name in due.plan.agent.env if not os.environ.get(name)]:
+            task.say(f"A run remembers only the name of {some(unset)}: give nightly an --env-file.")
     except Exception as error:
         task = Task(record.spike, record.directory, [])
         task.give_up(as_refusal(error))

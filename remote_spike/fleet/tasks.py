@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from remote_spike.fleet.hosts import Host
 from remote_spike.host.clock import steady
-from remote_spike.model.errors import LinkDown, NotCollected, SpikeError, as_refusal
+from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.store.run import EVIDENCE, Run
-from remote_spike.trial.looking import Onlooker
+from remote_spike.trial.looking import Onlooker, Sight
 from remote_spike.trial.trial import Trial
 
 # No other host would do better.
@@ -191,8 +191,11 @@ class Settle(Task):
         # A host that answers and turns us away, as it does when the key is locked, has lost nothing.
         if not run.has(EVIDENCE) and not host.is_up() and not isinstance(host.error, LinkDown):
             raise host.error or interruption()
-        with contextlib.closing(Onlooker(run, None)) as onlooker:
-            sight = onlooker.look()
+        try:
+            with contextlib.closing(Onlooker(run, None)) as onlooker:
+                sight = onlooker.look()
+        except SealDamaged:  # the trial finds that too, and makes it the verdict
+            sight = Sight("lost")
         # A batch job's clock starts when it leaves the queue, so home cannot tell its deadline.
         overdue = sight.seconds_left == 0 and not self._is_batch_job
         if overdue or sight.state in ("ended", "lost", "decided"):

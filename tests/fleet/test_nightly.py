@@ -1,9 +1,11 @@
+import json
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
+from remote_spike.store import documents
 from tests.fleet.scripted import CHEAT, LEARNS, as_cron_would, at_work, gated, states, stored
 from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
 from tests.support.ssh import SshServer
@@ -160,6 +162,7 @@ def test_a_forwarded_variable_comes_from_the_env_file_and_is_never_stored(cli, h
 
     (without,) = night(cli)["reruns"]
     assert without["state"] == "not started" and "NIGHT_KEY" in without["error"]["detail"]
+    assert "--env-file" in without["remarks"][1]
     assert states(night(cli, "--env-file", keys)["reruns"]) == ["ship"]
     assert not [
         path for path in cli.state.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
@@ -197,3 +200,33 @@ def test_a_night_runs_the_tests_with_the_path_that_the_user_had(cli, host, tmp_p
     )
 
     assert states(night(cli)["reruns"]) == ["ship"]
+
+
+@pytest.mark.slow
+def test_a_run_whose_controller_died_before_the_clock_is_listed_for_a_day(cli, tmp_path):
+    gate = tmp_path / "gate"
+    spike = make_spike(tmp_path / "spike", setup_cmd=gated(gate, "true"))
+    controller = cli.start("run", "local", spike, "--agent-cmd", HONEST)
+    wait_for(lambda: at_work(gate))
+    controller.kill()
+    gate.touch()
+    cli.finish(controller)
+    assert [left["code"] for left in night(cli)["left"]] == ["abandoned"]
+
+    (path,) = cli.state.glob("runs/*/run.json")
+    record = json.loads(path.read_bytes())["value"]
+    path.write_bytes(documents.wrap(record | {"created": "2020-01-01T00:00:00+00:00"}))
+
+    assert len(night(cli, "--dry-run")["left"]) == 1
+    assert night(cli)["left"] == stored(cli) == []
+
+
+@pytest.mark.slow
+def test_a_run_with_a_damaged_clock_note_gets_its_verdict(cli, tmp_path):
+    run = cli.run("local", make_spike(tmp_path / "spike"), HONEST, "--detach").json["run"]
+    (cli.state / "runs" / run / "clock.json").write_text("{}")
+
+    done = night(cli)
+
+    assert (states(done["uncollected"]), done["reruns"]) == (["kill"], [])
+    assert [left["code"] for left in done["left"]] == ["seal_damaged"]
