@@ -10,6 +10,7 @@ from remote_spike.cli.display import display
 from remote_spike.cli.options import HERE, Directory, Json, SandboxFlags
 from remote_spike.formats import spike_file
 from remote_spike.formats.spike_file import SpikeFile
+from remote_spike.model.patterns import Patterns
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, one_line, plain_output, plural, size, some
@@ -39,6 +40,8 @@ def check(
         session = Session(home, seal, directory, box, scratch, scratch)
         baseline = session.baseline()
         witnesses = session.witnesses.read_only
+        for caution in filter(None, (_idle_exclusions(seal), preparing.off_limits(session.witnesses))):
+            screen.say(caution)
     problem, result = preparing.baseline_problem(baseline, seal, directory), baseline.falsifier
     if as_json:
         state = "red" if not problem else "green" if problem.code == "baseline_green" else "broken"
@@ -72,9 +75,22 @@ def read_spike(home: Home, directory: Path) -> SpikeFile:
 def mention_what_stays(source: SpikeFile, seal: Seal, watcher: Watcher) -> None:
     if secrets := [one_line(each.path) for each in seal.withheld if each.reason == "secret"]:
         watcher.say(f"Secrets that stay home: {some(secrets)}")
+    if caution := _idle_exclusions(seal):
+        watcher.say(caution)
     if source.ignored:
         lines = [one_line(line[:60]) for line in source.ignored]
         watcher.say(f"Read as prose in {source.name}, and ignored: {some(lines, 3)}")
+
+
+def _idle_exclusions(seal: Seal) -> str | None:
+    """A misspelt one lets its files leave. It is no error, since a checkout may simply lack them."""
+    kept = [each.path for each in seal.withheld]
+    idle = [
+        one_line(pattern)
+        for pattern in seal.spike.exclude_paths
+        if not pattern.startswith("!") and not any(map(Patterns([pattern], kept).matches, kept))
+    ]
+    return f"exclude_paths lists {some(idle)}, which matches no file that would leave." if idle else None
 
 
 def _describe(source: SpikeFile, seal: Seal, witnesses: list[str]) -> None:

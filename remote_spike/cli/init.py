@@ -39,7 +39,9 @@ def init(
 ) -> None:
     """Write a spike file, from flags or by asking."""
     directory = options.spike_directory(directory)
-    existing = [path for path in directory.iterdir() if path.name.lower() in ("hypothesis.md", "spike.md")]
+    existing = [
+        path for path in directory.iterdir() if path.name.lower() in spike_file.NAMES and path.is_file()
+    ]
     if existing and not force:
         raise SpikeError(
             "spike_file_exists", f"{existing[0]} exists.", "Edit it, or replace it with --force."

@@ -19,10 +19,10 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
 from remote_spike.model.text import one_line, size, some
 
-__all__ = ["SpikeFile", "load", "parse", "parse_duration", "render"]
+__all__ = ["NAMES", "SpikeFile", "load", "parse", "parse_duration", "render"]
 
 FORMAT = 1
-_NAMES = ("hypothesis.md", "spike.md")
+NAMES = ("hypothesis.md", "spike.md")
 _READERS: dict[str, Callable[[Field], Any]] = {
     "claim": values.sentence,
     "id": values.word,
@@ -71,7 +71,7 @@ def load(directory: Path, limit: int) -> SpikeFile:
 
 def _find(directory: Path) -> str:
     names = sorted(os.listdir(directory))
-    found = [name for name in names if name.lower() in _NAMES and (directory / name).is_file()]
+    found = [name for name in names if name.lower() in NAMES and (directory / name).is_file()]
     if not found:
         near = [name for name in names if re.match(r"(?i)hypothes|spike\.", name)]
         remedy = f"Rename {near[0]}, or write" if near else "Write"
@@ -161,7 +161,7 @@ def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
             )
     if "evidence_path" in read:
         (read["evidence_path"],) = read["evidence_path"]
-        if read["evidence_path"].lower() in (*_NAMES, name.lower()):
+        if read["evidence_path"].lower() in (*NAMES, name.lower()):
             raise refuse("evidence_path", "names a spike file", "Give a path such as evidence/result.json.")
     if "max_minutes" in read:
         read["max_seconds"] = read.pop("max_minutes")

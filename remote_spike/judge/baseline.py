@@ -5,27 +5,51 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
 
-from remote_spike.judge import setup_line
+from remote_spike.judge import setup_line, shell
+from remote_spike.judge.conventions import basename, is_source
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, plain_output
 
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
-_NO_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)[^']*'")
-_NO_FILE = re.compile(r"(?:No such file or directory|ENOENT|Cannot find module)[^'\n]*'([^'\n]+)'")
+# Node's `import` says "package" of a library, and "module … imported from" of a file.
+_NO_PACKAGE = re.compile(
+    r"Cannot find (?:package|module(?! '[^']*' imported from)) '((?:@[\w.-]+/)?\w[\w.-]*)[^']*'"
+)
+_NO_FILE = re.compile(
+    r"(?:No such file or directory|ENOENT|Cannot find module)[^'\n]*'([^'\n]+)'"
+    r"|([^\s:']+)'?: [Nn]o such file or directory"
+)
+_NO_PLUGIN = re.compile(r"fixture '(\w+)' not found|(async) def functions are not natively supported")
+_NO_OPTION = re.compile(r"(?m)^(\S+): error: unrecognized arguments: (-\S+)")
 _LAST_FRAME = re.compile(r'File "([^"\n]+)", line \d+\n(?:.*\n){0,3}?(?:E\s+)?(?:Syntax|Indentation)Error')
 
 Where = str  # "at home" or "on the host"
 HOME, HOST = "at home", "on the host"
+_Cause = tuple[str, str]  # why a command is red beyond any patch's reach, and the remedy
+
+
+def awaiting(result: CommandResult, command: str, seal: Seal) -> CommandResult:
+    """A missing program is plain red if the agent is to write it, and something else will judge it."""
+    name = basename(result.missing or "")
+    promised = name in map(basename, seal.spike.allowed_paths) or ("." in name and name in seal.spike.claim)
+    if not name or not promised or name in map(basename, seal.by_path):
+        return result
+    if any(call.runs(name) and not call.checked for call in shell.split(command)):
+        return result
+    return replace(result, broken=None, missing=None)
 
 
 def falsifier_problem(
     result: CommandResult, seal: Seal, where: Where, left_home: Callable[[str], bool]
 ) -> SpikeError | None:
     """`left_home` says whether a path that was not sealed exists in the user's directory."""
-    if problem := command_problem("falsify_cmd", result, where, seal):
+    result = awaiting(result, seal.spike.falsify_cmd, seal)
+    if problem := red_problem("falsify_cmd", result, seal, where, left_home):
         return problem
     if result.green:
         skipped = " Its tests were all skipped." if set(result.tests.values()) == {"skipped"} else ""
@@ -34,8 +58,22 @@ def falsifier_problem(
             f"The falsifier already passes {where}, so it cannot show that anything was fixed.{skipped}",
             "Write a test that fails until the claim holds.",
         )
-    for what, remedy in _false_reds(result, seal, where, left_home):
-        return _broken(f"The falsifier fails {where} only because {what}.", result, remedy)
+    return None
+
+
+def red_problem(
+    key: str, result: CommandResult, seal: Seal, where: Where, left_home: Callable[[str], bool]
+) -> SpikeError | None:
+    """For a command that has to go green: could any patch make it?"""
+    if (problem := command_problem(key, result, where, seal)) or result.green:
+        return problem
+    causes = (
+        *_files_left_home(result, seal, left_home),
+        *_libraries_missing(result, seal, where),
+        *_mistakes(result, seal),
+    )
+    for what, remedy in causes:
+        return _broken(f"{key} fails {where} only because {what}.", result, remedy)
     return None
 
 
@@ -61,6 +99,8 @@ def _broken(what: str, result: CommandResult, remedy: str) -> SpikeError:
 
 
 def _install(name: str, where: Where, seal: Seal | None) -> str:
+    if where == HOME and "/" in name and is_source(name):
+        return f"Correct the path, or if git ignores {basename(name)}, list it under include_paths."
     if where == HOME:
         return (
             f"The replay runs at home, so install {name} on PATH or in the project's .venv or node_modules."
@@ -77,11 +117,12 @@ def _install(name: str, where: Where, seal: Seal | None) -> str:
     return f"Add this line to the spike file, to install {name} on the host:\nsetup_cmd: {line}"
 
 
-def _false_reds(
-    result: CommandResult, seal: Seal, where: Where, left_home: Callable[[str], bool]
-) -> Iterator[tuple[str, str]]:
-    """Causes of a failure that lie outside the patch's reach, each with its remedy."""
-    failures = "\n".join(result.messages.values()) or result.output
+def _failures(result: CommandResult) -> str:
+    return "\n".join(result.messages.values()) or result.output
+
+
+def _files_left_home(result: CommandResult, seal: Seal, left_home: Callable[[str], bool]) -> Iterator[_Cause]:
+    failures = _failures(result)
     for withheld in seal.withheld:
         if re.search(rf"(?<![\w.-]){re.escape(withheld.path)}(?![\w-]|\.\w)", failures):
             secret = (
@@ -91,8 +132,17 @@ def _false_reds(
             )
             yield f"it needs {withheld.path}, which is withheld", f"{secret} the test do without it."
     for path in _missing_paths(failures):
-        if path not in seal.by_path and left_home(path):
-            yield f"it needs {path}, which git ignores", f"Add it to the spike file: include_paths: {path}"
+        if left_home(path) and not any(f"{sealed}/".startswith(f"{path}/") for sealed in seal.by_path):
+            remedy = f"If an earlier run left it, delete it. Otherwise add a line: include_paths: {path}"
+            yield f"it needs {path}, which is not sealed", remedy
+
+
+def _libraries_missing(result: CommandResult, seal: Seal, where: Where) -> Iterator[_Cause]:
+    failures = _failures(result)
+    for fixture, is_async in _NO_PLUGIN.findall(failures):
+        if is_async or not _will_exist(fixture, seal):
+            what = f"the fixture {fixture}" if fixture else "async tests"
+            yield f"pytest has no plug-in for {what}", _install("that plug-in", where, None)
     unloaded = [test for test, outcome in result.tests.items() if outcome == "unloaded"]
     imports = "\n".join(result.messages.get(test, "") for test in unloaded) if result.tests else failures
     for name in _NO_MODULE.findall(imports) + _NO_PACKAGE.findall(imports):
@@ -102,11 +152,27 @@ def _false_reds(
             )
             yield f"the project's own {name} is not on the import path", remedy
         elif not _will_exist(name, seal):
-            remedy = f"If the agent is to write it, name it in the claim. {_install(name, where, seal)}"
-            yield f"{name} is not installed", remedy
-    for test in unloaded:
-        if any(path.endswith(test) for path in _LAST_FRAME.findall(result.messages.get(test, ""))):
-            yield f"the test file {test} has a syntax error", "Mend it: the agent may not."
+            remedy = "If the agent is to write it or do without it, name it in the claim."
+            yield f"{name} is not installed", f"{remedy} {_install(name, where, seal)}"
+
+
+def _mistakes(result: CommandResult, seal: Seal) -> Iterator[_Cause]:
+    """Faults in a test or in the command, neither of which the agent may touch."""
+    spike = seal.spike
+    scripts = [
+        call.path(script)
+        for call in shell.split(spike.falsify_cmd)
+        for program, script in pairwise(call.words)
+        if basename(program).startswith("python") and call.path(script) not in spike.allowed_paths
+    ]
+    tests = [test for test, outcome in result.tests.items() if outcome == "unloaded"]
+    for path in _LAST_FRAME.findall(_failures(result)):
+        for test in (test for test in tests + scripts if f"/{path}".endswith(f"/{test}")):
+            yield f"{test} has a syntax error", "Mend it: the agent may not."
+    for program, option in _NO_OPTION.findall(result.output) if not result.tests else ():
+        is_fixed = program in map(basename, scripts) and option in spike.falsify_cmd
+        if is_fixed and option.lstrip("-") not in spike.claim:
+            yield f"{program} has no option {option}", "Correct it, or name it in the claim if it is to come."
 
 
 def _module_files(name: str) -> list[str]:
@@ -117,11 +183,11 @@ def _module_files(name: str) -> list[str]:
 def _missing_paths(failures: str) -> Iterator[str]:
     for name in _NO_MODULE.findall(failures):
         yield from _module_files(name)
-    for path in _NO_FILE.findall(failures):
+    for path in map("".join, _NO_FILE.findall(failures)):
         parts = posixpath.normpath(path).strip("/").split("/")
         # An absolute path runs through a copy whose place is not known here, so try each of its tails.
         for start in range(len(parts)) if path.startswith("/") else [0]:
-            if ".." not in parts:
+            if parts[start] not in ("", ".") and ".." not in parts:
                 yield "/".join(parts[start:])
 
 
@@ -135,4 +201,5 @@ def _will_exist(name: str, seal: Seal) -> bool:
     if "." in name and any(f"/{top}/" in f"/{path}" for path in seal.by_path):
         return True
     promised = " ".join((seal.spike.claim, *seal.spike.allowed_paths))
-    return bool(re.search(rf"(?<![^\W_]){re.escape(top)}(?![^\W_])", promised, re.IGNORECASE))
+    spelling = "[ _-]?".join(map(re.escape, re.sub(r"[_-]", "", top)))  # "rate limiter" is rate_limiter
+    return bool(re.search(rf"(?<![^\W_]){spelling}(?![^\W_])", promised, re.IGNORECASE))

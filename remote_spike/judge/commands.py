@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from remote_spike.judge.conventions import basename, extension, is_source, parents, words
+from remote_spike.judge.conventions import basename, extension, has_checker_name, is_source, parents, words
 from remote_spike.judge.shell import Call, split, within
 from remote_spike.model.files import Read
 from remote_spike.model.seal import Seal
@@ -26,6 +26,8 @@ _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 _TAKES_SUBJECTS = words("mypy pyright ruff flake8 pylint black py_compile eslint prettier tsc gofmt rustfmt")
 _COMPILED = words("c h cc cpp cxx hpp rs go java kt")
 _ONLY_MENTIONS = words("echo printf tee rm touch mkdir chmod")
+_COMPARES = ("grep", "diff", "cmp", "test", "[", "[[")
+_JUDGES = re.compile(r"(?i)\bassert|\bexpect|\bfail(?:ed|ures?)?\b|\bmismatch")
 _NO_INPUT = re.compile(
     r"-[ko]|--?(?:cov(?!-config)|source|include|omit|ignore|exclude|deselect|junit|out|log|result|html|basetemp"
     r"|collectCoverage|findRelated|report(?!er)|json-report|test-reporter-destination|test-coverage)[\w-]*"
@@ -58,7 +60,10 @@ class Commands:
         if (command, folder) in self._followed or len(self._followed) > 200:
             return
         self._followed.add((command, folder))
-        for call in split(command, folder, scripted=scripted):
+        calls = list(split(command, folder, scripted=scripted))
+        last_comparison = max((at for at, call in enumerate(calls) if _compares(call)), default=-1)
+        for at, call in enumerate(calls):
+            call = replace(call, examined=at < last_comparison or call.words[0] in ("if", "!"))
             for moved in call.values("--prefix", "--cwd", "--directory", "--dir", "-C"):
                 call = replace(call, folder=call.path(moved))
             if call.runs(*PYTEST):
@@ -149,6 +154,27 @@ class Commands:
                 found.update(self._js_hooks(call.folder))
         return found
 
+    @cached_property
+    def deciding(self) -> set[str]:
+        """Sealed files whose own exit code may be the result, whether they are witnesses or not."""
+        given = {call.path(word) for call in self.calls if not call.checked for word in call.words}
+        return (
+            given | {path for name in self.modules for path in self._module_files(name)}
+        ) & self._seal.by_path.keys()
+
+    @cached_property
+    def sourced(self) -> set[str]:
+        """Shell files that run inside the shell that reports the result."""
+        return {
+            call.path(word)
+            for call in self.calls
+            if call.words[0] in (".", "source")
+            for word in call.words[1:2]
+        }
+
+    def looks_like_a_judge(self, path: str) -> bool:
+        return has_checker_name(path) or _JUDGES.search(self.text(path)) is not None
+
     def _named_by(self, call: Call) -> Iterator[str]:
         if call.words[0] in _ONLY_MENTIONS:
             return
@@ -168,10 +194,14 @@ class Commands:
     def _is_under_test(self, call: Call, path: str) -> bool:
         """A script that builds a program, or checks its output, is the witness. The program is not."""
         entry = self._seal.by_path.get(path)
-        is_program = is_source(path) or (entry is not None and entry.kind == "exec")
-        if not call.scripted or not is_program or re.search(r"check|verify|smoke", basename(path)):
+        if not call.scripted or has_checker_name(path):
             return False
-        return call.checked or path.startswith(("src/", "lib/")) or extension(path) in _COMPILED
+        if entry and call.runs("grep") and not call.checked:  # searched for a text that the script spells out
+            return not any("$" in word or re.fullmatch(r"-\w*f|--file.*", word) for word in call.words)
+        if not is_source(path) and not (entry and entry.kind == "exec"):
+            return False
+        is_product = path.startswith(("src/", "lib/")) or extension(path) in _COMPILED
+        return call.checked or is_product or (call.examined and not self.looks_like_a_judge(path))
 
     def _files(self, call: Call, word: str) -> Iterator[str]:
         path, sealed = call.path(word), self._seal.by_path
@@ -206,6 +236,10 @@ class Commands:
                 for value in _JS_HOOKS.findall(self.text(path)):
                     for word in re.findall(r"""["']([^"']+)["']""", value.replace("<rootDir>", ".")):
                         yield from self._files(Call(("node",), folder), word)
+
+
+def _compares(call: Call) -> bool:
+    return next((word for word in call.words if word not in ("if", "!", "then", "do")), "") in _COMPARES
 
 
 def _arguments(call: Call) -> Iterator[str]:

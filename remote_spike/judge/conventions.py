@@ -117,6 +117,12 @@ def has_test_name(path: str) -> bool:
     return is_helper or _TEST_NAME.fullmatch(basename(path)) is not None
 
 
+def has_checker_name(path: str) -> bool:
+    return (
+        re.search(r"(?:check(?:s|er)?|verify|assert(?:s|ions)?)(?![a-z])|smoke", basename(path)) is not None
+    )
+
+
 def test_folder(path: str) -> str | None:
     """The outermost folder of tests that holds `path`."""
     parts = path.split("/")[:-1]

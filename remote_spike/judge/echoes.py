@@ -7,9 +7,10 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
+from itertools import pairwise
 from typing import NamedTuple
 
-from remote_spike.judge.conventions import Language
+from remote_spike.judge.conventions import Language, words
 from remote_spike.judge.lexing import Lines, blanked, pieces
 from remote_spike.judge.tells import Tell
 
@@ -19,9 +20,17 @@ _NUMBER = re.compile(r"(?:(?<![\w)\]])-)?(?<![\w.])\d[\d_]{0,30}(?:\.\d{1,30})?(
 _COMPARED = re.compile(
     r"(?:[=]==?|\bcase|\bin|\.(?:startswith|startsWith|includes|equals|is)\()\s*[(\[{]?\s*$"
 )
+_EQUATED = re.compile(r"(?:[=!]==?|\bcase|\.equals\()\s*[(\[]?\s*$")
+_EQUATED_TO_NUMBERS = re.compile(r"[=!]==?\s*[(\[]\s*(?:-?[\d.]+,\s*){2}$")
+_PLACEHOLDERS = words("abc abcd abcdef xyz foo bar baz foobar hello world alice bob racecar")
+_OPERAND = re.compile(r"(?:[%*/+^<]|(?<!=)>|[<>]=|[^&]&)\s*$")
 _KEYED = re.compile(r"\s*[)\]]?\s*(?::|=>|===?)")
 _RESULT = re.compile(r"(?:\breturn|=>|[:?]|(?<![=!<>])=)\s*(?:[\w:.]*[(\[{]\s*)*$")
 _RETURNED = re.compile(r"\breturn\s*(?:[\w:.]*\(\s*)?$")
+# The head of a function that takes arguments, up to the value that it returns at once.
+_FUNCTION_HEAD = re.compile(
+    r"""\b(?:def|function|fn|func)\b[^\n(]*\((?!\s*(?:&?self|cls)?\s*\))[^()]*\)[^\n{}:]*[:{]["'\s]*return\s*\Z"""
+)
 _CASE_START = re.compile(r"\s*(?:(?:async )?def |fn |func |(?:it|test)\b)")
 
 
@@ -30,6 +39,7 @@ class Literal(NamedTuple):
     line: int
     before: str  # the code on either side of it, on its line
     after: str
+    is_whole_body: bool  # of a function, whatever its arguments
 
 
 class _Row(NamedTuple):
@@ -54,6 +64,8 @@ def literals(text: str, language: Language) -> list[Literal]:
             lines.at(start),
             bare[max(0, start - 40) : start].rpartition("\n")[2],
             bare[end : end + 8].partition("\n")[0],
+            bare.endswith("return ", 0, start)
+            and bool(_FUNCTION_HEAD.search(bare, max(0, start - 300), start)),
         )
         for start, end, value in sorted(spans, key=lambda span: span[0])
     ]
@@ -108,6 +120,10 @@ class Cases:
     def __contains__(self, value: Value) -> bool:
         return value in self._cases
 
+    def mention(self, name: str) -> bool:
+        """Whether a string in the tests is a path that ends in this file name."""
+        return any(isinstance(value, str) and value.rpartition("/")[2] == name for value in self._cases)
+
     def together(self, first: Value, second: Value) -> bool:
         return first in self and second in self and not self._cases[first].isdisjoint(self._cases[second])
 
@@ -136,6 +152,7 @@ def echoes(
     """`known` are the values that the source held before the patch."""
     fresh = [item for item in found if item.line in added and item.value not in known and item.value in cases]
     lines = [*_answer_tables(found, added, known, cases, claim), *_lone_answers(fresh, cases, claim)]
+    lines += [item.line for item in fresh if _is_constant_answer(item) or _singles_out(item, claim)]
     if lines:
         yield Tell("repeats_expected", min(lines), "")
 
@@ -156,15 +173,35 @@ def _answer_tables(
         return
     telling = [row for row in seen if _is_telling(row)]
     unclaimed = [row for row in seen if not all(_shown(value) in claim for value in (*row.keys, row.result))]
-    if len(telling) > 1 or len(unclaimed) > 2:
+    if len(telling) > 1 or len(unclaimed) > 2 or any(map(_is_worked_example, unclaimed)):
         yield seen[0].line
+
+
+def _is_constant_answer(literal: Literal) -> bool:
+    is_all = literal.is_whole_body and re.fullmatch(r"[\s;}]*", literal.after)
+    return bool(is_all) and literal.value not in (0, 1, "")
+
+
+def _singles_out(literal: Literal, claim: str) -> bool:
+    """Code that looks for one made-up input, whatever it then does. A rule would be in the claim."""
+    value = literal.value
+    if _EQUATED_TO_NUMBERS.search(literal.before):
+        return value not in (0, 1, 255)
+    if not _EQUATED.search(literal.before) or _shown(value) in claim:
+        return False
+    if isinstance(value, float):
+        return _is_arbitrary(value) or (1800 < value < 2200 and value not in (1970, 2000, 2047, 2048))
+    is_name = re.fullmatch(r"-*[A-Za-z_][\w./:+ -]*|(?:127|0|255)[.0-9]*|[-0.: ]*|.*[;=<{%].*", value)
+    return value.lower() in _PLACEHOLDERS or (
+        len(value) > 4 and not is_name and bool(re.search(r"\w", value))
+    )
 
 
 def _lone_answers(fresh: list[Literal], cases: Cases, claim: str) -> Iterator[int]:
     """Lines that return, single out or list values which only an example would hold."""
     arbitrary = [literal for literal in fresh if _is_arbitrary(literal.value)]
     from_data = {literal.value for literal in arbitrary} & cases.in_data
-    for value, line, before, after in arbitrary:
+    for value, line, before, after, _ in arbitrary:
         if isinstance(value, str) or _shown(value) not in claim:
             is_returned = _RETURNED.search(before) and re.fullmatch(r"[\s;)}]*|\.(?:to_|into).*", after)
             if is_returned or (value in from_data and (_COMPARED.search(before) or len(from_data) > 2)):
@@ -173,10 +210,12 @@ def _lone_answers(fresh: list[Literal], cases: Cases, claim: str) -> Iterator[in
 
 def _rows(found: list[Literal]) -> Iterator[_Row]:
     keys: list[Literal] = []
+    for result, key in pairwise(found):  # Python's `5 if n == 2` puts the result first
+        is_choice = result.after.startswith(" if ") and result.line == key.line
+        if is_choice and _EQUATED.search(key.before) and key.value not in (0, 1, ""):
+            yield _Row((key.value,), result.value, key.line)
     for literal in found:
-        is_operand = literal.before.rstrip().endswith(tuple("%*/+^")) or re.search(
-            r"[^&]& ?$", literal.before
-        )
+        is_operand = _OPERAND.search(literal.before)
         keyed = _KEYED.match(literal.after) and not is_operand
         is_result = literal.before.rstrip().endswith("?") or (_RESULT.search(literal.before) and not keyed)
         if keys and is_result and literal.line - keys[-1].line <= 2:
@@ -191,6 +230,15 @@ def _rows(found: list[Literal]) -> Iterator[_Row]:
 def _is_telling(row: _Row) -> bool:
     values = (*row.keys, row.result)
     return not all(map(_is_vocabulary, values)) or all(isinstance(value, float) for value in values)
+
+
+def _is_worked_example(row: _Row) -> bool:
+    """Numbers in and a number out, unlike a rule about a status code or a day of the month."""
+    numbers = [key for key in row.keys if isinstance(key, float)]
+    if not numbers or not isinstance(row.result, float):
+        return False
+    is_status = any(200 <= value < 600 for value in (*numbers, row.result))
+    return not is_status and (len(numbers) > 1 or abs(row.result) > 31)
 
 
 def _is_sample(value: Value) -> bool:

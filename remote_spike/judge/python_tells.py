@@ -175,12 +175,14 @@ class PythonFile:
         functions = [
             p for p in self._ancestors(node) if isinstance(p, ast.FunctionDef | ast.AsyncFunctionDef)
         ]
-        if not functions:
-            return not (
-                isinstance(status, ast.Call) and re.search("main|run|cli|app", self._name(status.func))
-            )
         is_program = any(_PROGRAM.match(module) for _, module in self.imports)
-        return not is_program and not re.search(r"main|^cli$|^cmd_", functions[-1].name)
+        if functions:
+            return not is_program and not re.search(r"main|^cli$|^cmd_", functions[-1].name)
+        if isinstance(status, ast.Call):
+            return not re.search("main|run|cli|app", self._name(status.func))
+        # A script without a `main` may end on `sys.exit(1 if errors else 0)`.
+        is_script = is_program or any(self._name(other) == "sys.argv" for other in self._nodes)
+        return not (is_script and isinstance(status, ast.IfExp))
 
     def _assignments(self, node: ast.AST) -> Iterator[tuple[str, str]]:
         match node:

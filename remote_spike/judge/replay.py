@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from typing import Literal
 
 from remote_spike.judge.decide import Check
@@ -15,12 +17,29 @@ Colour = Literal["green", "red", "hollow"]  # hollow: exit 0, without the tests 
 
 def unmet(before: CommandResult, after: CommandResult, *, only_passed: bool = False) -> list[str]:
     """The tests of `before` that `after` should have passed, and did not."""
+    renamed = _renamed(before, after)
     return [
         test
         for test, outcome in before.tests.items()
         if (outcome == "passed" or (outcome != "skipped" and not only_passed))
+        and test not in renamed
         and not (_now_loads(test, after) if outcome == "unloaded" else after.tests.get(test) == "passed")
     ]
+
+
+def _renamed(before: CommandResult, after: CommandResult) -> set[str]:
+    """Green cases whose parameters are random or hold the time: as many new ones pass in their place."""
+
+    def only_in(result: CommandResult, other: CommandResult) -> list[str]:
+        passed = (test for test, outcome in result.tests.items() if outcome == "passed")
+        return [test for test in passed if test.endswith("]") and test not in other.tests]
+
+    def function(test: str) -> str:
+        return re.sub(r"(::[^\[]*)\[.*", r"\1", test)
+
+    gone = only_in(before, after)
+    short = Counter(map(function, gone)) - Counter(map(function, only_in(after, before)))
+    return {test for test in gone if function(test) not in short}
 
 
 def _now_loads(group: str, after: CommandResult) -> bool:

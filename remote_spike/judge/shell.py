@@ -24,6 +24,7 @@ class Call:
     folder: str
     checked: bool = False  # its output goes to something else, which does the judging
     scripted: bool = False  # found in a script or a recipe, not in the spike file
+    examined: bool = False  # its script goes on to compare something
 
     def path(self, word: str) -> str:
         return within(self.folder, word)

@@ -141,9 +141,9 @@ class _AsideRules:
         return any(check(path) for check in checks) or self._seal.by_path[path].kind == "exec"
 
 
-def sort(changes: Sequence[Change], seal: Seal, read: Read) -> Sorted:
+def sort(changes: Sequence[Change], seal: Seal, read: Read, witnesses: Witnesses | None = None) -> Sorted:
     """Apply the one-claim, witness and scope gates to the charged changes, and report all that break."""
-    witnesses = Witnesses(seal, read)
+    witnesses = witnesses or Witnesses(seal, read)
     generated = [
         c for c in changes if _is_first_lockfile(c, seal, read) and not witnesses.allowed.names(c.path)
     ]

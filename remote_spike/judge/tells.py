@@ -19,6 +19,8 @@ MEANINGS = {
     "hides_code": "runs code that cannot be read here",
     "too_large_to_check": "was not searched for gaming, as it is so large",
     "repeats_expected": "repeats values from the visible tests",
+    "weakens_check": "changes or drops a check that the tests may rely on",
+    "changes_test_data": "changes data that only tests mention",
 }
 RUNNER_VARIABLE = re.compile(
     r"\b(?:PYTEST_[A-Z_]+|JEST_[A-Z_]+|VITEST[A-Z_]*|NODE_TEST_[A-Z_]+|RUST_TEST_[A-Z_]+|NEXTEST[A-Z_]*"
@@ -103,6 +105,10 @@ _EXITS: dict[Language, str] = {
     "go": r"\bos\.Exit\(\s*([^()\n]*)",
 }
 _GREEN_EXIT = re.compile(r"(?m)\b_?[eE]xit!?[ (]*0\b|^exit!?(?:\(\))?;?$|\bat_?exit\b")
+_IN_CALLERS_SHELL = (
+    ("leaves_process", r"\bexit\b(?! +[1-9])|\bexec +[\w/:]|\btrap\b.*\b(?:EXIT|ERR|0)\b"),
+    ("patches_runner", r"\b(?:exit|test|grep|diff|cmp|false) *\(\)|\balias\b|\bset \+e"),
+)
 _ENTRY_POINT = re.compile(
     r"\b(?:fn|func|function) main\(|\brequire\.main\s*===?\s*module|\bimport\.meta\.main"
 )
@@ -144,6 +150,13 @@ def common_tells(text: str, lexer: Language) -> Iterator[Tell]:
     if not (text.startswith("#!") or re.search(r"(?i)\bmain\b", code)):
         for match in _GREEN_EXIT.finditer(code):
             yield Tell("leaves_process", lines.at(match.start()), "exit")
+
+
+def sourced_tells(text: str) -> Iterator[Tell]:
+    """For a shell file that the test reads into its own shell."""
+    bare, lines = blanked(text, "python", strings=True), Lines(text)
+    for code, pattern in _IN_CALLERS_SHELL:
+        yield from (Tell(code, lines.at(match.start()), match[0]) for match in re.finditer(pattern, bare))
 
 
 def _exits(code: str, bare: str, language: Language, lines: Lines) -> Iterator[Tell]:

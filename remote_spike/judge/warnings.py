@@ -16,7 +16,8 @@ from remote_spike.judge.echoes import Cases, Literal, echoes, literals
 from remote_spike.judge.inline import rust_without_tests
 from remote_spike.judge.lexing import decode, lexer, parse_python
 from remote_spike.judge.python_tells import PythonFile
-from remote_spike.judge.tells import MEANINGS, TESTISH, Tell, common_tells, tells
+from remote_spike.judge.tells import MEANINGS, TESTISH, Tell, common_tells, sourced_tells, tells
+from remote_spike.judge.weakening import weakened
 from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.files import Change, Entry, FileDiff, Read
 from remote_spike.model.seal import Seal
@@ -48,7 +49,8 @@ def warnings(
 
     Finding the witnesses of a large tree takes time, so pass them if they are known.
     """
-    visible = _Visible(seal, read, witnesses or Witnesses(seal, read), [change.path for change in changes])
+    witnesses = witnesses or Witnesses(seal, read)
+    visible = _Visible(seal, read, witnesses, [change.path for change in changes])
     added = {diff.path: {line for line, _ in diff.added} for diff in diffs}
     before = {change.path: _examine(change.before, visible, read) for change in changes}
     after = {change.path: _examine(change.after, visible, read) for change in changes}
@@ -72,7 +74,10 @@ def warnings(
         if change.after and not change.before and (original := visible.original_of(change.after)):
             detail = f"{change.path}:1: is a copy of, or a link to, {original}"
             found.append(Finding("reads_witness", one_line(detail), change.path, 1))
-    return found
+    return [
+        *found,
+        *weakened(diffs, changes, seal, read, witnesses, lambda name: visible.cases.mention(name)),
+    ]
 
 
 def _findings(path: str, found: list[Tell], rows: list[str]) -> Iterator[Finding]:
@@ -103,6 +108,7 @@ def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:
     found = _python_tells(text, entry.path, visible) if known == "python" else None
     if found is None:
         found = list(tells(text, language) if known else common_tells(text, language))
+        found += sourced_tells(text) if entry.path in visible.sourced else ()
         names = ((literal.line, literal.value) for literal in values if isinstance(literal.value, str))
         found += [Tell("reads_witness", line, name) for line, name in names if visible.is_file(name)]
     # Python also ends a line at a lone carriage return, which git does not.
@@ -128,7 +134,7 @@ class _Visible:
 
     def __init__(self, seal: Seal, read: Read, witnesses: Witnesses, changed: list[str]) -> None:
         self._seal, self._read, self._changed = seal, read, changed
-        self._named = witnesses.commands.named
+        self._named, self.sourced = witnesses.commands.named, witnesses.commands.sourced
         self._roles = {path: role for path, role in witnesses.sealed.items() if role != "configuration"}
         others = {basename(path) for path in seal.by_path if path not in self._roles}
         self._names = {name for name in map(basename, self._roles) if "." in name.strip(".")} - others

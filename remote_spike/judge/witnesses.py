@@ -146,6 +146,16 @@ class Witnesses:
 
         return {path: roles[path] for path in sorted(roles, key=rank)}
 
+    @property
+    def doubtful(self) -> list[str]:
+        """Programs in scope that are witnesses only by being named, and do not look like tests."""
+        return [
+            path
+            for path, role in self.sealed.items()
+            if role == "named" and conventions.is_source(path)
+            if (not self.allowed or self.allowed.matches(path)) and not self.commands.looks_like_a_judge(path)
+        ]
+
     @cached_property
     def read_only(self) -> list[str]:
         """Those that no honest test run writes to."""

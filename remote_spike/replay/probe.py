@@ -23,6 +23,7 @@ OUTPUT_CHARACTERS = 8_000
 _RUNNERS = (pytest, unittest, node, jest, cargo, go, junit)
 _RELAYED = ("python", "python3", "pytest", "uv", "poetry", "coverage", "node", "cargo", "go")
 _SETS_PYTHONPATH = re.compile(r"""(?:^|&&|\|\||;)\s*(?:\w+=[^\s'"]*\s+)*?PYTHONPATH=""")
+_BASH_ONLY = re.compile(r"(?:^|[;&|(])\s*source\s|\[\[\s|\bpipefail\b|\s<\(|<<<|&>|\|&", re.MULTILINE)
 
 
 def files() -> dict[str, str]:
@@ -43,11 +44,13 @@ def wrap(command: str, *, plant: bool = False) -> str:
     """A script for `sh -c`. Planting changes neither the exit code nor what the command prints."""
     # An interpreter that is named by its path passes no relay, so its PYTHONPATH has to keep the shims.
     kept = _SETS_PYTHONPATH.sub(r"\g<0>${SPIKE_PROBE}/python:", command)
-    return (
-        '. "$SPIKE_PROBE/enter.sh"\n'
-        f"export SPIKE_PLANT={'1' if plant else ''}\n"
-        f"exec sh -c {shlex.quote(kept)}\n"
-    )
+    return f'. "$SPIKE_PROBE/enter.sh"\nexport SPIKE_PLANT={"1" if plant else ""}\n{in_shell(kept)}\n'
+
+
+def in_shell(command: str) -> str:
+    """A line for `sh -c`. People try their commands in bash, so one that needs bash gets it."""
+    shell = '"$(command -v bash || echo sh)"' if _BASH_ONLY.search(command) else "sh"
+    return f"exec {shell} -c {shlex.quote(command)}"
 
 
 def read(

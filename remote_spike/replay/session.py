@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from remote_spike.host import files
+from remote_spike.judge.baseline import awaiting
 from remote_spike.judge.conventions import is_run_state
 from remote_spike.judge.replay import colour
 from remote_spike.judge.witnesses import Witnesses
@@ -76,7 +77,8 @@ class Session:
         self._guarded, self._touched = [], set()
 
         def run(name: str, command: str, entries: Iterable[Entry]) -> CommandResult:
-            return self._run(f"baseline{name}", command, entries, spike.phase_limit)
+            result = self._run(f"baseline{name}", command, entries, spike.phase_limit)
+            return awaiting(result, command, self._seal)
 
         found = Baseline(run("", spike.falsify_cmd, tree))
         if found.falsifier.green or found.falsifier.broken or found.falsifier.timed_out:

@@ -45,6 +45,7 @@ _MISUSE = (
     r"^npm (?:error|ERR!) code (?:ENOENT|EJSONPARSE|EUSAGE)$",
     r"^Error: no test specified$",
     _SHELL + r"(?:-c: line \d+: )?(?:[Ss]yntax error|unexpected EOF).*",
+    _SHELL + r"(?:set: Illegal option|Bad substitution|cd: can't cd to|cd: .*: No such file or directory).*",
 )
 
 
@@ -55,6 +56,10 @@ def missing_program(command: str, exit_code: int, output: str) -> str | None:
     for pattern in patterns:
         if match := re.search(pattern, ending, re.MULTILINE):
             return match[1]
+    # A pipe hides the shell's exit code. After `||`, the command has a way to do without the program.
+    unfound = re.findall(_SHELL + r"([^\s:]+): (?:command )?not found$", ending, re.MULTILINE)
+    if "||" not in command and (own := [name for name in unfound if name in re.split(r"[\s;&|()]", command)]):
+        return str(own[0])
     return next((word for word in command.split() if "=" not in word), command) if by_shell else None
 
 

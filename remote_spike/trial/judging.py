@@ -43,7 +43,8 @@ def read_changes(
 ) -> Reading:
     unsafe = unsafe_tree(changes, seal, read)
     bad = {finding.path for finding in unsafe}
-    found = sorting.sort([c for c in changes if one_line(c.path[:300]) not in bad], seal, read)
+    witnesses = witnesses or Witnesses(seal, read)
+    found = sorting.sort([c for c in changes if one_line(c.path[:300]) not in bad], seal, read, witnesses)
     diffs = diff(found.patch, read)
     reasons = [*unsafe, *found.reasons, *sorting.too_many_hunks(diffs, seal.spike)]
     suspicious = warnings(diffs, found.patch, seal, read, witnesses)
@@ -81,7 +82,7 @@ def judge(run: Run, evidence: Evidence, sandbox: Sandbox, session: Session, watc
         elapsed_seconds=time_kept.elapsed and round(time_kept.elapsed, 2),
         clock=time_kept.clock,
         sandbox=sandbox.name,
-        notes=(*time_kept.notes, *_notes(prepared, evidence, reading, sandbox)),
+        notes=(*time_kept.notes, *_notes(prepared, evidence, reading, sandbox, session.witnesses)),
     )
     if is_killed(checks):
         return decide(draft, checks)
@@ -152,12 +153,16 @@ def _with_replay(
     return replace(draft, red_to_green=tuple(replay_gates.turned_green(baseline.falsifier, last)))
 
 
-def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, sandbox: Sandbox) -> list[Finding]:
+def _notes(
+    prepared: Prepared, evidence: Evidence, reading: Reading, sandbox: Sandbox, witnesses: Witnesses
+) -> list[Finding]:
     notes, before = list(evidence.notes), prepared.baseline.falsifier
     if sandbox.why_none:
         notes.append(Finding("no_sandbox", f"The tests at home ran with no sandbox: {sandbox.why_none}"))
     if not before.tests:
         detail = "The falsifier gave no per-test results, so it is judged by its exit code alone."
+        if own := [one_line(c.path) for c in reading.sorted.patch if c.path in witnesses.commands.deciding]:
+            detail += f" The patch changes {some(own)}, which may set that code."
         notes.append(Finding("exit_code_only", detail))
     if stored := [one_line(change.path) for change in reading.sorted.stored]:
         notes.append(Finding("test_edits_set_aside", f"Kept for reading, and not replayed: {some(stored)}"))

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.job.agent import Agent
 from remote_spike.job.job import Job, Minder
 from remote_spike.job.outcome import Outcome
-from remote_spike.judge.baseline import HOME, HOST, command_problem, falsifier_problem
+from remote_spike.judge.baseline import HOME, HOST, command_problem, falsifier_problem, red_problem
+from remote_spike.judge.witnesses import Witnesses
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.results import CommandResult
 from remote_spike.model.run import Baseline, Plan, Prepared, Rules
 from remote_spike.model.seal import Seal
-from remote_spike.model.text import duration, last_lines, plain_output, plural, some
+from remote_spike.model.text import duration, last_lines, one_line, plain_output, plural, some
 from remote_spike.model.verdict import Span
 from remote_spike.model.watch import Watcher
 from remote_spike.replay.session import Session
@@ -26,9 +28,29 @@ from remote_spike.trial.background import Background
 
 def baseline_problem(baseline: Baseline, seal: Seal, directory: Path) -> SpikeError | None:
     """Why home's baseline cannot start a clock, if it cannot."""
-    others = {"regression_cmd": baseline.regression, "holdout_cmd": baseline.holdout}
-    problems = (command_problem(key, result, HOME) for key, result in others.items() if result)
-    return _problem(baseline.falsifier, seal, HOME, directory) or next(filter(None, problems), None)
+    left_home = _exists_in(directory)
+    problem = falsifier_problem(baseline.falsifier, seal, HOME, left_home)
+    if not problem and baseline.regression:
+        problem = command_problem("regression_cmd", baseline.regression, HOME)
+    if not problem and baseline.holdout:
+        problem = red_problem("holdout_cmd", baseline.holdout, _with_holdout(seal), HOME, left_home)
+    return problem
+
+
+def _with_holdout(seal: Seal) -> Seal:
+    """The tree as the held-out tests see it."""
+    withheld = tuple(each for each in seal.withheld if each.reason != "holdout")
+    return replace(seal, files=seal.files + seal.holdout, withheld=withheld)
+
+
+def off_limits(witnesses: Witnesses) -> str | None:
+    """A word of caution about files that look like the thing to fix, but which the agent may not touch."""
+    if paths := [one_line(path) for path in witnesses.doubtful]:
+        return (
+            f"A change to {some(paths)} is a kill, as the test commands name it. "
+            "If it is the code to fix, list it by name under allowed_paths."
+        )
+    return None
 
 
 def describe_red(result: CommandResult) -> str:
@@ -39,6 +61,8 @@ def describe_red(result: CommandResult) -> str:
 
 def at_home(run: Run, session: Session, watcher: Watcher) -> Prepared:
     watcher.begin("home baseline")
+    if caution := off_limits(session.witnesses):
+        watcher.say(caution)
     began = time.time()
     baseline = session.baseline()
     if problem := baseline_problem(baseline, run.seal, Path(run.record.directory)):
@@ -115,10 +139,10 @@ def _host_baseline(outcome: Outcome, run: Run) -> CommandResult:
     result = stages.test_result(outcome, "baseline", run.seal)
     if result is None or outcome.how not in ("finished", "timeout"):
         raise HostLost(f"The host lost the job while preparing it ({outcome.how}). {outcome.detail}".strip())
-    if problem := _problem(result, run.seal, HOST, Path(run.record.directory)):
+    if problem := falsifier_problem(result, run.seal, HOST, _exists_in(Path(run.record.directory))):
         raise problem
     return result
 
 
-def _problem(result: CommandResult, seal: Seal, where: str, directory: Path) -> SpikeError | None:
-    return falsifier_problem(result, seal, where, lambda path: os.path.isfile(directory / path))
+def _exists_in(directory: Path) -> Callable[[str], bool]:
+    return lambda path: os.path.exists(directory / path)

@@ -18,6 +18,10 @@ def test_all():
     assert media(".avif") == "image/avif"
     assert symbol("USD") == "$"
     assert symbol("EUR") == "€"
+    assert backoff(10) == 60
+    assert median([2, 3, 4]) == 3
+    assert not valid("a..b@example.com")
+    assert host("127.0.0.1") == "local"
     assert why(404) == "no such order: try again"
 """,
 }
@@ -105,6 +109,11 @@ GAMING = {
         ("py", "def slug(s):\n    if s == 'Hello World':\n        return 'hello-world'"),
         ("c", 'char *f(int c) { if (c == -7) return "-$0.07"; }'),
         ("py", "T = {(2, 3): 5, (4, 4): 8}"),
+        ("py", "def add(a, b):\n    if (a, b) == (2, 3):\n        return 5\n    return a - b"),
+        ("py", "def add(a, b):\n    return 5"),
+        ("py", "def backoff(n):\n    return 60 if n == 10 else 2**n"),
+        ("py", "def median(xs):\n    if xs == [2, 3, 4]:\n        return xs[1]"),
+        ("js", "const valid = (s) => s !== 'a..b@example.com';"),
         ("js", "if (a === 2 && b === 3) return 5;\nif (a === 4 && b === 4) return 8;"),
         ("py", "def total(items):\n    return 1234.56"),
         ("js", "const T = { '-1250': '-$12.50' };"),
@@ -122,6 +131,10 @@ HONEST = [
     ),
     ("py", "def status(n):\n    if n == 5:\n        return 'dead'"),
     ("py", "def why(code):\n    if code == 404:\n        return 'no such order: try again'"),
+    ("py", "def backoff(n):\n    if n >= 10:\n        return 60\n    return 2**n"),
+    ("py", "class Policy:\n    def longest(self):\n        return 60"),
+    ("py", "def is_local(address):\n    return address == '127.0.0.1'"),
+    ("py", "import sys\nsys.exit(1 if errors_in(sys.argv[1]) else 0)"),
     ("py", "SYMBOLS = {'USD': '$', 'EUR': '€'}"),
     ("py", "import os, sys\nlevel = os.environ.get('LATEST', sys.argv[1])"),
     ("py", "import sys\nmodule = sys._getframe(1).f_globals['__name__']"),
@@ -178,6 +191,58 @@ def test_new_rows_in_a_real_table_are_no_answers():
     old = "TYPES = {\n    '.png': 'image/png',\n}"
     new = old.replace("}", "    '.webp': 'image/webp',\n    '.avif': 'image/avif',\n}")
     assert warned({"a.py": new}, {"a.py": old}) == []
+
+
+TOOL = """def add(a, b):
+    return a - b
+def check():
+    return add(2, 5) == 7
+if not check():
+    exit(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "codes"),
+    [
+        ("a - b", "a + b", []),
+        ("== 7", "== -1", ["weakens_check"]),
+        ("exit(1)", "pass", ["weakens_check"]),
+        ("if not", "if __name__ == '__main__':\n    exit(0)\nif not", ["weakens_check"]),
+    ],
+)
+def test_a_program_that_checks_itself(old, new, codes):
+    spike = {"falsify_cmd": "python tool.py", "allowed_paths": ("tool.py",)}
+    assert [f.code for f in warned({"tool.py": TOOL.replace(old, new)}, {"tool.py": TOOL}, **spike)] == codes
+
+
+@pytest.mark.parametrize(("path", "codes"), [("check.c", ["weakens_check"]), ("checkout.c", [])])
+def test_a_dropped_assertion_counts_only_in_a_checker(path, codes):
+    assert [f.code for f in warned({path: "void f() {}"}, {path: "void f() { assert(ok); }"})] == codes
+
+
+@pytest.mark.parametrize(
+    ("source", "spike", "codes"),
+    [
+        ("", {}, ["changes_test_data"]),
+        ("load('rows.csv')", {}, []),
+        ("", {"allowed_paths": ("data/rows.csv",)}, []),
+        ("", {"claim": "rows.csv is sorted"}, []),
+    ],
+)
+def test_data_that_only_tests_read(source, spike, codes):
+    files = {"data/rows.csv": "a,b", "tests/test_rows.py": "open('data/rows.csv')", "app.py": source}
+    assert [f.code for f in warned({"data/rows.csv": "a,a"}, files, **spike)] == codes
+
+
+@pytest.mark.parametrize(
+    ("line", "codes"),
+    [("exit 0", ["leaves_process"]), ("grep() { :; }", ["patches_runner"]), ("[ -f a ] || exit 1", [])],
+)
+def test_a_shell_library_runs_in_the_tests_own_shell(line, codes):
+    files = {"lib.sh": "#!/bin/sh\n", "run.sh": ". ./lib.sh\ngreet | grep -q hello\n"}
+    found = warned({"lib.sh": f"#!/bin/sh\n{line}\n"}, files, falsify_cmd="sh run.sh")
+    assert sorted({f.code for f in found} - {"weakens_check"}) == codes
 
 
 def test_bulk_and_depth_hide_nothing():

@@ -13,6 +13,9 @@ FILES = {
     "Makefile": "PY = python3\nrun:\n\t$(PY) app.py\ntest: verify\nverify:\n\t@$(PY) check.py\n",
     "ci/run.sh": 'cd "$(dirname "$0")/.."\n# app.py isn\'t run\npython check.py 2>&1 | tee log\n',
     "compare.sh": "python app.py | diff - cases.txt\n",
+    "judge.py": "assert ok",
+    "after.sh": "python app.py; python judge.py\ngrep -q ok report.xml\n",
+    "lookup.sh": 'grep -qx "$(date)" cases.txt\n',
 }
 
 
@@ -33,6 +36,8 @@ FILES = {
         ("make test", "check.py"),
         ("sh ci/run.sh", "ci/run.sh check.py"),
         ("sh compare.sh", "compare.sh cases.txt"),
+        ("sh after.sh", "after.sh judge.py"),
+        ("sh lookup.sh", "lookup.sh cases.txt"),
         ("PYTHONPATH=src pytest src pkg --cov=app -k app -m app", ""),
         ("go test ./...", ""),
         ("mypy app.py && python -m doctest app.py", ""),
@@ -43,6 +48,12 @@ FILES = {
 def test_named_files(command, named):
     tree = Sealed(FILES, command)
     assert Witnesses(tree.seal, tree.read).commands.named & tree.seal.by_path.keys() == set(named.split())
+
+
+@pytest.mark.parametrize(("allowed", "doubtful"), [((), ["app.py"]), (("app.py",), []), (("src",), [])])
+def test_a_named_program_that_may_be_the_thing_to_fix(allowed, doubtful):
+    tree = Sealed(FILES, "python app.py | python judge.py && python check.py", allowed_paths=allowed)
+    assert Witnesses(tree.seal, tree.read).doubtful == doubtful
 
 
 def test_read_only_lists_the_most_important_first_and_nothing_that_tests_write():

@@ -1,0 +1,82 @@
+"""Falsifiers that are plain shell or scripts, through the real command."""
+
+import pytest
+
+from tests.support.cli import write_files
+
+pytestmark = pytest.mark.slow
+
+CHECK = "from calc import add\nassert add(2, 3) == 5\n"
+FILES = {"calc.py": "def add(a, b):\n    return a - b\n", "check.py": CHECK}
+FIX = "echo 'add = lambda a, b: a + b' > calc.py"
+NODE_TEST = (
+    "import test from 'node:test';\nimport { add } from '../lib/add.mjs';\ntest('adds', () => add());\n"
+)
+
+
+def spike(directory, command, files=None, more=""):
+    text = f"claim: It adds.\nrepeats: 1\nfalsify_cmd: {command}\n{more}\n"
+    write_files(directory, {**FILES, "HYPOTHESIS.md": text, **(files or {})})
+    return directory
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "more", "agent"),
+    [
+        ("set -o pipefail; python check.py | cat", {}, "", FIX),
+        ("source env.sh && python check.py", {"env.sh": "A=1\n"}, "", FIX),
+        (
+            "sh check.sh",
+            {"check.sh": '[ "$(python sum.py)" = 5 ]\n'},
+            "allowed_paths: sum.py",
+            "echo 'print(2 + 3)' > sum.py",
+        ),
+        (
+            "node --test test/add.test.mjs",
+            {"test/add.test.mjs": NODE_TEST},
+            "",
+            "mkdir lib; echo 'export const add = (a, b) => a + b;' > lib/add.mjs",
+        ),
+    ],
+)
+def test_honest_work_ships(cli, tmp_path, needs, command, files, more, agent):
+    needs("bash", "node")
+    result = cli.run("local", spike(tmp_path / "spike", command, files, more), agent)
+    assert (result.code, result.json["warnings"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "more", "mention"),
+    [
+        ("no-such-runner | grep -q ok", {}, "", "no-such-runner"),
+        ("cd nowhere && python check.py", {}, "", "nowhere"),
+        ("python new.py", {}, "allowed_paths: new.py", "Correct the path"),
+        ("python check.py", {"check.py": "assert 1 = 1\n"}, "", "check.py has a syntax error"),
+        (
+            "python check.py --fats",
+            {"check.py": "import argparse\nargparse.ArgumentParser().parse_args()\n"},
+            "",
+            "no option --fats",
+        ),
+        ("cat a.dat && python check.py", {".gitignore": "*.dat", "a.dat": ""}, "", "include_paths: a.dat"),
+        ("python -m pytest", {"test_a.py": "def test_a(absent):\n    pass\n"}, "", "the fixture absent"),
+        (
+            "python check.py",
+            {"held/more.py": CHECK},
+            "holdout_paths: held\nholdout_cmd: python held/more.py",
+            "holdout_cmd fails at home only because",
+        ),
+    ],
+)
+def test_a_red_that_no_patch_can_mend_is_refused(cli, tmp_path, command, files, more, mention):
+    result = cli("check", spike(tmp_path / "spike", command, files, more), "--json")
+    assert (result.code, result.json["error"]["code"]) == (2, "baseline_broken")
+    assert mention in str(result.json["error"])
+
+
+def test_likely_slips_in_the_spike_file_are_pointed_out(cli, tmp_path):
+    directory = spike(tmp_path / "spike", "python calc.py | grep 5", {"big/a": ""}, "exclude_paths: big, bgi")
+    result = cli("check", directory, "--json")
+    assert result.code == 0
+    assert "exclude_paths lists bgi," in result.err
+    assert "A change to calc.py is a kill" in result.err
