@@ -105,10 +105,21 @@ def _read(path: Path) -> Playbook:
     book = read_toml(path, Playbook, _CODE)
     if not book.command.strip():
         raise SpikeError(_CODE, f"{path}: command is empty.", "Give the line that starts the agent.")
-    for pattern in (pattern for rule in book.output for pattern in rule.when.values()):
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            detail = f"{path}: {pattern!r} is no regular expression: {error}."
-            raise SpikeError(_CODE, detail, "Correct that value.") from error
+    _check_patterns(book, path)
     return replace(book, name=path.stem)
+
+
+def _check_patterns(book: Playbook, path: Path) -> None:
+    """They are first used after the clock has started, when a fault would cost the run."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines(book.droppings)
+        for rule in book.output:
+            for pattern in rule.when.values():
+                re.compile(pattern)
+    except re.error as error:
+        detail = f"{path}: {error.pattern!r} is no regular expression: {error}."
+        raise SpikeError(_CODE, detail, "Correct that value.") from error
+    except ValueError as error:
+        raise SpikeError(_CODE, f"{path}: droppings: {error}.", "Correct that value.") from error

@@ -11,6 +11,10 @@ from typing import Any, TypeVar, get_args, get_type_hints
 from remote_spike.model.errors import SpikeError
 
 T = TypeVar("T")
+_IN_TOML_WORDS = {
+    "tuple_type": 'Input should be a list, as in ["a"]',
+    "dataclass_type": "Input should be a table",
+}
 
 
 def read_toml(path: Path, kind: type[T], code: str) -> T:
@@ -30,7 +34,8 @@ def read_toml(path: Path, kind: type[T], code: str) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
-        raise SpikeError(code, f"{path}: {key}: {first['msg']}.", "Correct that value.") from error
+        fault = _IN_TOML_WORDS.get(first["type"], first["msg"])
+        raise SpikeError(code, f"{path}: {key}: {fault}.", "Correct that value.") from error
 
 
 def _check_keys(table: dict[str, Any], kind: Any, path: Path, code: str) -> None:

@@ -103,3 +103,19 @@ def test_a_forwarded_secret_reaches_only_the_agent_and_a_setting_is_left_alone(c
     assert "+# production [MY_TOKEN]" in cli("diff", cwd=spike).out
     assert SECRET not in result.out + result.err
     assert [path.name for path in holders(SECRET, host.home, cli.state)] == ["total.py"]  # the agent's own
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('droppings = ["!"]', "droppings"),
+        ('droppings = "a"', "a list"),
+        ('output = [{when = {line = "("}}]', "'('"),
+    ],
+)
+def test_a_faulty_pattern_is_refused_before_anything_starts(cli, spike, tmp_path, line, said):
+    book = tmp_path / "book.toml"
+    book.write_text(f'command = "true"\n{line}\n')
+    result = cli("run", "local", spike, "--agent", book, "--allow-local-agent", "--json")
+    assert result.error == "bad_playbook"
+    assert said in result.json["error"]["detail"]
