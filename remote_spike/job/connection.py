@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from remote_spike.host.clock import steady
 from remote_spike.host.frames import Frame
+from remote_spike.job.awake import awake_for
 from remote_spike.job.link import Link
 from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
 from remote_spike.model.route import Route
@@ -24,7 +24,6 @@ _DEFAULT_ROOT = "~/.remote-spike"
 # A host that has never answered is more likely mistyped or switched off than about to come back.
 _FIRST_CONTACT_SECONDS = 1.0
 _TIDYING_SECONDS = 3.0
-_LONGEST_ATTEMPT_SECONDS = 50.0  # and the dialer's timeout; a longer gap between failures was a sleep
 
 
 def root_of(home: Home, route: Route) -> str:
@@ -49,8 +48,7 @@ class Connection:
             "compress": not route.is_local,
         }
         self._link: Link | None = None
-        self._down_for: float | None = None
-        self._last_failure = (0.0, 0.0)
+        self._down_since: float | None = None
         self.patience = 120.0
         self.persist: Callable[[], bool] = lambda: False
         self.interrupted: Callable[[], bool] = lambda: False
@@ -64,7 +62,6 @@ class Connection:
             retry=retry_if_exception_type(LinkDown),
             wait=wait_exponential(multiplier=0.25, max=4),
             stop=self._out_of_patience,
-            sleep=self._sleep,
             reraise=True,
         )
         try:
@@ -78,8 +75,8 @@ class Connection:
         frame = link.receive()
         self.reached, self.hello = True, link.hello
         # A greeting alone is no recovery: the link may fall at the same request every time.
-        if frame.head["op"] != "hello" and self._down_for is not None:
-            self._down_for = None
+        if frame.head["op"] != "hello" and self._down_since is not None:
+            self._down_since = None
             self._watcher.end("reconnect")
         return frame
 
@@ -112,23 +109,12 @@ class Connection:
             raise
 
     def _out_of_patience(self, _: RetryCallState) -> bool:
-        gap = _since(self._last_failure)
-        self._last_failure = (time.time(), steady())
-        if self._down_for is None and self.reached:
-            self._watcher.begin("reconnect")
+        first = self._down_since is None
+        self._down_since = self._down_since or steady()
         # After sleep the network needs time to come back, so the count starts again.
-        slept = gap > _LONGEST_ATTEMPT_SECONDS + self._dialer.timeout
-        self._down_for = 0 if self._down_for is None or slept else self._down_for + gap
+        tried_for = min(steady() - self._down_since, awake_for())
+        if first and self.reached:
+            self._watcher.begin("reconnect")
         if not self.reached:
-            return self._down_for >= _FIRST_CONTACT_SECONDS
-        return self._down_for >= self.patience and not self.persist()
-
-    def _sleep(self, seconds: float) -> None:
-        before = (time.time(), steady())
-        time.sleep(seconds)
-        if _since(before) > seconds + 2:
-            self._last_failure = (0.0, 0.0)
-
-
-def _since(moment: tuple[float, float]) -> float:
-    return max(time.time() - moment[0], steady() - moment[1])
+            return tried_for >= _FIRST_CONTACT_SECONDS
+        return tried_for >= self.patience and not self.persist()

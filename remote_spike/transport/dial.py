@@ -14,7 +14,7 @@ from remote_spike.transport.openssh import has_safe_master, open_openssh
 from remote_spike.transport.process import open_local
 from remote_spike.transport.prompts import Prompts
 from remote_spike.transport.refusals import NeedsSsh
-from remote_spike.transport.settings import CONNECT_SECONDS, Settings, read_settings
+from remote_spike.transport.settings import Settings, read_settings
 from remote_spike.transport.stream import Ask, Stream
 from remote_spike.transport.target import parse_target
 from remote_spike.transport.wire import Wire
@@ -51,11 +51,6 @@ class Dialer:
         self._known: tuple[Settings, Prompts] | None = None
         self._master_failed = False
         self._lock = threading.Lock()
-
-    @property
-    def timeout(self) -> int:
-        """How long one step of connecting may take."""
-        return self._known[0].timeout if self._known else CONNECT_SECONDS
 
     def open(self, command: str, first: bytes = b"") -> Stream:
         """Start `command` and send it `first`. Only LinkDown is worth another try."""

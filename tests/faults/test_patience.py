@@ -1,15 +1,18 @@
-"""No wait on a host is endless. The limits are shortened here, so these drive a job without the command."""
+"""No wait on a host is endless. The limits are shortened here, so these do without the command."""
 
 import contextlib
 import os
+import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
-from remote_spike.job import connection
 from remote_spike.job import job as job_module
 from remote_spike.job.job import Job, Minder
 from remote_spike.job.stage import Stage, Step, Tree
-from remote_spike.model.errors import LinkDown, SpikeError
+from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
@@ -25,13 +28,20 @@ def job_on(route, tmp_path):
     return contextlib.closing(Job(home, route, new_id(), tmp_path, Dialer(route, None), Watcher()))
 
 
-def test_a_long_connect_timeout_is_not_taken_for_sleep(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "_LONGEST_ATTEMPT_SECONDS", 2.5)
-    with rig.server.config.open("a") as config:
-        config.write("  ConnectTimeout 3\n")
-    rig.proxy.black_hole()
-    with job_on(Route(rig.target, str(rig.server.config)), tmp_path) as job, pytest.raises(LinkDown):
-        job.connect()
+@pytest.mark.parametrize(("home_speaks", "ending"), [(True, 0), (False, -signal.SIGALRM)])
+def test_long_work_on_the_host_ends_only_if_home_falls_silent(home_speaks, ending):
+    busy = (
+        "import time; from remote_spike.host import wire;"
+        "wire._SILENCE_SECONDS, wire.HEARTBEAT_SECONDS = 3, 0.1; wire.Wire(b''); time.sleep(6)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", busy], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0
+    ) as host:
+        while host.poll() is None:
+            with contextlib.suppress(BrokenPipeError):
+                host.stdin.write(b"." * home_speaks)
+            time.sleep(0.1)
+    assert host.returncode == ending
 
 
 def test_a_host_that_hangs_on_its_disk_is_given_up(tmp_path, monkeypatch):
