@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
+import os
 import sys
 from typing import Annotated
 
@@ -91,7 +92,17 @@ def build(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _make_text_work() -> None:
+    """File names must be read as the host reads them, and a closed stream is one that nobody reads."""
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def main() -> None:
+    _make_text_work()
     arguments = command.with_bare_values(sys.argv[1:])
     # Loading makes no garbage, and exiting frees it all: collecting at either would only cost time.
     gc.disable()

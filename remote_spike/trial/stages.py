@@ -31,7 +31,7 @@ def prepare(plan: Plan, seal: Seal, agent: Agent) -> Stage:
     spike, limit = seal.spike, seal.spike.phase_limit
     steps: list[Step | Snapshot] = [*queueing.checks(plan, spike.max_seconds)]
     if spike.setup_cmd:
-        steps.append(Step("setup", spike.setup_cmd, seconds=limit, required=True))
+        steps.append(Step("setup", probe.in_shell(spike.setup_cmd), seconds=limit, required=True))
     steps += [*agent.checks(), _falsifier("baseline", seal, limit), Snapshot("prepared", keep=False)]
     return Stage("prepare", steps, files=_probe_files())
 

@@ -169,3 +169,16 @@ def test_looking_never_loads_paramiko(cli, command):
     imported = subprocess.run(arguments, env=cli.env, capture_output=True, text=True).stderr
     assert "remote_spike.cli.main" in imported
     assert "paramiko" not in imported
+
+
+def test_an_ascii_locale_and_a_closed_stdin_make_no_difference(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", {"app/é.txt": "one"}, allowed_paths="app/")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    closed = ["sh", "-c", 'exec "$@" <&-', "sh"]
+    result = cli.run("local", spike, f"{HONEST}; rm app/*.txt", env=ascii_only, prefix=closed)
+    assert (result.code, result.json["changed"]) == (0, ["app/total.py", "app/é.txt"])
+
+
+def test_set_up_may_be_written_for_bash(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", {"env.sh": "true"}, setup_cmd="source ./env.sh && [[ -d app ]]")
+    assert cli.run("local", spike, HONEST).code == 0
