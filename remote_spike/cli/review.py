@@ -85,7 +85,8 @@ def bundle(
         return
     signed = "signed" if sign else "not signed (--sign KEY signs it)"
     output.line(
-        ("Bundled ", "bold green"), f"run {found.id}, a {verdict}, in {file}: {size(len(content))}, {signed}"
+        ("Bundled ", "bold green"),
+        f"run {found.id}, a {verdict}, in {file}: a {size(len(content))} zip, {signed}",
     )
     if verdict == "ship":
         output.line(

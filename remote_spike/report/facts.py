@@ -9,6 +9,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import duration, plural
 from remote_spike.model.verdict import GATES, Gate, Usage, Verdict
 from remote_spike.store.run import Run
+from remote_spike.store.runs import listing
 from remote_spike.trial.disclosure import Disclosure
 
 _MEANINGS = {
@@ -114,14 +115,22 @@ def _usage(usage: Usage) -> str:
 
 
 def _earlier(run: Run) -> tuple[Attempt, ...]:
-    found: dict[str, Attempt] = {}
-    while (name := run.record.rerun_of) and name not in found:
-        run = Run(run.home, name)
-        try:
-            verdict = run.verdict()
-        except SpikeError:
-            found[name] = Attempt(name, "unreadable")
-            continue
-        outcome = verdict.verdict or ("no verdict" if run.folder.exists() else "no longer stored")
-        found[name] = Attempt(name, outcome, tuple(dict.fromkeys(r.code for r in verdict.reasons)))
-    return tuple(found.values())
+    """Every try at this spike, not only by `rerun`: the reviewer should know how many it took."""
+    record = run.record
+    names = [
+        each["run"]
+        for each in listing(run.home)
+        if (each["directory"], each["spike"]) == (record.directory, record.spike)
+        and each["created"] < record.created
+    ]
+    names += [record.rerun_of] if record.rerun_of else []
+    return tuple(_attempt(Run(run.home, name)) for name in dict.fromkeys(names))
+
+
+def _attempt(run: Run) -> Attempt:
+    try:
+        verdict = run.verdict()
+    except SpikeError:
+        return Attempt(run.id, "unreadable")
+    outcome = verdict.verdict or ("no verdict" if run.folder.exists() else "no longer stored")
+    return Attempt(run.id, outcome, tuple(dict.fromkeys(reason.code for reason in verdict.reasons)))

@@ -33,15 +33,20 @@ def write_evidence_file(run: Run, watcher: Watcher) -> None:
         watcher.say(f"The verdict was not copied to {path}: {error.strerror}.")
 
 
+def judged_patch(run: Run) -> bytes:
+    content, judged = run.diff(), run.verdict().patch
+    if judged and judged != documents.digest(content):
+        raise SealDamaged(f"The stored patch of run {run.id} is not the one that was judged.")
+    return content
+
+
 def patch_to_apply(run: Run, force: bool) -> bytes:
-    verdict, content = run.verdict(), run.diff()
+    verdict = run.verdict()
     if verdict.verdict != "ship" and not force:
         state = f"is a {verdict.verdict}" if verdict.verdict else "has no verdict yet"
         remedy = f"Read it with `remote-spike diff {run.id}`; --force applies it anyway."
         raise SpikeError("not_a_ship", f"Run {run.id} {state}, and only a ship is applied.", remedy)
-    if verdict.patch and verdict.patch != documents.digest(content):
-        raise SealDamaged(f"The stored patch of run {run.id} is not the one that was judged.")
-    if not content:
+    if not (content := judged_patch(run)):
         raise SpikeError("no_patch", f"Run {run.id} has no patch to apply.", "See `remote-spike show`.")
     return content
 

@@ -13,6 +13,7 @@ from remote_spike.model.files import Entry
 from remote_spike.model.verdict import Verdict
 from remote_spike.store import documents
 from remote_spike.store.run import Run
+from remote_spike.trial.delivery import judged_patch
 
 MASK = "[secret]"
 _SHORTEST_SECRET, _TELLING_START = 8, 16
@@ -43,10 +44,7 @@ class Disclosure:
 
     def patch(self) -> bytes:
         """The patch that was judged. It is not masked."""
-        content, judged = self._run.diff(), self._run.verdict().patch
-        if judged and judged != documents.digest(content):
-            raise SealDamaged(f"The stored patch of run {self._run.id} is not the one that was judged.")
-        return content
+        return judged_patch(self._run)
 
     def logs(self) -> list[Path]:
         """None at all where a secret was sent: a program can print one in more ways than can be masked."""

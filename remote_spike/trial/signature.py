@@ -41,8 +41,9 @@ def sign(content: bytes, key: Path, *, may_ask: bool) -> bytes:
 
 
 def read_signers(path: Path) -> bytes:
+    """A bare public key, as in a `.pub` file, names no signer, and ssh-keygen would pass over it."""
     try:
-        return path.read_bytes()
+        return re.sub(rb"(?m)^(?=(?:ssh|ecdsa|sk)-\S+ +AAAA)", b"a-listed-key ", path.read_bytes())
     except OSError as error:
         remedy = "Give a file with lines such as `dev@example.com ssh-ed25519 AAAA...`."
         raise SpikeError("bad_signers", f"{path} cannot be read: {error.strerror}.", remedy) from error

@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 from remote_spike.model.text import one_line
 from remote_spike.model.verdict import GATES, Finding
 from remote_spike.report import diffs, markdown
-from tests.support.cli import BUGGY, FIXED, TEST, make_spike
+from tests.support.cli import BUGGY, FIXED, HONEST, TEST, make_spike
 from tests.support.review import send
 
 MARKUP = "<img src=x onerror=alert(1)> ``a`b **c** [d](e) [bold]f | ]]> &amp; @octocat"
@@ -79,6 +79,9 @@ def test_a_kill_fails_in_junit_and_is_an_earlier_attempt_of_its_rerun(tmp_path):
     page = sent.cli("report", again, "--format", "html").out
     assert sent.verdict["run"] in page.partition("Earlier attempts")[2]
     assert "fixtures/oracle.json" in page.partition("Rejected changes")[2]
+    afresh = send(sent.directory, HONEST).report("md")
+    assert afresh.index(again) < afresh.index(sent.verdict["run"])
+    assert "Earlier attempts" not in sent.report("md")
 
 
 @pytest.mark.slow

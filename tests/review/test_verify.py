@@ -59,6 +59,15 @@ def test_allowed_signers_refuses_a_stranger_and_no_signature(cli, signed, bundle
     assert failure(cli("verify", bundle, checkout, *flags)).startswith("unsigned")
 
 
+@pytest.mark.slow
+def test_a_bare_public_key_will_do_for_the_allowed_signers(cli, signed, checkout):
+    def verify(key):
+        return cli("verify", signed, checkout, "--allowed-signers", signed.with_name(key), "--json")
+
+    assert verify("dev.pub").json["signature"]["state"] == "trusted"
+    assert failure(verify("other.pub")).startswith("wrong_signer")
+
+
 def test_digests_made_to_fit_break_the_signature(cli, signed, checkout, tmp_path):
     forged = forge(signed, tmp_path / "forged.zip", verdict={"elapsed_seconds": 0})
     assert failure(cli("verify", forged, checkout, "--json")).startswith("bad_signature")
