@@ -17,6 +17,7 @@ _LONGEST_PATH, _LONGEST_NAME, _MOST_HOPS = 4095, 255, 40
 # HFS+ skips these when it compares names.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 # Windows drops trailing dots and spaces, reads `:` as a stream and `\` as `/`, and knows a short name.
+_DEEPEST = 200  # folders; walking a tree is recursive
 _GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[:/\\])")
 
 
@@ -49,6 +50,8 @@ def _name_fault(change: Change) -> str | None:
         return "is no file name"
     if len(raw) > _LONGEST_PATH or any(len(name) > _LONGEST_NAME for name in raw.split(b"/")):
         return "is too long for a file name"
+    if change.before is None and path.count("/") > _DEEPEST:
+        return "is nested too deeply"
     if path.startswith("/") or ".." in path.split("/"):
         return "is outside the tree"
     if not {"", "."}.isdisjoint(path.split("/")):

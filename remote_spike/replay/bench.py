@@ -58,18 +58,22 @@ class Bench:
         layout = Layout(
             self.origin, self.copy, self._work, borrowed, self._hidden, read_only, self._inherited
         )
-        with self.sandbox.enter(layout) as launch, self._cargo_target(launch):
-            ending = process.run(
-                launch.prefix,
-                probe.wrap(command, plant=plant),
-                cwd=self.copy,
-                environment=environment.for_run(layout, launch),
-                timeout=timeout,
-                log=log,
-                log_limit=log_limit,
-                stop=self._stopped,
-            )
-        if not ending.started and not ending.timed_out:
+        # A file that the sandbox is to hide may vanish just before it is mounted, so try a second time.
+        for _ in range(2):
+            with self.sandbox.enter(layout) as launch, self._cargo_target(launch):
+                ending = process.run(
+                    launch.prefix,
+                    probe.wrap(command, plant=plant),
+                    cwd=self.copy,
+                    environment=environment.for_run(layout, launch),
+                    timeout=timeout,
+                    log=log,
+                    log_limit=log_limit,
+                    stop=self._stopped,
+                )
+            if ending.started or ending.timed_out:
+                break
+        else:
             raise SpikeError(
                 "sandbox_unavailable",
                 f"The test command could not be started: {last_lines(plain_output(ending.tail), 3)}.",

@@ -7,6 +7,7 @@ import os
 import secrets
 import selectors
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -19,8 +20,10 @@ from remote_spike.host.logs import CappedLog
 
 _TAIL_BYTES = 64 * 1024
 _POLL_SECONDS = 0.05
-# Standard input starts as a pipe to us. One byte down it tells a failed sandbox from a failed test.
+# Standard input starts as a socket to us. One byte down it tells a failed sandbox from a failed test.
 _ANNOUNCE = "echo >&0; exec </dev/null\n"
+# A sandbox dies with us. Without one, this ends the group when our end of the socket closes.
+_DIE_WITH_US = "( { read -r _; kill -KILL 0; } <&3 >/dev/null 2>&1 & ) 3<&0\n"
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,13 @@ def run(
     log.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         capped = stack.enter_context(contextlib.closing(CappedLog(str(log), log_limit)))
-        (heard, announce), (pipe, sink) = os.pipe(), os.pipe()
+        heard, announce = (end.detach() for end in socket.socketpair())
+        pipe, sink = os.pipe()
         stack.callback(os.close, heard)
         stack.callback(os.close, pipe)
         try:
             child = subprocess.Popen(
-                [*prefix, "/bin/sh", "-c", _ANNOUNCE + script],
+                [*prefix, "/bin/sh", "-c", ("" if prefix else _DIE_WITH_US) + _ANNOUNCE + script],
                 cwd=cwd,
                 env={**environment, processes.MARK: mark},
                 stdin=announce,

@@ -15,7 +15,7 @@ def new(path, kind="file"):
         *("/etc/passwd", "../x", "a/../../x", "a//b", "a/", "", "./a", "a\0b", "x" * 256, "a/" * 3000 + "b"),
         *(".git/hooks/pre-commit", "a/.GIT/config", ".git./config", ".git /x", "GIT~1/config", ".Git"),
         *(".g\u200cit/config", ".git::$INDEX_ALLOCATION/x", "a\\.git\\config", ".git/x/.git"),
-        *("\ud800", "\udcc3\udca9"),
+        *("\ud800", "\udcc3\udca9", "a/" * 1200 + "b"),
     ],
     ids=lambda path: ascii(path[:30]),
 )

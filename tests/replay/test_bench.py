@@ -180,6 +180,32 @@ def test_a_report_that_is_a_link_or_a_pipe_is_not_read(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
+def test_without_a_sandbox_the_command_dies_with_us(project):
+    copy = project.bench().copy
+    command = 'python -c \'import fcntl, os, time; fcntl.flock(os.open("lock", os.O_CREAT), fcntl.LOCK_EX); '
+    command += 'open("alive", "w"); time.sleep(100)\''
+    program = f"""
+from pathlib import PosixPath
+from remote_spike.replay import bench, sandbox
+bench.Bench(
+    origin={project.origin!r}, scratch={project.state / "scratch"!r}, sandbox=sandbox.choose("off"), hidden=[]
+).run({command!r}, timeout=100, log={project.log!r}, log_limit=99)"""
+    with subprocess.Popen([sys.executable, "-c", program]) as home:
+        wait_for((copy / "alive").exists)
+        assert not is_free(copy / "lock")
+        home.kill()
+    wait_for(lambda: is_free(copy / "lock"))
+
+
+def test_a_sandbox_that_fails_to_start_once_is_tried_again(boxed, tmp_path, monkeypatch):
+    bench, tried = boxed.bench(), tmp_path / "tried"
+    script = f'#!/bin/sh\n[ -e {tried} ] && exec {shutil.which("bwrap")} "$@"\n: >{tried}; exit 1'
+    boxed.write({"bin/bwrap": script}, root=tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert bench.run("exit 7", timeout=20, log=boxed.log, log_limit=1000).exit_code == 7
+    assert tried.exists()
+
+
 def test_a_sandbox_that_fails_is_an_error_not_a_red_result(boxed, tmp_path, monkeypatch):
     bench = boxed.bench()
     boxed.write({"bin/bwrap": "#!/bin/sh\necho 'bwrap: scripted refusal' >&2; exit 1"}, root=tmp_path)
