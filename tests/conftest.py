@@ -17,6 +17,7 @@ def cli(tmp_path):
 def host(tmp_path_factory):
     """A real SSH server on loopback, shared by the tests that do it no harm."""
     with SshServer(tmp_path_factory.mktemp("host")) as server:
+        server.lend_pytest()
         yield server
 
 

@@ -6,6 +6,7 @@ in the same way. Under root, the account exists only in the server's private mou
 
 import contextlib
 import functools
+import importlib.metadata
 import os
 import pwd
 import shlex
@@ -100,6 +101,7 @@ class SshServer:
         self.home = self._base / "home"
         self.authorized_keys = self.home / ".ssh/authorized_keys"
         self._login = self._base / "login"
+        self._library = self._base / "library"
         self._make_home()
         self._write_login()
         self.change_host_key()
@@ -143,6 +145,16 @@ class SshServer:
             subprocess.run(["chown", "-hR", f"{self.uid}:{self.gid}", path], check=True)
         return path
 
+    def lend_pytest(self):
+        """Let the account import our pytest, which its own Python may lack."""
+        for name in ("pytest", "iniconfig", "packaging", "pluggy", "pygments"):
+            for file in importlib.metadata.files(name):
+                if ".." not in file.parts and file.locate().exists():
+                    (self._library / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(file.locate(), self._library / file)
+        self.give(self._library)
+        self._write_login(PYTHONPATH=self._library)
+
     def _serve(self, connection):
         self.connections += 1
         self._open.add(connection)
@@ -170,10 +182,11 @@ class SshServer:
             (self.home / name).write_text(f"echo {NOISE}\n")
         self.give(self.home)
 
-    def _write_login(self):
+    def _write_login(self, **extra):
         """Every session passes through this script, which sets the account's shell, home and PATH."""
         variables = {"HOME": self.home, "PATH": self.path, "SHELL": self.shell, "USER": self.user, "SHLVL": 0}
-        command = ["/usr/bin/env", *(f"{name}={value}" for name, value in variables.items()), self.shell]
+        settings = [f"{name}={value}" for name, value in {**variables, **extra}.items()]
+        command = ["/usr/bin/env", *settings, self.shell]
         if ROOT and (self.kind == "asyncssh" or not self.private_account):
             ids = [f"--reuid={self.uid}", f"--regid={self.gid}", "--clear-groups"]
             command = [shutil.which("setpriv"), *ids, *command]
