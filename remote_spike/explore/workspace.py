@@ -19,6 +19,7 @@ from remote_spike.model.errors import BadEvidence, HostLost
 from remote_spike.model.files import Change, Entry
 from remote_spike.model.seal import Seal
 from remote_spike.model.text import duration, last_lines, plain_output, plural, size
+from remote_spike.replay.probe import in_shell
 from remote_spike.store.home import Home
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.ignore import ignored
@@ -63,7 +64,7 @@ class Workspace:
     def prepare(self, checks: Sequence[Step] = ()) -> Outcome:
         """Send the tree, then run the set-up command and `checks`. None of it is on a job's clock."""
         command, limit = self._terms.setup_cmd, self._terms.setup_seconds
-        setup = [Step("setup", command, seconds=limit, required=True)] if command else []
+        setup = [Step("setup", in_shell(command), seconds=limit, required=True)] if command else []
         outcome = self._run(Stage("prepare", [*setup, *checks, Snapshot("prepared", keep=False)]), 2 * limit)
         if setup:
             _check(outcome, "setup", "--setup-cmd", f"--setup-cmd took over {duration(limit)}")

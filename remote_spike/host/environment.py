@@ -20,6 +20,19 @@ _START = b"remote-spike-environment\n"
 _QUESTION = f"echo {_START.decode().strip()}; /usr/bin/env -0"
 _MOST_SAID = 2**24  # a login script may print without end
 _SHELL_OWN = ("PWD", "OLDPWD", "SHLVL", "_", "PS1")
+# Debian and Ubuntu leave ensurepip out of python3. Their own pip wheel can be fetched without sudo.
+_ADD_PIP = """\
+set -e
+cd .venv
+mkdir -p apt/partial
+apt="apt-get -q -o Dir::State::Lists=./apt -o Dir::Cache=./apt"
+$apt update
+$apt download python3-pip-whl
+dpkg -x ./*.deb apt
+bin/python -m zipfile -e apt/usr/share/python-wheels/pip-*.whl lib/*/site-packages
+rm -r apt ./*.deb
+"""
+_FALLBACKS = {"python": 'exec python3 "$@"\n', "spike-add-pip": _ADD_PIP}
 
 
 class Login:
@@ -98,7 +111,8 @@ def _merge_paths(*paths: str) -> str:
 
 def for_job(job: JobFolder, base: dict[str, str]) -> dict[str, str]:
     workspace, fallbacks = job.workspace, job.path("fallbacks")
-    files.write(f"{fallbacks}/python", [b'#!/bin/sh\nexec python3 "$@"\n'], 0o755)
+    for name, script in _FALLBACKS.items():
+        files.write(f"{fallbacks}/{name}", [f"#!/bin/sh\n{script}".encode()], 0o755)
     path = [
         f"{workspace}/.venv/bin",
         f"{workspace}/node_modules/.bin",

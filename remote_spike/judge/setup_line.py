@@ -10,14 +10,8 @@ import tomllib
 from collections.abc import Callable, Collection
 from typing import Any
 
-# Debian and Ubuntu leave ensurepip out of python3. Their own pip wheel can be fetched without sudo.
-MAKE_VENV = (
-    "python3 -m venv .venv || (cd .venv && mkdir -p apt/partial && "
-    'apt="apt-get -q -o Dir::State::Lists=./apt -o Dir::Cache=./apt" && $apt update && '
-    "$apt download python3-pip-whl && dpkg -x *.deb apt && "
-    "bin/python -m zipfile -e apt/usr/share/python-wheels/pip-*.whl lib/*/site-packages && rm -r apt *.deb)"
-)
-PIP_INSTALL = f"{MAKE_VENV} && .venv/bin/python -m pip install"
+# The host program supplies spike-add-pip, for a python3 that comes without pip.
+PIP_INSTALL = "(python3 -m venv .venv || spike-add-pip) && .venv/bin/python -m pip install"
 
 _RUNNERS = ("pytest", "tox", "nox", "coverage", "nose2", "poetry", "hatch", "pdm")
 _REQUIREMENTS = re.compile(
