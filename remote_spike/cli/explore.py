@@ -29,7 +29,7 @@ _JOBS = "Jobs"
 
 def explore(
     target: options.Target,
-    directory: Annotated[Path, Argument(metavar="[DIR]", help="The project.")] = HERE,
+    directory: Annotated[Path, Argument(metavar="DIR", help="The project.")] = HERE,
     *,
     flags: AnswerFlags,
     job_timeout: Annotated[

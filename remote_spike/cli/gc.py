@@ -17,7 +17,7 @@ from remote_spike.trial import housekeeping
 
 
 def gc(
-    target: Annotated[str | None, Argument(metavar="[TARGET]", help="Also free space on this host.")] = None,
+    target: Annotated[str | None, Argument(metavar="TARGET", help="Also free space on this host.")] = None,
     *,
     older_than: Annotated[
         float, Option(min=0, max=36500, metavar="DAYS", help="Let the sealed trees of runs this old go.")

@@ -108,7 +108,7 @@ def _save(file: Path, content: bytes) -> None:
 def verify(
     file: Annotated[Path, Argument(metavar="FILE", help="A bundle.")],
     directory: Annotated[
-        Path, Argument(metavar="[DIR]", help="Your checkout's spike directory, with or without the patch.")
+        Path, Argument(metavar="DIR", help="Your checkout's spike directory, with or without the patch.")
     ] = HERE,
     *,
     allowed_signers: Annotated[

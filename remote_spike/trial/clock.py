@@ -21,8 +21,8 @@ def elapsed(start: Instant) -> tuple[float, float]:
     moment = now()
     wall = max(moment.wall - start.wall, 0)
     if moment.boot != start.boot or moment.steady < start.steady:
-        # Restarted since: at least the time since boot has passed, whatever the wall clock says.
-        return moment.steady, max(wall, moment.steady)
+        # After a restart the time since boot has passed, unless the state has moved to another machine.
+        return min(wall, moment.steady), max(wall, moment.steady)
     return moment.steady - start.steady, max(wall, moment.steady - start.steady)
 
 
