@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from remote_spike.formats.playbook import Playbook
-from remote_spike.job import survey
+from remote_spike.job import programs, survey
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Step, Tree
@@ -24,6 +24,7 @@ from remote_spike.replay import sandbox
 _INSTALL_SECONDS = 1800
 _LEAST_DISK, _AMPLE_DISK, _AMPLE_MEMORY = 50 * MB, 500 * MB, 256 * MB
 _NO_NPM = 69
+_NODE_MAJOR = 24
 _ANY_AGENT = Playbook("")
 _TOOLS = {"SPIKE_TOOLS": "../../tools"}
 
@@ -142,8 +143,9 @@ def _credentials(found: Survey, book: Playbook) -> Check:
 def _install_command(book: Playbook) -> str:
     start = 'mkdir -p "$SPIKE_TOOLS/bin" && cd "$SPIKE_TOOLS" || exit\n'
     if book.install.npm:
+        fetch_node = programs.inline("nodejs", {"major": _NODE_MAJOR})
         return (
-            f"{start}command -v npm || exit {_NO_NPM}\n"
+            f"{start}command -v npm || ( ({fetch_node}) && npm --version) || exit {_NO_NPM}\n"
             f'npm install --global --prefix "$PWD" --cache "$SPIKE_SCRATCH" {shlex.quote(book.install.npm)}'
         )
     if book.install.pypi and book.probe:
@@ -161,10 +163,11 @@ def _installation(outcome: Outcome, book: Playbook) -> Check:
     ran, package = outcome.steps.get("install"), book.install.npm or book.install.pypi
     if ran and not ran.exit_code:
         return Check("install", "ok", f"{package}, in the remote root's tools/")
+    said = last_lines(plain_output(outcome.tail("install")), 8)
     if ran and ran.exit_code == _NO_NPM:
-        remedy = "Install Node.js 20 or newer there first; nvm needs no sudo."
-        return Check("install", "problem", f"{package} comes from npm, which the host lacks.", remedy)
-    detail = f"{package} did not install.\n{last_lines(plain_output(outcome.tail('install')), 8)}".strip()
+        detail = f"{package} comes from npm, which the host lacks.\n{said}".strip()
+        return Check("install", "problem", detail, "Install Node.js 20 or newer there, then try again.")
+    detail = f"{package} did not install.\n{said}".strip()
     return Check(
         "install", "problem", detail, f"Check the host's network and disk. {book.install.hint}".strip()
     )
