@@ -25,9 +25,7 @@ def init(
     allow: Annotated[
         list[str] | None, Option(metavar="PATH", help="What the agent may change. Repeatable.")
     ] = None,
-    budget: Annotated[
-        str | None, Option(metavar="TIME", show_default="90m", help="Such as 45m or 1h30m.")
-    ] = None,
+    budget: Annotated[str | None, Option(metavar="TIME", help="Such as 45m or 1h30m. Default: 90m.")] = None,
     setup_cmd: Annotated[
         str | None,
         Option(

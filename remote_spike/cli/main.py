@@ -7,9 +7,10 @@ import gc
 import importlib
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from remote_spike import __version__
 from remote_spike.cli import command, output
@@ -56,6 +57,25 @@ COMMANDS: dict[str, dict[str, str]] = {
 }
 
 
+class _BareFlags:
+    """typer's help puts `<bool>` after a flag, which reads as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareFlags, TyperCommand):
+    pass
+
+
+class _Group(_BareFlags, TyperGroup):
+    pass
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"remote-spike {__version__}")
@@ -77,6 +97,7 @@ def build(only: str | None = None) -> typer.Typer:
     """Loading every command costs more than a short run does, so `only` loads just the one."""
     app = typer.Typer(
         name="remote-spike",
+        cls=_Group,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -88,7 +109,7 @@ def build(only: str | None = None) -> typer.Typer:
             if name == only or not known:
                 module, function = place.split(":")
                 action = getattr(importlib.import_module(f"remote_spike.cli.{module}"), function)
-                app.command(name, rich_help_panel=panel)(command.wrap(action))
+                app.command(name, cls=_Command, rich_help_panel=panel)(command.wrap(action))
     return app
 
 

@@ -17,11 +17,11 @@ from remote_spike.transport.target import parse_target
 
 Targets = Annotated[
     list[str] | None,
-    Option("--on", metavar="TARGET", show_default="`hosts` in config.toml", help="A host. Repeatable."),
+    Option("--on", metavar="TARGET", help="A host. Repeatable. Default: `hosts` in config.toml."),
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", "-j", min=1, metavar="N", show_default="1", help="Spikes at a time on each host."),
+    Option("--jobs", "-j", min=1, metavar="N", help="Spikes at a time on each host. Default: 1."),
 ]
 
 

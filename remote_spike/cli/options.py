@@ -35,7 +35,7 @@ Keep = Annotated[bool, Option("--keep", help="Leave the workspace on the host af
 Detach = Annotated[bool, Option("--detach", help="Exit once the clock runs; `attach` collects the verdict.")]
 Patience = Annotated[
     float | None,
-    Option(min=0, metavar="SECONDS", show_default="120", help="How long to keep trying a lost host."),
+    Option(min=0, metavar="SECONDS", help="How long to keep trying a lost host. Default: 120."),
 ]
 HERE = Path()
 
@@ -66,10 +66,7 @@ class LinkFlags:
     remote_root: Annotated[
         str | None,
         Option(
-            metavar="DIR",
-            show_default="~/.remote-spike",
-            help="Our folder on the host.",
-            rich_help_panel=_LINK,
+            metavar="DIR", help="Our folder on the host. Default: ~/.remote-spike.", rich_help_panel=_LINK
         ),
     ] = None
 

@@ -182,3 +182,9 @@ def test_an_ascii_locale_and_a_closed_stdin_make_no_difference(cli, tmp_path):
 def test_set_up_may_be_written_for_bash(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", {"env.sh": "true"}, setup_cmd="source ./env.sh && [[ -d app ]]")
     assert cli.run("local", spike, HONEST).code == 0
+
+
+def test_help_gives_a_flag_no_value(cli):
+    assert re.search(
+        r"--detach +Exit once", cli("run", "--help", env={"COLUMNS": "120", "NO_COLOR": "1"}).out
+    )
