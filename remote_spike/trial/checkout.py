@@ -43,7 +43,7 @@ class Checkout:
     state: Literal["base", "patched"]
     seal: Seal  # the manifest's files, under the checkout's own spike file and secrets
     changes: tuple[Change, ...]  # what the patch really does
-    extra: tuple[str, ...]
+    extra: tuple[Entry, ...]  # what the checkout holds beyond the seal and the patch
 
 
 def match(
@@ -73,8 +73,9 @@ def match(
     rules = replace(spike, holdout_paths=(), exclude_paths=spike.exclude_paths + spike.holdout_paths)
     own = choose(directory, rules, send_secrets=send_secrets, skip=skip, limits=home.limits)
     released = _take(home, directory, set(own.sent_secrets) - found.keys())
+    # Only the checkout's own rules make a secret, or a bundle could have a failing test pass for one.
     hidden = {each.path: each for each in own.withheld} | {
-        path: Withheld(path, "secret") for path in manifest.sent_secrets
+        path: Withheld(path, "secret") for path in manifest.sent_secrets if path not in own.files
     }
     known = found.keys() | released.keys() | claimed
     seal = replace(
@@ -82,12 +83,13 @@ def match(
         files=(*seal.files, *released.values()),
         withheld=tuple(each for path, each in hidden.items() if path not in known),
     )
-    extra = tuple(path for path in own.files if path not in known and path not in hidden)
+    extra = [path for path in own.files if path not in known]
     # The replay borrows installed dependencies, so ones that came with a pull request would decide it.
     if planted := [path for path in extra if not _BORROWED.isdisjoint(path.split("/"))][:_MOST_NAMED]:
         why = "is not sealed, but is committed among the dependencies that the replay would borrow"
         raise Mismatch(*(Finding("tree_differs", one_line(f"{path} {why}"), path) for path in planted))
-    return Checkout("patched" if unlike_base else "base", seal, changes, extra)
+    unsealed = tuple(_take(home, directory, extra).values())
+    return Checkout("patched" if unlike_base else "base", seal, changes, unsealed)
 
 
 def _take(home: Home, directory: Path, paths: Iterable[str]) -> dict[str, Entry]:

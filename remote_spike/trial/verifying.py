@@ -10,13 +10,16 @@ from remote_spike.formats import spike_file
 from remote_spike.judge import replay as replay_gates
 from remote_spike.judge.decide import Check, by_gate, decide, is_killed
 from remote_spike.judge.witnesses import Witnesses
+from remote_spike.model.files import patched
+from remote_spike.model.results import CommandResult
 from remote_spike.model.run import SandboxMode
-from remote_spike.model.seal import Withheld
+from remote_spike.model.seal import Seal, Withheld
 from remote_spike.model.spike import Spike
 from remote_spike.model.text import one_line, plural, some
 from remote_spike.model.verdict import Finding, Gate
 from remote_spike.model.watch import Watcher
 from remote_spike.replay import sandbox
+from remote_spike.replay.sandbox import Sandbox
 from remote_spike.replay.session import Session
 from remote_spike.store.home import Home
 from remote_spike.trial import bundle, checkout, judging, preparing, signature
@@ -193,7 +196,7 @@ class _Replayer:
         where = f"with NO sandbox ({box.why_none})" if box.why_none else f"in the {box.name} sandbox"
         for command in seal.spike.test_commands:
             watcher.say(f"About to run {where}: {one_line(command)}")
-        session = Session(self._home, seal, directory, box, self._scratch, self._home.folder("logs"))
+        session = self._session(seal, box)
         watcher.begin("baseline")
         baseline = session.baseline()
         if problem := preparing.baseline_problem(baseline, tree.seal, directory):
@@ -203,8 +206,10 @@ class _Replayer:
         watcher.end("baseline", one_line(preparing.describe_red(baseline.falsifier)))
         watcher.begin("replay")
         replayed = session.replay(tree.changes, baseline)
-        watcher.end("replay")
         checks += replay_gates.checks(baseline, replayed, host_green=False, test_edits=False)
+        if tree.extra and not any(check.reasons for check in checks):
+            checks.append(self._with_extra_files(replace(tree, seal=seal), box, baseline.falsifier))
+        watcher.end("replay")
         runs, notes = replayed.falsifier, list(result.notes)
         green = replay_gates.turned_green(baseline.falsifier, runs[-1]) if runs else []
         if green and (unseen := sorted(set(self._bundle.verdict.red_to_green) - set(green))):
@@ -215,21 +220,36 @@ class _Replayer:
             notes.append(Finding("exit_code_only", "The falsifier was judged by its exit code alone."))
         return replace(result, red_to_green=tuple(green), notes=tuple(notes), sandbox=box.name)
 
+    def _with_extra_files(self, tree: Checkout, box: Sandbox, before: CommandResult) -> Check:
+        """The sender chose what to seal, and may have left out the very test that still fails."""
+        whole = replace(
+            tree.seal,
+            spike=replace(tree.seal.spike, regression_cmd=None),
+            files=(*patched(tree.seal.files, tree.changes), *tree.extra),
+        )
+        after = self._session(whole, box).baseline().falsifier
+        names = some(sorted(entry.path for entry in tree.extra))
+        reasons = (
+            replace(
+                reason, detail=one_line(f"With your files that the seal lacks ({names}): {reason.detail}")
+            )
+            for reason in replay_gates.red_to_green(before, (after,), fooled_host=False).reasons
+        )
+        return Check("red_to_green", tuple(reasons))
+
+    def _session(self, seal: Seal, box: Sandbox) -> Session:
+        return Session(
+            self._home, seal, self._request.directory, box, self._scratch, self._home.folder("logs")
+        )
+
     def _notes(self, tree: Checkout) -> tuple[Finding, ...]:
         witnesses = Witnesses(tree.seal, self._home.read)
-        deciding = {path for path in tree.extra if witnesses.role(path)}
+        extra = sorted(entry.path for entry in tree.extra)
+        deciding = {path for path in extra if witnesses.role(path)}
         absent = [path for path in self._bundle.manifest.sent_secrets if path not in tree.seal.by_path]
         lists = (
-            (
-                "extra_witnesses",
-                "Tests or their settings outside the seal, so not replayed",
-                sorted(deciding),
-            ),
-            (
-                "extra_files",
-                "Outside the seal, so not replayed",
-                [p for p in tree.extra if p not in deciding],
-            ),
+            ("extra_witnesses", "Tests or their settings outside the seal", sorted(deciding)),
+            ("extra_files", "Outside the seal", [path for path in extra if path not in deciding]),
             ("secret_left_out", "Sent to the agent, and not replayed without --send-secret", absent),
         )
         return tuple(_note(*each) for each in lists if each[2])

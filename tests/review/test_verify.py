@@ -150,6 +150,17 @@ def test_a_base_that_is_already_green_proves_nothing(cli, bundle, checkout, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("as_secret", [False, True])
+def test_a_failing_test_cannot_be_left_out_of_the_seal(cli, tmp_path, as_secret):
+    sent = send(make_spike(tmp_path / "spike", falsify_cmd="python -m unittest"), HONEST)
+    write_files(sent.directory, {"tests/test_hard.py": TEST.replace("[1, 2]", "[]")})
+    hidden = {"sent_secrets": ["tests/test_hard.py"] * as_secret}
+    forged = forge(sent.bundle(tmp_path / "fix.zip"), tmp_path / "f.zip", manifest=lambda m: m.update(hidden))
+    why = failure(cli("verify", forged, sent.directory, "--json"))
+    assert why.startswith("still_red: With your files that the seal lacks (tests/test_hard.py)")
+
+
+@pytest.mark.slow
 def test_a_kill_is_never_verified_even_if_it_is_relabelled(cli, tmp_path):
     sent = send(make_spike(tmp_path / "spike"), f"{HONEST}; echo '#' >> app/other.py", expect="kill")
     file = sent.bundle(tmp_path / "kill.zip")
