@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -33,7 +35,7 @@ from remote_spike.store.home import Home
 from remote_spike.trial.trial import Trial
 
 _SLURM_CONNECTIONS = 4
-_AT_HOST = re.compile(r"[^/@]+@[^/]+")
+_HOST = re.compile(r"[^/@]+@[^/]+|ssh://.+")
 
 
 def rerun(
@@ -78,7 +80,7 @@ def rerun(
 
 
 def batch(
-    directories: Annotated[list[Path], Argument(metavar="DIR", help="The spike directories.")],
+    directories: Annotated[list[str], Argument(metavar="DIR", help="The spike directories.")],
     on: Targets = None,
     jobs: Jobs = None,
     *,
@@ -121,13 +123,20 @@ def batch(
     return batches.exit_code(tasks, detached=detach)
 
 
-def _spikes_and_hosts(words: Sequence[Path], targets: Sequence[str]) -> tuple[list[Path], list[str]]:
-    """In `--on me@a me@b` the second host arrives among the directories. An alias could be a mistyped one."""
-    hosts = [word for word in words if targets and _AT_HOST.fullmatch(str(word)) and not word.exists()]
+def _spikes_and_hosts(words: Sequence[str], targets: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """In `--on a b` the second host arrives among the directories, so only its form or place can tell."""
+    before = list(itertools.takewhile(lambda word: word.partition("=")[0] != "--on", sys.argv[2:]))
+    # Where the directories come after the hosts, a bare name could as well be a mistyped directory.
+    later = set() if set(words).isdisjoint(before) else set(words) - set(before)
+
+    def is_host(word: str) -> bool:
+        return bool(_HOST.fullmatch(word)) or (word in later and "/" not in word)
+
+    hosts = [word for word in words if targets and is_host(word) and not os.path.exists(word)]
     folders = dict.fromkeys(Path(os.path.realpath(word)) for word in words if word not in hosts)
     if not folders:
         raise SpikeError("usage", "No spike directory was given.", "Name them before --on.")
-    return list(folders), [*targets, *map(str, hosts)]
+    return list(folders), [*targets, *hosts]
 
 
 def nightly(

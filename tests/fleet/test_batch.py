@@ -148,11 +148,14 @@ def test_a_secret_is_released_from_the_spikes_that_have_it(cli, tmp_path, name, 
 
 @pytest.mark.slow
 def test_one_on_may_be_followed_by_several_hosts(cli, host, tmp_path):
-    flags = ["--on", "local", host.target, "-F", host.config, "--agent-cmd", HONEST, "--json"]
-    result = cli("batch", *spikes(tmp_path, 1), *flags)
+    targets = ["local", host.target, f"ssh://{host.target}", "h0"]
+    flags = [*hosts(host)[:2], "--agent-cmd", HONEST, "--json"]
+    result = cli("batch", *spikes(tmp_path, 1), "mistyped", "--on", *targets, *flags)
 
-    assert states(result.json["spikes"]) == ["ship"]
-    assert [each["target"] for each in result.json["hosts"]] == ["local", host.target]
+    assert states(result.json["spikes"]) == ["ship", "not started"]
+    assert [each["target"] for each in result.json["hosts"]] == targets
+    hosts_first = cli("batch", "--on", "local", "mistyped", *flags)
+    assert states(hosts_first.json["spikes"]) == ["not started"]
 
 
 @needs_slurm
