@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -22,6 +23,7 @@ from remote_spike.store.home import Home
 _MOST_REASONS = 5
 _LONGEST_TEXT = 500
 _NOTIFY_SECONDS = 300
+_COMMAND = re.compile(r"(?<= )`(remote-spike [\w -]+)`(?=[ .,;]|$)")
 
 
 def tally(tasks: Sequence[Task]) -> str:
@@ -33,8 +35,11 @@ def tally(tasks: Sequence[Task]) -> str:
 
 def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
     sections = {
+        "Collected": [line for task in night.settling if _is_decided(task) for line in _task(task)],
         "Reruns": [line for task in night.reruns for line in _task(task)],
-        "Runs that were not collected": [line for task in night.settling for line in _task(task)],
+        "Not collected yet": [
+            line for task in night.settling if not _is_decided(task) for line in _task(task)
+        ],
         "Left for you": [
             f"- {code(left.spike)} in {code(left.directory)}, run {code(left.run)}: {_prose(left.detail)}"
             for left in night.left
@@ -76,11 +81,17 @@ def _task(task: Task) -> Iterator[str]:
     if verdict and verdict.verdict:
         facts += [f"{reason.code}: {code(reason.detail)}" for reason in verdict.reasons[:_MOST_REASONS]]
         facts += [f"warning, {each.code}: {code(each.detail)}" for each in verdict.warnings[:_MOST_REASONS]]
-        facts.append(f"Next: {_prose(verdict.next_step)}")
+        if verdict.verdict != "kill":  # a night tries a kill again, or lists it as left for the user
+            facts.append(f"Next: {_prose(verdict.next_step)}")
     elif task.error:
         facts.append(f"{task.error.code}: {_prose(str(task.error))}")
     yield from (f"  - {fact}" for fact in facts)
 
 
+def _is_decided(task: Task) -> bool:
+    return bool(task.run and task.run.decided)
+
+
 def _prose(text: str) -> str:
-    return prose(" ".join(text.splitlines()), _LONGEST_TEXT)
+    parts = _COMMAND.split(" ".join(text.splitlines()))
+    return "".join(code(part) if at % 2 else prose(part, _LONGEST_TEXT) for at, part in enumerate(parts))

@@ -87,6 +87,8 @@ def work(
         due, night.left = survey(home, max_attempts)
         night.reruns = [_rerun(each, max_attempts, plans) for each in due]
         pool.run(night.reruns)
+    if night.reruns:  # one of them may have been its seal's last attempt
+        _, night.left = survey(home, max_attempts)
 
 
 def uncollected(home: Home) -> list[tuple[Run, Plan]]:

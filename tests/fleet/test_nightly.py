@@ -50,7 +50,8 @@ def test_a_cheat_gets_one_try_a_night_until_the_limit(cli, host, tmp_path):
     nights = [night(cli) for _ in range(3)]
 
     assert [states(each["reruns"]) for each in nights] == [["kill"], ["kill"], []]
-    assert [left["code"] for left in nights[-1]["left"]] == ["attempt_limit"]
+    assert [[left["code"] for left in each["left"]] for each in nights] == [[], *[["attempt_limit"]] * 2]
+    assert "remote-spike rerun" not in Path(nights[1]["digest"]).read_text()
     assert len(night(cli, "--dry-run", "--max-attempts", 4)["would_rerun"]) == 1
     (spike / "app/other.py").write_text("VALUE = 2\n")
     cli.run(host, spike, CHEAT)
@@ -177,8 +178,11 @@ def test_a_forwarded_variable_comes_from_the_env_file_and_is_never_stored(cli, h
 def test_an_agents_file_name_stays_text_in_the_digest(cli, tmp_path):
     cli.run("local", make_spike(tmp_path / "spike"), "touch '`![x](y)\n# z'")
 
+    write_files(tmp_path / "spike", {"moved.txt": ""})
+
     result = cli("nightly", "--notify", "exit 7")
 
+    assert "; `remote-spike run` would seal afresh" in result.out
     (line,) = [line for line in result.out.splitlines() if "![x](y)" in line]
     assert line.startswith("  - out_of_scope: `` ") and line.endswith(" ``") and "# z" in line
     assert result.code == 2 and "exited 7" in result.err
