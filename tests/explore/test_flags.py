@@ -24,7 +24,7 @@ from tests.explore.scripted import (
     totals,
 )
 from tests.support.cli import EXAMPLES, contents, git, wait_for, write_files
-from tests.support.ssh import SshServer
+from tests.support.ssh import NOISE, SshServer
 
 slow = pytest.mark.slow
 OWN = '"$SPIKE_EXPERIMENT_DIR"'
@@ -176,6 +176,7 @@ def test_timeouts_and_retries(cli, host, place, others_jobs, shared):
     assert catalog(project)["H1"][1:] == ["Failed", "experiment timeout"]
     assert (shared / "tries").read_text() == "try\n" * 4
     assert "Try 1 failed: run.sh exited 1" in findings(project, 2)
+    assert NOISE not in findings(project, 1), "the account's .bashrc is no part of an experiment"
     assert scripted.workspaces(host) == others_jobs
 
 
