@@ -13,6 +13,7 @@ MARK = f"<!-- remote-spike format {FORMAT} -->"
 _MARK = re.compile(r"<!-- remote-spike format (\d{1,9}) -->")
 # What would open a tag, a link's target or an image.
 _ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|(?<=!)\[")
+_SPAN = re.compile(r"((?<!\S)`[^`|\n]+`(?!`))")
 _ENTITY = re.compile(r"&#(60|40|58|91);")
 _RULING = r"(?<![a-z])(?:status|verdict)[*_` ]{0,8}[:=\n][\W_]{0,40}"
 _VERDICT = "confirmed|refuted|inconclusive"
@@ -33,7 +34,12 @@ def shorten(text: str, most: int) -> str:
 
 
 def escape(text: str) -> str:
-    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", text)
+    """An entity would show as written in a code span, so spans are spared if no backtick is in doubt."""
+    parts = _SPAN.split(text)
+    if any("`" in part for part in parts[::2]):
+        parts = [text]
+    parts[::2] = [_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def unescape(text: str) -> str:

@@ -7,6 +7,7 @@ import re
 from remote_spike.judge.conventions import words
 
 _SHARED = 0.8
+_CODE = re.compile(r"`[^`]+`|\b\w+(?:\(\)|(?:_|\.(?=[a-z]{2})|(?<=[a-z])[A-Z])\w+)")
 FILLER = words(
     "a an the is are was were be been being it its this that these those of in on at to for by with from as "
     "and or when while if then than will would does do did has have had can really very actually also just s"
@@ -29,16 +30,27 @@ _OPPOSITES = (
 
 
 def near_duplicates(one: str, other: str) -> bool:
-    """Claims that differ in a number, a negation or a direction are different claims, however alike."""
+    """Claims that differ in a number, a name, a negation or a direction are different, however alike."""
     first, second = _terms(one), _terms(other)
     if not first or not second:
         return one.casefold() == other.casefold()
     differing = first ^ second
     if "not" in differing or (_figures(first - second) and _figures(second - first)):
         return False
+    if _names(one) - _words(other) and _names(other) - _words(one):
+        return False
     if any({_stem(word) for word in pair.split()} <= differing for pair in _OPPOSITES):
         return False
     return len(first & second) / len(first | second) >= _SHARED
+
+
+def _names(claim: str) -> set[str]:
+    """The words that are written as code: a function, a setting, a file."""
+    return _words(" ".join(_CODE.findall(claim)))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _figures(terms: set[str]) -> bool:

@@ -17,6 +17,8 @@ from remote_spike.model.limits import Limits
 from remote_spike.store.home import Home
 from tests.support.cli import contents, write_files
 
+_TEMPLATE = "raises an unhandled error when its input string holds only blank lines and tabs"
+
 
 @pytest.mark.parametrize(
     ("one", "other", "same"),
@@ -37,6 +39,9 @@ from tests.support.cli import contents, write_files
             "Big batches make nightly CSV import jobs slower",
             False,
         ),
+        (f"parse_date {_TEMPLATE}", f"parse_time {_TEMPLATE}", False),
+        (f"`load` {_TEMPLATE}", f"dump() {_TEMPLATE}", False),
+        (f"`parse_date` {_TEMPLATE}", f"Parse_date() always {_TEMPLATE}", True),
         ("缓存使延迟减半", "缓存使延迟减半了", True),
     ],
 )
@@ -116,6 +121,19 @@ def test_any_claim_stays_one_pending_hypothesis_and_one_row(text):
     once = catalog.merged("", {made: ""}, ())
     assert [number for number, _ in catalog.claims(once)] == [3]
     assert catalog.merged(once, {made: ""}, [made.name]) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("`Vec<T>` beats <b>", "`Vec<T>` beats &#60;b>"),
+        ("\\`<b>`", "\\`&#60;b>`"),
+        ("` a\n `<b>`", "` a\n `&#60;b>`"),
+        ("`a | <b>`", "`a | &#60;b>`"),
+    ],
+)
+def test_markup_is_escaped_except_in_what_is_surely_code(text, written):
+    assert markdown.escape(text) == written
 
 
 def test_the_catalog_keeps_what_a_person_changed():
