@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from typing import BinaryIO, Iterable, Iterator, Mapping
 
@@ -61,8 +62,14 @@ class Redactor:
     """Replaces secret values with their names, also where one straddles two reads."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        pairs = [(os.fsencode(value), f"[{name}]".encode()) for name, value in secrets.items() if value]
-        self._pairs = sorted(pairs, key=lambda pair: -len(pair[0]))
+        # Agents log in JSON, where a quote, a backslash or a line break is spelled differently.
+        names = {
+            os.fsencode(form): f"[{name}]".encode()
+            for name, value in secrets.items()
+            for form in (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+            if form
+        }
+        self._pairs = sorted(names.items(), key=lambda pair: -len(pair[0]))
         self._held = b""
 
     def whole(self, data: bytes) -> bytes:

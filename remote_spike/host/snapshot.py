@@ -12,6 +12,7 @@ from typing import Any, Iterable
 from . import files
 from .layout import JobFolder
 from .logs import Redactor
+from .objects import Damaged
 
 _TOOL_FOLDERS = frozenset(
     {".git", ".hg", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"}
@@ -21,7 +22,7 @@ _TOOL_FOLDER_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _DEEPEST = 64  # no source lies deeper, but a runaway copy of a folder into itself does
 
 
-def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
+def take(job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> list[str]:
     """Write `logs/STEP.changes`, a JSON row for each path; return those from which a secret was taken.
 
     A row is path, kind, size and hash, or the path alone if it was deleted. The step's `keep_files` and
@@ -41,7 +42,7 @@ def take(job: JobFolder, step: dict[str, Any], redactor: Redactor) -> list[str]:
         if path not in index or index[path][2] != files.signature(status):
             suspects[path] = status
     rows += [(path,) for path in index if path not in present]
-    reader = _Reader(job, step, redactor)
+    reader = _Reader(job, step, secrets)
     for path in _likeliest_first(suspects, index, folders):
         row = reader.row(path, suspects[path], index.get(path))
         if row:
@@ -75,10 +76,10 @@ def _likeliest_first(paths: Iterable[str], index: dict[str, Any], folders: set[s
 
 
 class _Reader:
-    def __init__(self, job: JobFolder, step: dict[str, Any], redactor: Redactor) -> None:
+    def __init__(self, job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> None:
         self._job = job
         self._root = job.workspace
-        self._redactor = redactor
+        self._secrets = secrets
         self._largest = step["largest"]
         self._files_left = step["keep_files"]
         self._bytes_left = step["keep_bytes"]
@@ -103,12 +104,20 @@ class _Reader:
             self._files_left -= 1
             self._bytes_left -= size
             with contextlib.suppress(OSError):
-                size, digest = self._keep(path, digest)
+                size, digest = self._keep(path, digest, sent)
         return (path, kind, size, digest)
 
-    def _keep(self, path: str, digest: str) -> tuple[int, str]:
+    def _keep(self, path: str, digest: str, sent: Any) -> tuple[int, str]:
         pieces = files.read(f"{self._root}/{path}")
-        size, kept = self._job.kept.add(self._redactor.stream(pieces))
+        size, kept = self._job.kept.add(Redactor(self._new_secrets(sent)).stream(pieces))
         if kept != digest:
             self.redacted.append(path)
         return size, kept
+
+    def _new_secrets(self, sent: Any) -> dict[str, str]:
+        """A value that the file came with, as a password `postgres` may, is part of the user's code."""
+        before = b""
+        if sent and self._secrets:
+            with contextlib.suppress(Damaged):
+                before = b"".join(self._job.cache.read(sent[1]))
+        return {name: value for name, value in self._secrets.items() if os.fsencode(value) not in before}

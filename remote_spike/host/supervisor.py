@@ -20,7 +20,6 @@ from . import environment, files, processes, snapshot
 from .clock import steady
 from .command import Command
 from .layout import JobFolder, Refusal
-from .logs import Redactor
 
 
 def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]]) -> None:
@@ -162,7 +161,7 @@ class Supervisor:
 def _snapshot(job: JobFolder, stage: str, step: dict[str, Any], secrets: dict[str, str]) -> None:
     job.drop_ballast()
     if not os.path.exists(job.path("logs", step["name"] + ".changes")):
-        redacted = snapshot.take(job, step, Redactor(secrets))
+        redacted = snapshot.take(job, step, secrets)
         job.record(stage, "snapshot", step=step["name"], redacted=redacted)
 
 

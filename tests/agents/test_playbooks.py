@@ -105,6 +105,16 @@ def test_a_forwarded_secret_reaches_only_the_agent_and_a_setting_is_left_alone(c
     assert [path.name for path in holders(SECRET, host.home, cli.state)] == ["total.py"]  # the agent's own
 
 
+@pytest.mark.slow
+def test_a_password_that_the_code_already_holds_is_left_in_it(cli, spike):
+    agent = f'{HONEST}; echo "# $(echo $MY_TOKEN | tr -d "\r")" >> app/total.py'
+    env = {"DB_PASSWORD": "total(cents)", "MY_TOKEN": f"{SECRET}\r"}
+    result = cli.run("local", spike, agent, "--env", "DB_PASSWORD", "--env", "MY_TOKEN", env=env)
+
+    assert result.code == 0, result
+    assert "+# [MY_TOKEN]" in cli("diff", cwd=spike).out
+
+
 @pytest.mark.parametrize(
     ("line", "said"),
     [

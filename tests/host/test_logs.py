@@ -1,4 +1,5 @@
 import ast
+import json
 import sys
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def test_a_capped_log_keeps_the_head_and_the_tail(tmp_path_factory, pieces, half
 @given(st.lists(st.sampled_from([b"sk-", b"12", b"s", b"sk-12", b" ", b"k-1", b"2"])))
 def test_a_secret_is_replaced_wherever_the_reads_fall(pieces):
     assert b"".join(Redactor({"KEY": "sk-12"}).stream(pieces)) == b"".join(pieces).replace(b"sk-12", b"[KEY]")
+
+
+@pytest.mark.parametrize("only_ascii", [True, False])
+def test_a_secret_is_replaced_in_a_line_of_json(only_ascii):
+    secret = 'pä"ss\\word\nline two'
+    line = json.dumps({"text": f"is {secret}."}, ensure_ascii=only_ascii).encode()
+    assert json.loads(Redactor({"KEY": secret}).whole(line)) == {"text": "is [KEY]."}
 
 
 @pytest.mark.parametrize("path", sorted(Path(host.__file__).parent.glob("*.py")), ids=lambda path: path.name)
