@@ -101,6 +101,5 @@ def _check_relay(choice: AgentChoice, detached: bool) -> None:
         )
     if choice.upstream:
         providers.check_upstream(choice.upstream)
-    keys = [name for each in providers.PROVIDERS.values() for name in each.key_variables]
-    for name in filter(keys.__contains__, choice.env):
+    for name in filter(providers.KEY_VARIABLES.__contains__, choice.env):
         raise SpikeError("usage", f"--env {name} sends a key that --relay keeps at home.", "Give one.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -49,6 +49,7 @@ class Connection:
         }
         self._link: Link | None = None
         self._down_since: float | None = None
+        self.withheld: Collection[str] = ()  # variables of home's that the host must not inherit
         self.patience = 120.0
         self.persist: Callable[[], bool] = lambda: False
         self.interrupted: Callable[[], bool] = lambda: False
@@ -96,7 +97,7 @@ class Connection:
 
     def _once(self, action: Callable[[Link], T]) -> T:
         self._check_wanted()
-        link = self._link = self._link or Link(self._dialer, self._opening)
+        link = self._link = self._link or Link(self._dialer, self._opening, self.withheld)
         self.reached = True
         try:
             return action(link)

@@ -6,7 +6,10 @@ import os
 import re
 from collections.abc import Iterable
 
+from remote_spike.job.providers import KEY_VARIABLES
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import AgentChoice
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
@@ -15,6 +18,7 @@ _SETTING_NAME = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_VALUE = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[\d.]{1,11}|\w+://[\w.:-]+(?:/[a-z\d]{0,12})*")
+_CREDENTIAL = re.compile(r"@|^sk-|[A-Za-z\d]{24}")
 _SHORTEST_SECRET = 6
 
 
@@ -39,7 +43,13 @@ def values(names: Iterable[str]) -> dict[str, str]:
 
 
 def secrets(names: Iterable[str]) -> dict[str, str]:
-    return {name: value for name, value in values(names).items() if is_secret(name, value)}
+    """Without the line ending that a value may have from its file, and that the agent would drop."""
+    return {name: value.strip() for name, value in values(names).items() if is_secret(name, value.strip())}
+
+
+def withheld(choice: AgentChoice, route: Route) -> list[str]:
+    """What the host program must not inherit. An ssh may need a forwarded secret itself, for its proxy."""
+    return [*(KEY_VARIABLES if choice.relay else ()), *(secrets(choice.env) if route.is_local else ())]
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -47,7 +57,7 @@ def is_secret(name: str, value: str) -> bool:
     if len(value) < _SHORTEST_SECRET:
         return False
     if _SETTING_NAME.search(name):
-        return "@" in value
+        return bool(_CREDENTIAL.search(value))
     if _SECRET_NAME.search(name):
         return not (name.upper().endswith("TOKENS") and value.isdigit())
     return not _PLAIN_VALUE.fullmatch(value)

@@ -8,6 +8,7 @@ import itertools
 import json
 import threading
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +48,10 @@ def program() -> tuple[str, bytes]:
 
 
 class Link:
-    def __init__(self, dialer: Dialer, opening: dict[str, Any]) -> None:
+    def __init__(self, dialer: Dialer, opening: dict[str, Any], withheld: Collection[str]) -> None:
         command, code = program()
         self._compress = opening["compress"]
-        self._stream = dialer.open(command, code + encode(0, opening))
+        self._stream = dialer.open(command, code + encode(0, opening), withheld)
         self._decoder = Decoder(_FRAME_BYTES)
         self._noise: bytes | None = b""
         self._ids = itertools.count(1)

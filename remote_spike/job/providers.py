@@ -77,6 +77,7 @@ PROVIDERS = {
         ),
     )
 }
+KEY_VARIABLES = tuple(name for provider in PROVIDERS.values() for name in provider.key_variables)
 
 
 def check_upstream(upstream: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Collection, Mapping
 
 from remote_spike.model.errors import LinkDown, SpikeError
 from remote_spike.model.route import LOCAL, Route
@@ -52,10 +53,14 @@ class Dialer:
         self._master_failed = False
         self._lock = threading.Lock()
 
-    def open(self, command: str, first: bytes = b"") -> Stream:
-        """Start `command` and send it `first`. Only LinkDown is worth another try."""
+    def open(self, command: str, first: bytes = b"", withheld: Collection[str] = ()) -> Stream:
+        """Start `command` and send it `first`. Only LinkDown is worth another try.
+
+        The `withheld` variables reach it neither by inheritance nor through ssh's SendEnv.
+        """
+        env = {name: value for name, value in os.environ.items() if name not in withheld}
         if self._target is None:
-            return open_local(command, first)
+            return open_local(command, first, env)
         with self._lock:
             if self._known is None:
                 settings = read_settings(self.route, self._target)
@@ -65,13 +70,15 @@ class Dialer:
                 )
             settings, prompts = self._known
             try:
-                return self._connect(settings, prompts, command, first)
+                return self._connect(settings, prompts, command, first, env)
             except SpikeError as error:
                 if error.code == "auth_failed":
                     prompts.forget()
                 raise
 
-    def _connect(self, settings: Settings, prompts: Prompts, command: str, first: bytes) -> Stream:
+    def _connect(
+        self, settings: Settings, prompts: Prompts, command: str, first: bytes, env: Mapping[str, str]
+    ) -> Stream:
         if self.transport == "fabric":
             known = KnownHosts(settings)
             can_hand_over = self.route.transport is None and settings.ssh is not None
@@ -88,7 +95,7 @@ class Dialer:
             )
         share = has_safe_master(settings) and not self._master_failed
         try:
-            return open_openssh(settings, prompts, command, first, share=share)
+            return open_openssh(settings, prompts, command, first, share=share, env=env)
         except LinkDown:
             # A master can outlive its link by hours, so the next try goes the other way.
             self._master_failed = share

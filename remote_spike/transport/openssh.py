@@ -6,6 +6,7 @@ import contextlib
 import os
 import selectors
 import socket
+from collections.abc import Mapping
 
 from remote_spike.model.errors import LinkDown
 from remote_spike.transport import refusals
@@ -43,12 +44,12 @@ def has_safe_master(settings: Settings) -> bool:
 
 
 def open_openssh(
-    settings: Settings, prompts: Prompts, command: str, first: bytes, *, share: bool
+    settings: Settings, prompts: Prompts, command: str, first: bytes, *, share: bool, env: Mapping[str, str]
 ) -> ProcessStream:
     """Return once the command has printed or ended, so that ssh's own failures are raised here."""
     prompts.begin(settings.timeout + _LOGIN_SECONDS)
     with contextlib.closing(Askpass(prompts)) as askpass, contextlib.ExitStack() as on_failure:
-        environment = {**os.environ, **askpass.environment}
+        environment = {**env, **askpass.environment}
         if not settings.get("SessionType"):
             environment.setdefault("DISPLAY", ":")  # an old ssh uses SSH_ASKPASS only with a display
         stream = ProcessStream(_arguments(settings, prompts, command, share), environment, is_ssh=True)

@@ -121,10 +121,10 @@ def _read_and_close_at_end(source: socket.socket, count: int) -> bytes:
     return b""
 
 
-def open_local(command: str, first: bytes) -> ProcessStream:
+def open_local(command: str, first: bytes, inherited: Mapping[str, str]) -> ProcessStream:
     """Start the command here, as a host would: in the home directory, and without the user's SSH agent."""
     program, *arguments = shlex.split(command)
-    environment = {name: value for name, value in os.environ.items() if name != "SSH_AUTH_SOCK"}
+    environment = {name: value for name, value in inherited.items() if name != "SSH_AUTH_SOCK"}
     home = os.path.expanduser("~")
     stream = ProcessStream(
         [sys.executable if program == "python3" else program, *arguments],

@@ -31,6 +31,7 @@ class Remote:
         self.plan = plan
         self.job = Job(run.home, plan.route, run.id, run.logs, dialer, watcher)
         self.job.connection.patience = plan.patience
+        self.job.connection.withheld = forwarding.withheld(plan.agent, plan.route)
         self._run = run
         self._watcher = watcher
 

@@ -117,6 +117,8 @@ def test_a_bad_playbook(folder, text, said):
         ("ANYTHING", "ghp_16C7e42F292c", True),
         ("DATABASE_URL", "postgres://me:pw@db/app", True),
         ("HOOK", "https://hooks.example/T024/B0Xk29dAq", True),
+        ("MY_ENV", "sk-abc123", True),
+        ("CI_PROJECT", "glpat-Zx81kQm2Lp0aTr7Vb3Nc9Wd4Ye", True),
         ("MODE", "production", False),
         ("STAGE", "production", False),
         ("AUTH_ENABLED", "true", False),

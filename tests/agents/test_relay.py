@@ -5,10 +5,11 @@ import pytest
 
 from tests.agents.leaks import holders
 from tests.agents.scripted import notes, relay_client
-from tests.support.cli import HONEST, on, wait_for
+from tests.support.cli import HONEST, make_spike, on, wait_for
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.proxy import Proxy
 from tests.support.real_agents import KEY, KEYS
+from tests.support.ssh import SshServer
 
 FOREVER = "while True: ask().read(); time.sleep(0.3)"
 
@@ -45,6 +46,22 @@ note(ask(stream=True).read().decode())
     assert first.headers["host"] in model.url
     assert holders("ANTHROPIC_API_KEY=spike-relay-", host.home)
     assert not holders(KEY, host.home, cli.state)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["local", "SendEnv"])
+def test_the_host_inherits_no_key(cli, tmp_path, model, where):
+    spike = make_spike(tmp_path / "spike", setup_cmd="env")
+    flags, env = relayed(model), {**KEYS, "LC_SENT": "arrived"}
+    if where == "local":
+        cli.run("local", spike, "env", *flags, "--env", "MY_TOKEN", env={**env, "MY_TOKEN": KEY})
+    else:
+        with SshServer(tmp_path / "host", options=["AcceptEnv LC_SENT *_KEY"]) as host:
+            host.config.write_text(f"SendEnv LC_SENT *_KEY\n{host.config.read_text()}")
+            cli.run(host, spike, "env", *flags, "--transport", "openssh", env=env)
+
+    assert holders("LC_SENT=arrived", *cli.state.rglob("setup.log"))
+    assert not holders(KEY, cli.state / "runs")
 
 
 def test_a_reply_streams_and_rides_out_a_cut_link(cli, host, spike, model):
