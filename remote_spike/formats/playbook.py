@@ -80,7 +80,8 @@ class Playbook:
 def paths() -> dict[str, Path]:
     """Every playbook's file by name. The user's own take the place of bundled ones."""
     folders = [bundled("playbooks"), *(folder / "playbooks" for folder in reversed(config.folders()))]
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+    # Editors and macOS leave hidden companions beside a file.
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
 
 
 def load_all() -> list[Playbook]:

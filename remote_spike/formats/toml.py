@@ -22,12 +22,15 @@ def read_toml(path: Path, kind: type[T], code: str) -> T:
 
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise SpikeError(code, f"{path} cannot be read: {error.strerror}.", "Check that path.") from error
+    except ValueError as error:
         raise SpikeError(
             code, f"{path} cannot be read: {error}.", "Correct it, and save it as UTF-8."
         ) from error
     if table.get("format", 1) != 1:
-        raise SpikeError(code, f"{path} has format {table['format']!r}; this version reads 1.", "Upgrade.")
+        remedy = "Upgrade." if isinstance(table["format"], int) else "Write format = 1."
+        raise SpikeError(code, f"{path} has format {table['format']!r}; this version reads 1.", remedy)
     _check_keys(table, kind, path, code)
     try:
         return TypeAdapter(kind).validate_python(table)

@@ -85,6 +85,7 @@ def test_a_configured_file_is_never_taken_from_the_working_directory(folder):
         ('hosts = "box"', "hosts"),
         ("[limits]\nlog_bytes = 0", "positive"),
         ("format = 2", "Upgrade"),
+        ('format = "1"', "Write format = 1"),
         ("agent = ", "cannot be read"),
     ],
 )
@@ -107,6 +108,14 @@ def test_a_bad_playbook(folder, text, said):
     (folder / "mine.toml").write_text(text)
     with pytest.raises(SpikeError, match=said):
         playbook.load(str(folder / "mine.toml"))
+
+
+def test_a_missing_playbook_is_named_and_a_hidden_file_is_none(folder):
+    with pytest.raises(SpikeError, match="Check that path"):
+        playbook.load(str(folder / "absent.toml"))
+    (folder / "playbooks").mkdir()
+    (folder / "playbooks/._mine.toml").write_bytes(b"\0\5\26\7")
+    assert len(playbook.load_all()) == 6
 
 
 @pytest.mark.parametrize(
