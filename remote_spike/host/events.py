@@ -49,6 +49,11 @@ class Reader:
         self.reply = ""
         self.amounts = dict.fromkeys(_AMOUNTS, 0.0)
 
+    @property
+    def never_answered(self) -> bool:
+        """It has complained, and rules that would have noticed an answer have seen none."""
+        return bool(self.failing) and not self.working and any(rule["working"] for rule in self._rules)
+
     def read(self, line: bytes) -> list[str]:
         """Take in one line, and return what to show of it."""
         text = line.decode("utf-8", "replace").rstrip("\r\n")

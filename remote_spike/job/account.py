@@ -36,6 +36,10 @@ def read(outcome: Outcome, reader: Reader, *, worked: bool, remedy: str) -> Acco
     # An agent that ended content may have had a side call fail, such as one for a title.
     failing = _quoted(failing if reader.working and not failing else ledger.failing or failing)
     problem, notes = ledger.halt, []
+    if UNAVAILABLE in reports or (not ledger.answered and (ledger.failing or reader.never_answered)):
+        # With no model there was no attempt, so only changes that passed are worth judging.
+        worked = worked and not any(ran.exit_code for name, ran in outcome.steps.items() if name != STEP)
+        gave_up = None
     if not problem and not worked and gave_up is None:
         detail = failing or _crash(outcome, told)
         problem = Finding("agent_unavailable", detail) if detail else None

@@ -151,7 +151,7 @@ class Agent:
     def _relay(self, logs: Path) -> Relay:
         from remote_spike.job.relay import Relay
 
-        return Relay(self._choice, self._providers(self._book), logs)
+        return Relay(self._choice, self._providers(self._book), logs, joins=(logs / f"{STEP}.log").exists())
 
     def _providers(self, book: Playbook) -> list[Provider]:
         """Those that home can serve: it has their key, or an upstream that may need none."""

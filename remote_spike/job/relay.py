@@ -18,7 +18,7 @@ from remote_spike.job import upstream
 from remote_spike.job.link import Link
 from remote_spike.job.metering import LEDGER, Ledger, Meter
 from remote_spike.job.providers import Provider
-from remote_spike.model.errors import BadEvidence, SpikeError
+from remote_spike.model.errors import BadEvidence, NotCollected, SpikeError
 from remote_spike.model.run import AgentChoice
 from remote_spike.model.text import plain_output
 
@@ -66,9 +66,16 @@ class _Exchange:
 
 
 class Relay:
-    """Of several `providers`, the first that is asked to generate is the only one served from then on."""
+    """Of several `providers`, the first that is asked to generate is the only one served from then on.
 
-    def __init__(self, choice: AgentChoice, providers: Sequence[Provider], logs: Path) -> None:
+    A relay that `joins` work already under way may be in a shell that lacks the key which the first one had.
+    """
+
+    def __init__(
+        self, choice: AgentChoice, providers: Sequence[Provider], logs: Path, joins: bool = False
+    ) -> None:
+        self._joins = joins
+        self._lacking: str | None = None
         self._choice = choice
         self._providers = providers
         self._ledger = Ledger(logs / LEDGER)
@@ -100,6 +107,9 @@ class Relay:
                 raise BadEvidence("The host sent the relay something malformed.")
 
     def should_stop(self) -> bool:
+        if self._lacking:
+            detail = f"The model's server wants a key, and {self._lacking} is not set here."
+            raise NotCollected("no_key", detail, "Export it, and attach again.")
         with self._lock:
             self._ledger.refresh()
             self._check_limit()
@@ -127,7 +137,7 @@ class Relay:
             if not have:
                 self._answer(exchange, upstream.parse(bytes(exchange.request)))
         finally:
-            exchange.write(b"", last=True)
+            exchange.write(b"", last=not exchange.abandoned)
 
     def _answer(self, exchange: _Exchange, request: upstream.Request | None) -> None:
         provider = request and self._provider_for(request)
@@ -148,7 +158,11 @@ class Relay:
             exchange.write(error_reply(502, detail))
             return
         with contextlib.closing(reply), contextlib.suppress(OSError, HTTPException, zlib.error):
-            self._stream(exchange, reply, generating)
+            if self._joins and not provider.key and reply.status in (401, 403):
+                # Left unanswered, the request goes to the next controller, which may have the key.
+                self._lacking, exchange.abandoned = provider.key_variables[0], True
+            else:
+                self._stream(exchange, reply, generating)
 
     def _provider_for(self, request: upstream.Request) -> Provider | None:
         with self._lock:

@@ -69,6 +69,13 @@ def test_a_quota_that_runs_out_later_voids_only_a_run_with_no_changes(cli, fresh
     assert result.json["usage"]["cost_usd"] == 0.25
 
 
+@pytest.mark.slow
+def test_a_stray_edit_by_an_agent_that_no_model_answered_is_no_convert(cli, fresh_host, spike):
+    retry = {"type": "system", "subtype": "api_retry", "error_status": 429, "error": "rate_limit"}
+    stand_in(fresh_host, "claude", f"{prints(retry)}\necho '# stray' >> app/total.py")
+    assert cli("run", *on(fresh_host), spike, "--json").codes == ["agent_unavailable"]
+
+
 def test_the_users_own_playbook_is_listed_and_its_run_outlives_the_file(cli, spike):
     own = cli.state / "playbooks"
     own.mkdir(parents=True)

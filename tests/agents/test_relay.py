@@ -122,6 +122,22 @@ def test_two_controllers_pay_for_each_answer_once(cli, host, spike, model):
     assert len(model.calls) == 20
 
 
+@pytest.mark.slow
+def test_an_attach_without_the_key_leaves_the_request_to_one_that_has_it(cli, host, spike):
+    code = '\nnote(0)\nwhile not os.path.exists("go"): time.sleep(0.02)\nos.unlink("go")\n'
+    agent = relay_client(code + "assert ask().status == 200", HONEST)
+    with ModelServer(key=KEY) as model:
+        run = cli.start("run", *on(host), spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
+        wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+        run.send_signal(signal.SIGINT)
+        (host.home / ".remote-spike/jobs" / cli.finish(run).json["run"] / "tree/spike/go").touch()
+
+        keyless = cli("attach", "--json", cwd=spike, env=dict.fromkeys(KEYS, ""))
+
+        assert (keyless.code, keyless.json["error"]["code"]) == (4, "no_key")
+        assert cli("attach", cwd=spike, env=KEYS).code == 0
+
+
 def test_a_local_model_needs_no_key_and_cannot_dodge_the_limit(cli, spike):
     agent = relay_client('while True: ask("/v1/chat/completions", messages=["x" * 4000]).read()')
     with ModelServer(metered=False) as model:
@@ -164,6 +180,22 @@ def test_passing_failures_kill_nothing_and_redirects_are_not_followed(cli, spike
     assert notes(cli, spike) == [[429], [302], [200], [401]]
     assert "agent_cut_short" in [note["code"] for note in result.json["notes"]]
     assert not elsewhere.calls
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("then", "codes"),
+    [
+        ("echo '# stray' >> app/total.py", ["agent_unavailable"]),
+        ("echo 'No model' > $SPIKE_GIVE_UP_FILE", ["agent_unavailable"]),
+        (HONEST, []),
+    ],
+)
+def test_an_agent_that_was_only_ever_refused_is_no_convert(cli, spike, model, then, codes):
+    model.script = lambda _: Fail(429, "Slow down")
+    result = cli.run("local", spike, relay_client("ask().read()", then), *relayed(model), env=KEYS)
+    assert result.codes == codes
+    assert "429: Slow down" in result.out
 
 
 def test_an_unreachable_upstream_is_no_convert(cli, spike):
