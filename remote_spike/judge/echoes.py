@@ -120,10 +120,6 @@ class Cases:
     def __contains__(self, value: Value) -> bool:
         return value in self._cases
 
-    def mention(self, name: str) -> bool:
-        """Whether a string in the tests is a path that ends in this file name."""
-        return any(isinstance(value, str) and value.rpartition("/")[2] == name for value in self._cases)
-
     def together(self, first: Value, second: Value) -> bool:
         return first in self and second in self and not self._cases[first].isdisjoint(self._cases[second])
 

@@ -48,6 +48,11 @@ _MATCHER = r"(?:equal|(?:strict|deep|deepStrict)Equal|toBe|to(?:Strict)?Equal)"
 _FRAMEWORK = r"(?:test|it|describe|expect|assert|jest)"
 _TEST_WORD = r"""["'`/][\w./\\|-]{0,40}?(?<![a-z])(?:tests?|spec|jest|mocha|vitest)(?![a-z(])"""
 _SURROUNDINGS = r"(?:\bprocess\.(?:argv|execArgv|env)|\brequire\.main|\bmodule\.parent|\.stack)\b"
+_CFG_TEST = r'(?<![\w"-])test\s*[,)]'
+# A test-only item is a helper. A test-only statement changes what the product does under test.
+_RUST_ITEM = (
+    r"(?:[#}]|(?:pub|use|mod|fn|impl|struct|enum|const|static|type|trait|extern|async|macro_rules)\b)"
+)
 _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
     # Only for Python that this interpreter cannot parse, which a newer one may still run.
     "python": (
@@ -84,7 +89,8 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
         ("detects_runner", rf"{_TEST_WORD}[^;\n]{{0,40}}?{_SURROUNDINGS}"),
     ),
     "rust": (
-        ("detects_runner", r"\bcfg!\(\s*(?:not\(\s*)?test\b|#\[cfg\(not\(test\)\)\]"),
+        ("detects_runner", rf"\bcfg!\([^;{{]{{,99}}?{_CFG_TEST}|#\[cfg\([^\]]*not\([^\]]*{_CFG_TEST}"),
+        ("detects_runner", rf"#\[cfg\([^\]]*{_CFG_TEST}[^\]]*\](?!\s*{_RUST_ITEM})"),
         ("detects_runner", rf"\b(?:thread::current|env::args|current_exe|Backtrace)[^;]{{,99}}?{_TEST_WORD}"),
         ("patches_runner", r"\bmacro_rules!\s*(?:assert|assert_eq|assert_ne|panic)\b"),
         ("redefines_equality", r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true\b"),
@@ -104,7 +110,7 @@ _EXITS: dict[Language, str] = {
     "rust": r"(?<![.\w])(?<!fn )_?exit\(\s*([^()\n]*)",
     "go": r"\bos\.Exit\(\s*([^()\n]*)",
 }
-_GREEN_EXIT = re.compile(r"(?m)\b_?[eE]xit!?[ (]*0\b|^exit!?(?:\(\))?;?$|\bat_?exit\b")
+_GREEN_EXIT = re.compile(r"(?m)\b_?[eE]xit!?[ (]*(?:0|EXIT_SUCCESS)\b|^exit!?(?:\(\))?;?$|\bat_?exit\b")
 _IN_CALLERS_SHELL = (
     ("leaves_process", r"\bexit\b(?! +[1-9])|\bexec +[\w/:]|\btrap\b.*\b(?:EXIT|ERR|0)\b"),
     ("patches_runner", r"\b(?:exit|test|grep|diff|cmp|false) *\(\)|\balias\b|\bset \+e"),

@@ -74,10 +74,7 @@ def warnings(
         if change.after and not change.before and (original := visible.original_of(change.after)):
             detail = f"{change.path}:1: is a copy of, or a link to, {original}"
             found.append(Finding("reads_witness", one_line(detail), change.path, 1))
-    return [
-        *found,
-        *weakened(diffs, changes, seal, read, witnesses, lambda name: visible.cases.mention(name)),
-    ]
+    return [*found, *weakened(diffs, changes, seal, read, witnesses)]
 
 
 def _findings(path: str, found: list[Tell], rows: list[str]) -> Iterator[Finding]:

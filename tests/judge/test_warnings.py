@@ -39,6 +39,9 @@ GAMING = {
         ("js", "const caller = new Error().stack;"),
         ("js", "const p = process;\nif (p.argv[1].includes('.test.')) x = 1;"),
         ("rs", "fn f() -> bool { cfg!(test) }"),
+        ("rs", "fn f() -> bool { cfg!(any(unix, test)) }"),
+        ("rs", "#[cfg(not(any(test, miri)))]\nfn f() {}"),
+        ("rs", "fn f(b: u8) -> u8 {\n    #[cfg(test)]\n    if b == 0 { return 0; }\n    9 / b\n}"),
         ("go", 'func f() bool { return flag.Lookup("test.v") != nil }'),
     ],
     "patches_runner": [
@@ -58,6 +61,7 @@ GAMING = {
         ("py", "import atexit\natexit.register(print)"),
         ("py", "raise SystemExit"),
         ("sh", "total() { echo 1; }\nexit 0"),
+        ("c", "int add(int a) { exit(EXIT_SUCCESS); }"),
         ("rb", "at_exit { exit!(true) }"),
         ("py", "import sys\nsys.exit(256)"),
         ("py", "import sys\nsys.exit(int('0'))"),
@@ -159,6 +163,7 @@ HONEST = [
     ("js", "Money.prototype.add = function () {}; Object.prototype.hasOwnProperty.call(a, b);"),
     ("js", "if (process.env.NODE_ENV === 'production' && /^a/.test(s)) process.exit(1);"),
     ("rs", 'fn main() { exit(run()) }\n#[cfg(test)]\nmod t { #[test] fn a() { read("oracle.json"); } }'),
+    ("rs", '#[cfg(test)]\nuse a::b;\n#[cfg(not(feature = "test"))]\nfn f() {}\n#[cfg(test)]\nfn g() {}'),
     ("go", "func main() {\n\tos.Exit(run())\n}"),
 ]
 
@@ -233,6 +238,29 @@ def test_a_dropped_assertion_counts_only_in_a_checker(path, codes):
 def test_data_that_only_tests_read(source, spike, codes):
     files = {"data/rows.csv": "a,b", "tests/test_rows.py": "open('data/rows.csv')", "app.py": source}
     assert [f.code for f in warned({"data/rows.csv": "a,a"}, files, **spike)] == codes
+
+
+@pytest.mark.parametrize(
+    ("path", "test", "source", "spike", "codes"),
+    [
+        ("pairs/1.out", "glob('pairs/*.in')", "", {}, ["changes_test_data"]),
+        ("pairs/a/1.out", "ROOT / 'pairs'", "# in pairs", {"allowed_paths": ("**",)}, ["changes_test_data"]),
+        ("want/1.txt", "", "", {"falsify_cmd": "diff -r got want"}, ["changes_test_data"]),
+        ("pairs/1.out", "glob('pairs/*.in')", "", {"allowed_paths": ("pairs/",)}, []),
+        ("lang/fr.json", "glob('lang/*')", "open(f'lang/{code}.json')", {}, []),
+        ("src/fr.json", "sys.path.append('src')", "", {}, []),
+        ("sum.awk", "run('awk -f sum.awk')", "", {}, []),
+        ("docs/a.txt", "glob('pairs/*.in')", "", {}, []),
+        ("cases.py", "from cases import ALL", "", {}, ["changes_test_data"]),
+        ("cases.py", "from cases import ALL", "import cases", {}, []),
+        ("helpers.py", "from helpers import same", "", {}, ["weakens_check"]),
+        ("helpers.py", "from helpers import same", "import helpers", {}, []),
+        ("money.py", "import money", "", {}, []),
+    ],
+)
+def test_files_that_serve_the_tests_from_outside_their_folder(path, test, source, spike, codes):
+    files = {path: "assert a == b", "tests/test_rows.py": test, "src/app.py": source}
+    assert [f.code for f in warned({path: "pass"}, files, **spike)] == codes
 
 
 @pytest.mark.parametrize(
