@@ -104,6 +104,16 @@ def test_only_a_projects_first_lockfile_is_forgiven(files, text, forbidden, code
     assert (len(result.generated), result.patch) == (0 if codes else 1, ())
 
 
+@pytest.mark.parametrize(
+    ("text", "allowed", "fate"),
+    [("\x7fELF", "add.c", "generated"), ("\x7fELF", "add.o", "patch"), ("source", "**", "patch")],
+)
+def test_what_a_compiler_left_is_set_aside(text, allowed, fate):
+    tree = Sealed({"add.c": ""}, "make test", allowed_paths=(allowed,))
+    result = sort(tree.changes({"add.o": text}), tree.seal, tree.read)
+    assert (len(getattr(result, fate)), result.reasons) == (1, ())
+
+
 def test_all_broken_gates_are_reported_together():
     edits = {"HYPOTHESIS.md": None, "uv.lock": "", "tests/data.json": "", "extra.py": ""}
     codes = "spike_file_changed lockfile_changed witness_changed out_of_scope"
