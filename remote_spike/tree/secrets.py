@@ -29,33 +29,26 @@ _HARMLESS_NAME = re.compile(
     r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|schema)(?:$|[._-])|\.defaults?$"
 )
 # These usually hold only settings, which a build may need.
-_MAY_HOLD_TOKEN = frozenset(
-    {
-        ".npmrc",
-        ".yarnrc",
-        ".yarnrc.yml",
-        ".pypirc",
-        "pip.conf",
-        "pip.ini",
-        "auth.json",
-        "auth.toml",
-        ".my.cnf",
-    }
-    | {".terraformrc", "bunfig.toml", "gradle.properties", "terraform.tfvars"}
+_MAY_HOLD_TOKEN = re.compile(
+    r"""(?:^|/)(?: \.npmrc | \.yarnrc(?:\.yml)? | \.pypirc | pip\.(?:conf|ini) | auth\.(?:json|toml)
+      | \.my\.cnf | \.terraformrc | [^/]+\.tfvars | bunfig\.toml | gradle\.properties | nuget\.config
+      | \.m2/settings\.xml | \.aws/config | token\.json )$""",
+    re.VERBOSE,
 )
 _TOKEN = re.compile(
-    rb"(?:token|_auth|authident|password|secret|secret_key|api_?key)"
+    rb"(?:token|_auth|authident|password|secret|secret_(?:access_)?key|api_?key)"
     rb"""["']?(?:[ \t]*[=:][ \t]*["']?|[ \t]+")[^\s"'$<{=:]"""
-    rb"""|://[^\s/:@]+:[^\s/@$]+@""",
+    rb"""|<password>[^$<]|password" value="[^%"]|://[^\s/:@]+:[^\s/@$]+@""",
     re.IGNORECASE,
 )
 _KEY_HEADER = rb"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # A header is only a mention unless it opens the file, or key material follows it.
 _KEY = re.compile(
     rb"\A\W{0,8}%s|%s(?:\s|\\[rn]|[\w-]+: [^\n\\]{0,80}(?:\n|\\n)){1,80}+[A-Za-z0-9+/]{40}"
+    rb'|"private_key": *"%s\\n\w'
     rb"|\APuTTY-User-Key-File-|AGE-SECRET-KEY-1[A-Z0-9]{58}"
     rb"|(?i:aws_secret_access_key)\W{1,6}(?![\w/+]*EXAMPLE)[\w/+]{40}|client-key-data: *[\w+/]{40}"
-    % (_KEY_HEADER, _KEY_HEADER)
+    % (_KEY_HEADER, _KEY_HEADER, _KEY_HEADER)
 )
 _KEY_CLUES = (b"PRIVATE KEY", b"PuTTY-", b"SECRET", b"aws_secret", b"client-key")
 _PUBLIC = re.compile(rb"BEGIN [A-Z0-9 ]*(?:CERTIFICATE|PUBLIC KEY|PARAMETERS|CRL)|\A(?:ssh|ecdsa)-")
@@ -83,7 +76,7 @@ def secrets_among(root: str, files: Mapping[str, os.stat_result]) -> set[str]:
             continue
         if _named_as_secret(path, name):
             secret = not (name == "credentials" and status.st_mode & stat.S_IXUSR)  # a script
-        elif name in _MAY_HOLD_TOKEN:
+        elif _MAY_HOLD_TOKEN.search(path[-100:].lower()):
             secret = bool(_TOKEN.search(_head(root + path)))
         elif suffix in _KEY_SUFFIXES:
             content = _head(root + path, 1024 * KB)

@@ -66,6 +66,10 @@ def test_secrets_stay_unless_sent(tmp_path):
         "w/.npmrc": "_authToken=a",
     }
     secrets |= {"application_default_credentials.json": "{}", ".pypirc": "# mine\npassword = abc\n"}
+    secrets |= {".m2/settings.xml": "<password>a</password>", "prod.tfvars": 'db_password = "a"'}
+    secrets |= {"gcp.json": '{"private_key": "-----BEGIN PRIVATE KEY-----\\nMIIE"}'}
+    secrets |= {"token.json": '{"refresh_token": "a"}', ".aws/config": "aws_secret_access_key = a"}
+    harmless |= {"dev.tfvars": 'region = "a"', "w/.m2/settings.xml": "<password>${env.P}</password>"}
     write(tmp_path, texts=harmless | secrets)
     found = chosen(tmp_path, include_paths=(".",))
     assert (set(found.files), {w.path for w in found.withheld}) == (set(harmless), set(secrets))
