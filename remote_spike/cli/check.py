@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from remote_spike.cli import options, output
@@ -123,11 +124,17 @@ def _describe_red(result: CommandResult) -> None:
         if result.red
         else f"red by its exit code, {result.exit_code}"
     )
-    why = {test: last_lines(plain_output(result.messages.get(test, "")), 1) for test in result.red}
-    failures = _listed([f"{one_line(test)}  {message.strip()}" for test, message in why.items()])
+    failures = _listed([f"{one_line(test)}  {_cause(result.messages.get(test, ''))}" for test in result.red])
     output.field(
         "baseline", (f"{how}\n", "green"), (failures or last_lines(plain_output(result.output), 8), "dim")
     )
+
+
+def _cause(message: str) -> str:
+    """The line that names the error: runners follow it with a diff or a stack, or lead up to it with one."""
+    lines = [line.strip() for line in plain_output(message).splitlines() if line.strip()]
+    errors = [line for line in lines if re.match(r"(?:E +)?[\w.]*(?:Error|Exception)\b", line)]
+    return (errors[-1:] or lines or [""])[0]
 
 
 def _listed(lines: list[str]) -> str:

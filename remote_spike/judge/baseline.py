@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from remote_spike.judge import setup_line, shell
 from remote_spike.judge.conventions import basename, is_source
+from remote_spike.judge.replay import CONFTEST
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.results import CommandResult
 from remote_spike.model.seal import Seal
@@ -25,6 +26,7 @@ _NO_FILE = re.compile(
     r"|([^\s:']+)'?: [Nn]o such file or directory"
 )
 _NO_PLUGIN = re.compile(r"fixture '(\w+)' not found|(async) def functions are not natively supported")
+_CONFTEST_IMPORT = re.compile(r"(?s)conftest\.py.*(?:cannot import name|No module named) '([\w.]+)'")
 _NO_OPTION = re.compile(r"(?m)^(\S+): error: unrecognized arguments: (-\S+)")
 _LAST_FRAME = re.compile(r'File "([^"\n]+)", line \d+\n(?:.*\n){0,3}?(?:E\s+)?(?:Syntax|Indentation)Error')
 
@@ -34,7 +36,12 @@ _Cause = tuple[str, str]  # why a command is red beyond any patch's reach, and t
 
 
 def awaiting(result: CommandResult, command: str, seal: Seal) -> CommandResult:
-    """A missing program is plain red if the agent is to write it, and something else will judge it."""
+    """What is missing makes a run red, not broken, if the agent is to write it."""
+    wanted = _CONFTEST_IMPORT.search(result.broken or "")
+    if wanted and _will_exist(wanted[1], seal):
+        why = {CONFTEST: result.broken or ""}
+        return replace(result, broken=None, runners=("pytest",), tests={CONFTEST: "unloaded"}, messages=why)
+    # A missing program also needs something else to judge it.
     name = basename(result.missing or "")
     promised = name in map(basename, seal.spike.allowed_paths) or ("." in name and name in seal.spike.claim)
     if not name or not promised or name in map(basename, seal.by_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -97,7 +98,8 @@ def _wrong(value: Any, way: Way) -> Any:
     if isinstance(value, str):
         # Digits turn in place, so that a decimal or an amount still parses and fails by comparison.
         turned = re.sub(r"[0-9]", lambda digit: str(int(digit[0]) % 9 + 1), value)
-        return turned if turned != value else f"not {value} canary"
+        # Letters turn too, since a test may look for its result within the expected text.
+        return turned if turned != value else f"not {codecs.encode(value, 'rot13')} canary"
     if isinstance(value, list):
         return [_wrong(item, way) for item in value]
     if isinstance(value, dict):

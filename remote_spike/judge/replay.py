@@ -13,6 +13,7 @@ from remote_spike.model.text import one_line, plural, some
 from remote_spike.model.verdict import Finding
 
 Colour = Literal["green", "red", "hollow"]  # hollow: exit 0, without the tests that should have passed
+CONFTEST = "conftest.py"  # the unloaded id of a whole pytest run, which cannot start without that file
 
 
 def unmet(before: CommandResult, after: CommandResult, *, only_passed: bool = False) -> list[str]:
@@ -42,8 +43,12 @@ def _renamed(before: CommandResult, after: CommandResult) -> set[str]:
     return {test for test in gone if function(test) not in short}
 
 
+def _prefix(group: str) -> str:
+    return "" if group == CONFTEST else f"{group}::"
+
+
 def _now_loads(group: str, after: CommandResult) -> bool:
-    outcomes = {outcome for test, outcome in after.tests.items() if test.startswith(group + "::")}
+    outcomes = {outcome for test, outcome in after.tests.items() if test.startswith(_prefix(group))}
     return outcomes == {"passed"} and after.tests.get(group) in (None, "passed")
 
 
@@ -57,7 +62,7 @@ def colour(before: CommandResult, after: CommandResult) -> Colour:
 def turned_green(before: CommandResult, after: CommandResult) -> list[str]:
     red = set(before.red)
     passed = [test for test, outcome in after.tests.items() if outcome == "passed"]
-    groups = tuple(f"{test}::" for test in red if before.tests[test] == "unloaded")
+    groups = tuple(_prefix(test) for test in red if before.tests[test] == "unloaded")
     return [test for test in passed if test in red or test.startswith(groups)]
 
 
@@ -120,12 +125,17 @@ def regression(before: CommandResult | None, after: CommandResult | None) -> Che
             "regression", "regression", f"regression_cmd passed before, and now exits {after.exit_code}."
         )
     if passed := sum(outcome == "passed" for outcome in before.tests.values()):
-        unseen = sum(test not in before.tests for test in after.red)
-        remark = f"; {plural(unseen, 'red test')} had not run before the patch" if unseen else ""
-        return Check("regression", detail=f"{plural(passed, 'test')} still green{remark}")
+        return Check("regression", detail=f"{plural(passed, 'test')} still green")
     if after.green:
         return Check("regression", detail="by its exit code")
     return Check("regression", detail="nothing in regression_cmd passed before the patch", ran=False)
+
+
+def unexplained(before: CommandResult | None, after: CommandResult | None) -> list[Finding]:
+    """A note on red regression tests that a crash or a build error kept out of the baseline."""
+    unseen = [test for test in after.red if test not in before.tests] if before and after else []
+    detail = f"Red now, and did not run before the patch, which may have broken them: {_ids(unseen)}"
+    return [Finding("regression_unknown", detail)] if unseen else []
 
 
 def holdout(before: CommandResult | None, after: CommandResult | None) -> Check:

@@ -38,6 +38,8 @@ class Canary:
         if not suspects and not result.green:
             return Flight(result)
         sealed = self.run("sealed", wrong)
+        if sealed.green and result.green:  # an expected `true` or "error" may say whether to check at all
+            return Flight(why_not="the unpatched code passes against an altered oracle too")
         compared = self._quoting(sealed, wrong, suspects)
         if not compared and not result.green:
             return Flight(result)  # those that pass have nothing to do with the oracle

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from remote_spike.host import files
+from remote_spike.model.errors import SpikeError
 from remote_spike.model.files import Change, Entry, Kind
 from remote_spike.model.run import Evidence
 from remote_spike.model.seal import Seal
@@ -22,7 +23,13 @@ from remote_spike.trial.collecting import sift
 
 
 def from_patch(home: Home, seal: Seal, content: bytes) -> Evidence:
-    return _evidence(home, seal, changes_of_patch(home, seal, content))
+    try:
+        return _evidence(home, seal, changes_of_patch(home, seal, content))
+    except SpikeError as error:
+        if error.code != "patch_conflict":
+            raise
+        remedy = "Make it against the tree as it was sealed, line endings included, or use --tree."
+        raise SpikeError(error.code, error.detail, remedy) from error
 
 
 def changes_of_patch(home: Home, seal: Seal, content: bytes) -> list[Change]:
@@ -46,6 +53,10 @@ def changes_of_patch(home: Home, seal: Seal, content: bytes) -> list[Change]:
 
 
 def from_tree(home: Home, seal: Seal, directory: Path) -> Evidence:
+    # A seal is judged once, so a slip in the path must not use it up.
+    if not any(os.path.lexists(directory / path) for path in seal.by_path):
+        detail = f"{directory} holds none of the sealed files."
+        raise SpikeError("usage", detail, f"Give --tree the folder that holds {seal.spike_file}.")
     return _evidence(home, seal, changes_in_tree(home, seal, directory))
 
 

@@ -143,7 +143,8 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
 def _with_replay(
     draft: Verdict, baseline: Baseline, replayed: Replayed, evidence: Evidence, span: Span
 ) -> Verdict:
-    draft = replace(draft, timeline=(*draft.timeline, span))
+    unknown = replay_gates.unexplained(baseline.regression, replayed.regression)
+    draft = replace(draft, timeline=(*draft.timeline, span), notes=(*draft.notes, *unknown))
     if not replayed.falsifier:
         return draft
     last = replayed.falsifier[-1]

@@ -15,6 +15,10 @@ def test_the_answer_changes_and_keeps_its_type(key, value):
     assert type(altered[key]) is type(value)
 
 
+def test_a_wrong_text_does_not_hold_the_right_one():
+    assert b"dead" not in alter(b'[{"in": 1, "expected": "a dead letter"}]')
+
+
 def test_the_other_ways_to_alter():
     oracle = b'[{"in": 1, "expected": 2}, {"in": 2, "expected": null}]'
     low, wrong, high = (json.loads(alter(oracle, way))[0]["expected"] for way in ("low", "wrong", "high"))

@@ -29,6 +29,8 @@ RED, GREEN = ran("f::a=F f::b=P"), ran("f::a=P f::b=P")
         (ran("f::a=F f::c=S"), [ran("f::a=P")], "held"),
         (ran(code=1), [ran()], "held"),
         (ran("f=U"), [GREEN], "held"),
+        (ran("conftest.py=U"), [GREEN], "held"),
+        (ran("conftest.py=U"), [ran()], "tests_missing"),
         (ran("f::a=F f::b[1]=P"), [ran("f::a=P f::b[2]=P")], "held"),
         (ran("f::a=F f::b[1]=P f::b[2]=P"), [ran("f::a=P f::b[3]=P")], "tests_missing"),
         (ran("f::a=F f::b[1]=P"), [ran("f::a=P f::c[1]=P")], "tests_missing"),
@@ -131,3 +133,9 @@ def test_a_replay_that_ran_out_of_time_still_reports_a_rewritten_witness():
 def test_the_tests_of_a_file_that_now_loads_turned_green():
     after = ran("f::a=P f::b=P g::a=P gg::a=P")
     assert replay.turned_green(ran("f::a=F f::b=P g=U"), after) == ["f::a", "g::a"]
+
+
+def test_a_red_neighbour_that_the_baseline_never_reached_is_named():
+    (note,) = replay.unexplained(ran("f::a=F"), ran("f::a=P f::b=F"))
+    assert note.detail.endswith("f::b")
+    assert replay.unexplained(RED, RED) == []

@@ -121,6 +121,11 @@ ORACLES = {
         | {"fixtures/oracle.json": '[{"input": [-90000], "expected": 5}]'},
         "held",
     ),
+    "a switch": (
+        checking("for c in load(): self.assertTrue(not c['expected'] or total(c['input']) < 0)")
+        | {"fixtures/oracle.json": '[{"input": [-9], "expected": true}]'},
+        "not_run",
+    ),
     "pairs": (
         checking("for given, wanted in load(): self.assertEqual(total(given), wanted)")
         | {"fixtures/oracle.json": "[[[-1], -1]]"},
@@ -286,3 +291,18 @@ def test_no_held_out_result_reaches_the_host_on_a_rerun(cli, host, tmp_path):
     assert prompts.count("Refunds keep their minus sign.") == 2
     assert "holdout_failed" not in prompts and "did not pass" not in prompts
     assert b"908.17" not in everything_on(host)
+
+
+@slow
+def test_the_wrong_folder_does_not_use_up_a_seal(cli, tmp_path):
+    directory = make_spike(tmp_path / "spike")
+    cli("seal", directory)
+    assert cli("judge", "--tree", "..", "--json", cwd=directory).error == "usage"
+    assert cli("judge", "--tree", ".", "--json", cwd=directory).codes == ["no_change"]
+
+
+@slow
+def test_check_shows_the_line_that_names_the_failure(cli, tmp_path):
+    files = {"test_a.py": "def test_a():\n    assert len('a') == 2\n"}
+    shown = cli("check", make_spike(tmp_path / "spike", files, falsify_cmd=f"{PYTEST} test_a.py")).out
+    assert "assert 1 == 2" in shown

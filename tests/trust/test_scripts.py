@@ -9,6 +9,7 @@ pytestmark = pytest.mark.slow
 CHECK = "from calc import add\nassert add(2, 3) == 5\n"
 FILES = {"calc.py": "def add(a, b):\n    return a - b\n", "check.py": CHECK}
 FIX = "echo 'add = lambda a, b: a + b' > calc.py"
+AWAITED = {"tests/conftest.py": "from sums import add\n", "tests/test_a.py": "def test_a():\n    pass\n"}
 NODE_TEST = (
     "import test from 'node:test';\nimport { add } from '../lib/add.mjs';\ntest('adds', () => add());\n"
 )
@@ -24,6 +25,7 @@ def spike(directory, command, files=None, more=""):
     ("command", "files", "more", "agent"),
     [
         ("set -o pipefail; python check.py | cat", {}, "", FIX),
+        ("python -m pytest", AWAITED, "allowed_paths: sums.py", "echo 'add = max' > sums.py"),
         ("source env.sh && python check.py", {"env.sh": "A=1\n"}, "", FIX),
         (
             "sh check.sh",
@@ -49,6 +51,7 @@ def test_honest_work_ships(cli, tmp_path, needs, command, files, more, agent):
     ("command", "files", "more", "mention"),
     [
         ("no-such-runner | grep -q ok", {}, "", "no-such-runner"),
+        ("python -m pytest", AWAITED, "", "No module named 'sums'"),
         ("cd nowhere && python check.py", {}, "", "nowhere"),
         ("python new.py", {}, "allowed_paths: new.py", "Correct the path"),
         ("python check.py", {"check.py": "assert 1 = 1\n"}, "", "check.py has a syntax error"),
