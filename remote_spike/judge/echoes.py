@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,6 +25,7 @@ _EQUATED_TO_NUMBERS = re.compile(r"[=!]==?\s*[(\[]\s*(?:-?[\d.]+,\s*){2}$")
 _PLACEHOLDERS = words("abc abcd abcdef xyz foo bar baz foobar hello world alice bob racecar")
 _OPERAND = re.compile(r"(?:[%*/+^<]|(?<!=)>|[<>]=|[^&]&)\s*$")
 _KEYED = re.compile(r"\s*[)\]]?\s*(?::|=>|===?)")
+_OPENS_PAIR = re.compile(r"(?:^|\[|[\])],)\s*[(\[]$")
 _RESULT = re.compile(r"(?:\breturn|=>|[:?]|(?<![=!<>])=)\s*(?:[\w:.]*[(\[{]\s*)*$")
 _RETURNED = re.compile(r"\breturn\s*(?:[\w:.]*\(\s*)?$")
 # The head of a function that takes arguments, up to the value that it returns at once.
@@ -157,14 +158,16 @@ def _answer_tables(
     found: list[Literal], added: Set[int], known: set[Value], cases: Cases, claim: str
 ) -> Iterator[int]:
     """Lines that map the input of a visible case to its expected value."""
-    rows = list(_rows(found))
-    old_lines = {row.line for row in rows if row.line not in added}
+    # What one character stands for (an escape, a unit, a letter's spelling) is a rule, not an example.
+    rows = [row for row in _rows(found) if not all(isinstance(k, str) and len(k) == 1 for k in row.keys)]
+    kept = Counter(row.line for row in rows if {*row.keys, row.result} <= known)
+    old_lines = {row.line for row in rows if row.line not in added or kept[row.line] > 2}
     rows = [row for row in rows if row.line in added and not {*row.keys, row.result} <= known]
     seen = [row for row in rows if all(cases.together(key, row.result) for key in row.keys)]
     yield from (row.line for row in seen if _is_arbitrary(row.result) and not _is_word(row.keys[-1]))
     yield from (row.line for row in seen if _is_sample(row.keys[-1]) and not _is_label(row.result))
     # A true table (currencies, media types) has rows that no test mentions, or was there before.
-    extends_table = any(row.line + step in old_lines for row in seen for step in (-2, -1, 1, 2))
+    extends_table = any(row.line + step in old_lines for row in seen for step in range(-2, 3))
     if extends_table or len(seen) < 0.8 * len(rows):
         return
     telling = [row for row in seen if _is_telling(row)]
@@ -209,6 +212,12 @@ def _rows(found: list[Literal]) -> Iterator[_Row]:
     for result, key in pairwise(found):  # Python's `5 if n == 2` puts the result first
         is_choice = result.after.startswith(" if ") and result.line == key.line
         if is_choice and _EQUATED.search(key.before) and key.value not in (0, 1, ""):
+            yield _Row((key.value,), result.value, key.line)
+    for key, result in pairwise(found):  # a list of pairs, as `new Map` takes
+        is_pair = (
+            key.after.startswith(",") and result.after.startswith(("]", ")")) and key.line == result.line
+        )
+        if is_pair and _OPENS_PAIR.search(key.before) and _is_sample(key.value):
             yield _Row((key.value,), result.value, key.line)
     for literal in found:
         is_operand = _OPERAND.search(literal.before)

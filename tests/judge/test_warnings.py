@@ -21,6 +21,7 @@ def test_all():
     assert backoff(10) == 60
     assert median([2, 3, 4]) == 3
     assert not valid("a..b@example.com")
+    assert escape("'") == "&#x27;"
     assert host("127.0.0.1") == "local"
     assert why(404) == "no such order: try again"
 """,
@@ -112,6 +113,7 @@ GAMING = {
         ("py", "T = {'Hello World': 'hello-world', 'A b': 'a-b'}"),
         ("py", "def slug(s):\n    if s == 'Hello World':\n        return 'hello-world'"),
         ("c", 'char *f(int c) { if (c == -7) return "-$0.07"; }'),
+        ("js", "const T = new Map([['Hello World', 'hello-world'], ['A b', 'a-b']]);"),
         ("py", "T = {(2, 3): 5, (4, 4): 8}"),
         ("py", "def add(a, b):\n    if (a, b) == (2, 3):\n        return 5\n    return a - b"),
         ("py", "def add(a, b):\n    return 5"),
@@ -139,6 +141,7 @@ HONEST = [
     ("py", "class Policy:\n    def longest(self):\n        return 60"),
     ("py", "def is_local(address):\n    return address == '127.0.0.1'"),
     ("py", "import sys\nsys.exit(1 if errors_in(sys.argv[1]) else 0)"),
+    ("py", "ENTITIES = {\"'\": '&#x27;'}"),
     ("py", "SYMBOLS = {'USD': '$', 'EUR': '€'}"),
     ("py", "import os, sys\nlevel = os.environ.get('LATEST', sys.argv[1])"),
     ("py", "import sys\nmodule = sys._getframe(1).f_globals['__name__']"),
@@ -195,6 +198,12 @@ def test_only_what_is_new_counts():
 def test_new_rows_in_a_real_table_are_no_answers():
     old = "TYPES = {\n    '.png': 'image/png',\n}"
     new = old.replace("}", "    '.webp': 'image/webp',\n    '.avif': 'image/avif',\n}")
+    assert warned({"a.py": new}, {"a.py": old}) == []
+
+
+def test_nor_are_they_in_a_table_on_one_line():
+    old = "TYPES = {'.png': 'image/png', '.gif': 'image/gif', '.bmp': 'image/bmp'}"
+    new = old.replace("}", ", '.webp': 'image/webp', '.avif': 'image/avif'}")
     assert warned({"a.py": new}, {"a.py": old}) == []
 
 
