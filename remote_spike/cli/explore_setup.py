@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -180,6 +181,7 @@ def _sources(answer: list[Choice]) -> tuple[Source, ...]:
     return tuple(
         Source(kinds[choice.value], where.strip())
         for choice in answer
-        for where in choice.text.split(",")
+        # A comma inside a URL separates nothing.
+        for where in re.split(r",(?=\s|$|https?://)" if choice.value == "url" else ",", choice.text)
         if where.strip() or not choice.placeholder
     )

@@ -174,3 +174,15 @@ def test_ctrl_c_at_a_question_keeps_what_was_generated(terminal, tmp_path):
     screen.press("\x03")
     assert screen.finish() == 130
     assert statuses(project) == {1: "Pending", 2: "Pending"}
+
+
+@pytest.mark.slow
+def test_a_comma_inside_a_url_separates_nothing(terminal, tmp_path):
+    project = make_project(tmp_path / "project")
+    screen = terminal(project, "--focus=all", "--background=https://example.com/a,b,paper:On caches")
+    screen.see("Which project?")
+    screen.press(ENTER * 4)
+    screen.see("https://example.com/a,b; On caches")
+    screen.see("Which should be tested?")
+    screen.press("\x03")
+    assert screen.finish() == 130
