@@ -142,6 +142,12 @@ def _files_left_home(result: CommandResult, seal: Seal, left_home: Callable[[str
         if left_home(path) and not any(f"{sealed}/".startswith(f"{path}/") for sealed in seal.by_path):
             remedy = f"If an earlier run left it, delete it. Otherwise add a line: include_paths: {path}"
             yield f"it needs {path}, which is not sealed", remedy
+    for match in _NO_FILE.finditer(failures):
+        path = posixpath.normpath(match[1] or match[2])
+        # Node gives a module's path from the file that asked for it, which is not known here.
+        if path.startswith("../") and "Cannot find module" not in match[0] and left_home(path):
+            remedy = "Move the spike file up to a folder that holds both."
+            yield f"it needs {path}, which is outside the spike directory", remedy
 
 
 def _libraries_missing(result: CommandResult, seal: Seal, where: Where) -> Iterator[_Cause]:

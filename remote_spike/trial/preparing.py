@@ -98,6 +98,8 @@ def on_both(run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher) 
         session.stop()
         home.wait()
         raise
+    if caution := _red_only_at_home(prepared.baseline.falsifier, result):
+        watcher.say(caution)
     started = max(ended - (outcome.seconds or 0), began)
     spans = [Span(f"host {name}", started + ran.at, ran.seconds) for name, ran in outcome.steps.items()]
     return replace(
@@ -107,6 +109,16 @@ def on_both(run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher) 
         host_runtimes={"python": str(job.connection.hello.get("python"))[:20], **result.runtimes},
         left_by_setup={change.path: change.after for change in outcome.changes("prepared", run.seal.by_path)},
     )
+
+
+def _red_only_at_home(home: CommandResult, host: CommandResult) -> str | None:
+    """The agent cannot see these fail, and the replay will still want them green."""
+    if tests := [test for test in home.red if host.tests.get(test) == "passed"]:
+        return (
+            f"Red at home but green on the host: {some(tests, 3)}. A ship needs them green at home, where "
+            "they get none of your variables, and in a sandbox no network."
+        )
+    return None
 
 
 class _Minder(Minder):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.host import files
+from remote_spike.judge.conventions import is_configuration, is_hand_written
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan, Record, Rules
 from remote_spike.model.seal import Seal
@@ -26,6 +27,7 @@ def seal(
     home: Home, directory: Path, source: SpikeFile, send_secrets: Sequence[str], watcher: Watcher
 ) -> Seal:
     watcher.begin("seal")
+    _check_evidence_path(directory, source.spike.evidence_path)
     chosen = choose(
         directory,
         source.spike,
@@ -59,6 +61,14 @@ def seal(
         )
     watcher.end("seal", f"{plural(len(sealed.files), 'file')}, {size(sum(e.size for e in sealed.files))}")
     return sealed
+
+
+def _check_evidence_path(directory: Path, path: str | None) -> None:
+    if path and (is_hand_written(path) or is_configuration(path)) and os.path.isfile(directory / path):
+        with open(directory / path, "rb") as file:
+            if b'"format"' not in file.read(40):
+                detail = f"evidence_path names {path}, which the verdict would overwrite."
+                raise SpikeError("bad_spike_file", detail, "Name a file of its own, such as verdict.json.")
 
 
 def open_run(

@@ -52,6 +52,7 @@ def test_honest_work_ships(cli, tmp_path, needs, command, files, more, agent):
     [
         ("no-such-runner | grep -q ok", {}, "", "no-such-runner"),
         ("python -m pytest", AWAITED, "", "No module named 'sums'"),
+        ("cat ../a.dat && python check.py", {"../a.dat": ""}, "", "outside the spike directory"),
         ("cd nowhere && python check.py", {}, "", "nowhere"),
         ("python new.py", {}, "allowed_paths: new.py", "Correct the path"),
         ("python check.py", {"check.py": "assert 1 = 1\n"}, "", "check.py has a syntax error"),
@@ -83,3 +84,16 @@ def test_likely_slips_in_the_spike_file_are_pointed_out(cli, tmp_path):
     assert result.code == 0
     assert "exclude_paths lists bgi," in result.err
     assert "A change to calc.py is a kill" in result.err
+
+
+def test_a_verdict_never_replaces_source(cli, tmp_path):
+    directory = spike(tmp_path / "spike", "python check.py", more="evidence_path: calc.py")
+    assert "would overwrite" in cli("seal", directory, "--json").json["error"]["detail"]
+
+
+def test_a_test_that_is_red_only_at_home_is_pointed_out(cli, tmp_path):
+    tests = (
+        "import os\ndef test_a():\n    assert 0\ndef test_b():\n    assert 'UV_OFFLINE' not in os.environ\n"
+    )
+    result = cli.run("local", spike(tmp_path / "spike", "python -m pytest", {"test_a.py": tests}), "true")
+    assert "green on the host: test_a.py::test_b." in result.err
