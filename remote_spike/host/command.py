@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 from . import files, processes
 from .layout import JobFolder
-from .logs import CappedLog, Redactor
+from .logs import DISK_FULL, CappedLog, Redactor
 
 _WATCH_SECONDS = 0.25
 _REPORT_BYTES = 16 * 2**20
@@ -119,9 +119,12 @@ class Command:
         signal.set_wakeup_fd(-1)
         for fd in (self._wakeup, self._alarm, *self._pipes):
             os.close(fd)
+        full = self._job.is_full()
+        self._job.drop_ballast()
+        if full:
+            self._log.write(DISK_FULL.encode())
         for log in self._logs:
             log.close()
-        self._job.drop_ballast()
         with contextlib.suppress(OSError):
             self._save_reports()
 

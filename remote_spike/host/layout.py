@@ -13,6 +13,7 @@ ROOT/jobs/ID/job.json      format, owner and the workspace's name
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -22,6 +23,7 @@ from . import files
 from .objects import Objects
 
 FORMAT = 1
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _BALLAST_BYTES = 2**18
 
 
@@ -118,6 +120,17 @@ class JobFolder:
         """Hold a little space, so that an agent which fills the disk cannot stop the evidence being saved."""
         with contextlib.suppress(OSError), open(self.path("ballast"), "wb") as ballast:
             ballast.write(os.urandom(4096) * (_BALLAST_BYTES // 4096))
+
+    def is_full(self) -> bool:
+        """By trying, since a quota shows in no figure."""
+        try:
+            with open(self.path("room"), "wb") as room:
+                room.write(os.urandom(8192))
+        except OSError as error:
+            return error.errno in NO_ROOM
+        finally:
+            files.remove(self.path("room"))
+        return False
 
     def drop_ballast(self) -> None:
         files.remove(self.path("ballast"))

@@ -7,6 +7,7 @@ import json
 import os
 from typing import BinaryIO, Iterable, Iterator, Mapping
 
+DISK_FULL = "\n[the disk was full as this step ended]\n"
 _COPY_BYTES = 2**20
 
 

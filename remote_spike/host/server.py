@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import fcntl
 import functools
 import json
@@ -17,7 +16,7 @@ from .checkout import Checkout
 from .environment import Login
 from .follow import Follower
 from .frames import Frame
-from .layout import JobFolder, Refusal
+from .layout import NO_ROOM, JobFolder, Refusal
 from .tunnel import Tunnel
 from .wire import Wire
 
@@ -84,7 +83,7 @@ class Server:
 
     def explain(self, error: Refusal | OSError) -> dict[str, Any]:
         if isinstance(error, OSError):
-            code = "host_disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "host_error"
+            code = "host_disk_full" if error.errno in NO_ROOM else "host_error"
             return {"op": "error", "code": code, "detail": f"On the host, under {self._job.root}: {error}."}
         if error.code == "wiped":
             processes.end_all(self._job.id)

@@ -19,6 +19,7 @@ _TOOL_FOLDERS = frozenset(
     | {".nox", ".venv", "node_modules"}
 )
 _TOOL_FOLDER_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_ROW_BYTES = 100
 _DEEPEST = 64  # no source lies deeper, but a runaway copy of a folder into itself does
 
 
@@ -42,12 +43,15 @@ def take(job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> list[
         if path not in index or index[path][2] != files.signature(status):
             suspects[path] = status
     rows += [(path,) for path in index if path not in present]
+    # On a full disk the copies must leave room for the list, without which nothing can be fetched.
+    draft = job.path("changes.draft")
+    with contextlib.suppress(OSError):
+        files.write(draft, [bytes(sum(len(path) + _ROW_BYTES for path in suspects))])
     reader = _Reader(job, step, secrets)
     for path in _likeliest_first(suspects, index, folders):
         row = reader.row(path, suspects[path], index.get(path))
         if row:
             rows.append(row)
-    draft = job.path("changes.draft")
     files.write(draft, ["".join(json.dumps(row) + "\n" for row in rows).encode()])
     os.replace(draft, job.path("logs", step["name"] + ".changes"))
     return reader.redacted
@@ -100,19 +104,27 @@ class _Reader:
             return (path, "special", 0, "")
         if sent and sent[:2] == [kind, digest]:
             return None
+        saved = self._save(full, size, self._new_secrets(sent)) or (size, digest)
+        if saved[1] != digest:
+            self.redacted.append(path)
+        return (path, kind, *saved)
+
+    def _save(self, full: str, size: int, secrets: dict[str, str]) -> tuple[int, str] | None:
+        """Keep a copy without the secrets. With no room for one, take them out of the file itself."""
         if self._files_left > 0 and size <= self._bytes_left:
             self._files_left -= 1
             self._bytes_left -= size
             with contextlib.suppress(OSError):
-                size, digest = self._keep(path, digest, sent)
-        return (path, kind, size, digest)
-
-    def _keep(self, path: str, digest: str, sent: Any) -> tuple[int, str]:
-        pieces = files.read(f"{self._root}/{path}")
-        size, kept = self._job.kept.add(Redactor(self._new_secrets(sent)).stream(pieces))
-        if kept != digest:
-            self.redacted.append(path)
-        return size, kept
+                return self._job.kept.add(Redactor(secrets).stream(files.read(full)))
+        if secrets:
+            with contextlib.suppress(OSError), open(os.open(full, os.O_RDWR | os.O_NOFOLLOW), "r+b") as file:
+                content = file.read()
+                clean = Redactor(secrets).whole(content)
+                if clean != content:
+                    file.seek(0)
+                    file.truncate(file.write(clean))
+                    return files.measure([clean])
+        return None
 
     def _new_secrets(self, sent: Any) -> dict[str, str]:
         """A value that the file came with, as a password `postgres` may, is part of the user's code."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from remote_spike.host.events import LONGEST_LINE, UNAVAILABLE, Reader
+from remote_spike.host.logs import DISK_FULL
 from remote_spike.job.metering import LEDGER, Ledger
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.text import last_lines, one_line, plain_output
@@ -22,7 +23,7 @@ class Account:
 
     reply: str = ""
     gave_up: str | None = None
-    problem: Finding | None = None  # agent_unavailable or token_limit
+    problem: Finding | None = None  # one of the host gate's reasons
     usage: Usage = field(default_factory=Usage)
     notes: tuple[Finding, ...] = ()
 
@@ -40,6 +41,12 @@ def read(outcome: Outcome, reader: Reader, *, worked: bool, remedy: str) -> Acco
         # With no model there was no attempt, so only changes that passed are worth judging.
         worked = worked and not any(ran.exit_code for name, ran in outcome.steps.items() if name != STEP)
         gave_up = None
+    if outcome.tail(STEP).endswith(DISK_FULL):
+        full = "The host's disk was full as the agent ended, so it may not have saved its work."
+        if worked or problem:
+            notes.append(Finding("host_disk_full", full))
+        else:
+            problem = Finding("host_lost", full)
     if not problem and not worked and gave_up is None:
         detail = failing or _crash(outcome, told)
         problem = Finding("agent_unavailable", detail) if detail else None

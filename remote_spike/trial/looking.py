@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from remote_spike.host.layout import locked
-from remote_spike.model.errors import HostLost, LinkDown, SpikeError
+from remote_spike.model.errors import HostLost, LinkDown, NotCollected, SpikeError, as_refusal
 from remote_spike.model.run import Plan
 from remote_spike.model.watch import Watcher
 from remote_spike.store.run import CLOCK, EVIDENCE, Run
@@ -44,6 +44,9 @@ class Onlooker:
             return Sight("by_hand", left)
         try:
             ended = run.has(EVIDENCE) or self._has_ended(plan)
+        except OSError as error:
+            cause = as_refusal(error)
+            raise NotCollected(cause.code, cause.detail, cause.remedy) from error
         except SpikeError as error:
             if run.has(EVIDENCE):  # a controller has just collected it, and removed the workspace
                 return Sight("ended", left)

@@ -131,7 +131,8 @@ class Trial(contextlib.ExitStack):
 
     def cancel(self) -> Verdict:
         if not self.run.decided:
-            self.run.put(CANCELLED, clock.now())
+            with self._as_not_collected():
+                self.run.put(CANCELLED, clock.now())
             if not self.run.record.plan:
                 return self.judge(lambda: Evidence("by_hand"))
         return self.finish()

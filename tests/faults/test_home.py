@@ -203,6 +203,15 @@ def test_a_full_disk_at_home_postpones_the_verdict(rig):
         rig.check_shipped(rig("attach"))
 
 
+@pytest.mark.slow
+def test_a_full_disk_at_home_never_says_that_the_clock_has_not_started(rig):
+    with small_disk(rig.cli.state) as fill:
+        rig.cli.finish(rig.start("--detach", hold="agent"))
+        fill()
+        for result in (rig("status"), rig("cancel")):
+            assert (result.code, result.json["error"]["code"]) == (4, "disk_full")
+
+
 def test_a_full_disk_at_home_before_the_clock_is_a_refusal(rig):
     with small_disk(rig.cli.state) as fill:
         fill()

@@ -13,7 +13,7 @@ from tests.faults.conftest import AGENT
 from tests.faults.test_link import BULK
 from tests.support.cli import wait_for
 from tests.support.disks import small_disk
-from tests.support.hosts import processes_in, processes_of
+from tests.support.hosts import jobs_on, processes_in, processes_of
 from tests.support.ssh import find_program, has_mount_namespaces, make_key
 
 slow = pytest.mark.slow
@@ -91,6 +91,37 @@ def test_an_agent_that_fills_the_disk_loses_nothing(rig):
     with small_disk(rig.server.home / ".remote-spike", owner=rig.server.uid):
         agent = f'{AGENT}; cat /dev/zero > "$SPIKE_SCRATCH/filler"; true'
         rig.check(rig.cli.finish(rig.start(agent=agent)), "ship")
+
+
+FILL = 'cat /dev/zero > "$SPIKE_SCRATCH/filler"'
+
+
+@slow
+def test_a_full_disk_has_room_for_the_list_and_leaks_no_secret(rig):
+    build = "mkdir build; for n in $(seq 200); do echo $n > build/$n; done"
+    large = 'yes "# filler" | head -50000 >> app/total.py; echo "# $MY_TOKEN" >> app/total.py'
+    with small_disk(rig.server.home / ".remote-spike", owner=rig.server.uid):
+        agent, files = f"{AGENT}; {build}; {large}; {FILL}", {".gitignore": "build/\n"}
+        result = rig.cli.finish(
+            rig.start("--env", "MY_TOKEN", agent=agent, files=files, env={"MY_TOKEN": "t0k3n-9"})
+        )
+    rig.check(result, "ship")
+    assert "host_disk_full" in [note["code"] for note in result.json["notes"]]
+    assert rig("diff").json["patch"].endswith("+# [MY_TOKEN]\n")
+
+
+@slow
+def test_an_agent_with_no_room_to_write_is_no_convert(rig):
+    with small_disk(rig.server.home / ".remote-spike", owner=rig.server.uid):
+        agent = f"echo started >> ~/starts; {FILL}; sed -i s/abs// app/total.py; true"
+        rig.check(rig.cli.finish(rig.start(agent=agent)), "kill", ["host_lost"], patch=False)
+
+
+@slow
+def test_a_workspace_whose_changes_could_not_be_listed_stays(rig):
+    result = rig.cli.finish(rig.start(agent=f'{AGENT}; mkdir "$SPIKE_SCRATCH/../changes.draft"'))
+    rig.check(result, "kill", ["host_lost"], patch=False)
+    assert jobs_on(rig.server) == [result.json["run"]]
 
 
 def test_a_host_with_no_room_for_the_tree_is_a_refusal(rig):
