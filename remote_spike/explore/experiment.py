@@ -26,8 +26,7 @@ from remote_spike.tree.copy import Copy
 RETRIES = 3
 REQUIRED = (RUN, ANALYZE, FINDINGS)
 # A script with no #! line is read by the shell that starts it, and is most often written for bash.
-# At the first shell level under SSH, bash would also read ~/.bashrc, which may print or change directory.
-_RUN = f'mkdir -p {OUTPUT} && SHLVL=1 "$(command -v bash || echo sh)" -c ./{RUN}'
+_RUN = f'mkdir -p {OUTPUT} && "$(command -v bash || echo sh)" -c ./{RUN}'
 # A warning on stderr must not displace the verdict from the last line, so stderr shows only after a crash.
 _ANALYZE = (
     f"{{ said=$(python3 {ANALYZE} 2>&1 >&3); }} 3>&1 || {{ code=$?; printf '%s\\n' \"$said\"; exit $code; }}"

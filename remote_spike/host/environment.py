@@ -124,6 +124,8 @@ def for_job(job: JobFolder, base: dict[str, str]) -> dict[str, str]:
     environment = {
         **base,
         "PATH": ":".join(path),
+        # At level 0 under SSH, `bash -c` reads ~/.bashrc, which may print or change directory.
+        "SHLVL": "1",
         "SPIKE_PYTHON": sys.executable,  # for our own scripts: a project may redefine python3
         "SPIKE_SCRATCH": job.path("scratch"),
         # An agent's git must not find a repository that happens to lie above the workspace.
