@@ -33,8 +33,15 @@ def _look_for(agent: dict[str, Any]) -> dict[str, Any]:
     signs = [name for name in agent["env"] if os.environ.get(name)]
     signs += [path for path in agent["files"] if os.path.exists(os.path.expanduser(path))]
     program = next((word for word in agent["probe"].split() if "=" not in word), "")
-    absent = code == 127 and not shutil.which(program)
-    return {"exit": code, "said": said, "absent": absent, "login": signs[0] if signs else ""}
+    folder = os.path.dirname(shutil.which(program) or "")
+    ours = folder and os.path.realpath(folder) == os.path.realpath(f"{os.environ['SPIKE_TOOLS']}/bin")
+    return {
+        "exit": code,
+        "said": said,
+        "absent": code == 127 and not folder,
+        "login": signs[0] if signs else "",
+        "installed_in": folder if ours else "",
+    }
 
 
 def _run(command: str) -> tuple[int, str]:

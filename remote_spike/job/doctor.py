@@ -26,7 +26,6 @@ _LEAST_DISK, _AMPLE_DISK, _AMPLE_MEMORY = 50 * MB, 500 * MB, 256 * MB
 _NO_NPM = 69
 _NODE_MAJOR = 24
 _ANY_AGENT = Playbook("")
-_TOOLS = {"SPIKE_TOOLS": "../../tools"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def problem(name: str, error: SpikeError) -> Check:
 
 def examine(job: Job, books: Sequence[Playbook], *, named: bool, install: bool) -> list[Check]:
     """`named` says that the one playbook is required. Raises if the host cannot be reached."""
-    installing = [Step("install", _install_command(books[0]), paths=_TOOLS)] if install else []
+    installing = [Step("install", _install_command(books[0]), paths=survey.TOOLS)] if install else []
     stage = Stage("doctor", [*installing, survey.step(books, first=False)], seconds=_INSTALL_SECONDS)
     try:
         outcome = job.run(stage, Tree("doctor", []))
@@ -131,8 +130,10 @@ def _credentials(found: Survey, book: Playbook) -> Check:
     if not book.login.env and not book.login.files:
         return Check("credentials", "ok", f"{book.name}: its playbook asks for none")
     here = next((name for name in book.login.env if os.environ.get(name)), None)
+    folder = found.installed_in(book)
     ways = [
         book.login.hint,
+        f'A shell there finds it after `export PATH={shlex.quote(folder)}:"$PATH"`.' if folder else "",
         f"{here} is set here." if here else "",
         "Or keep a key at home with --relay." if book.relay else "",
     ]

@@ -18,6 +18,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.text import last_lines, one_line, plain_output
 
 STEP = "survey"
+TOOLS = {"SPIKE_TOOLS": "../../tools"}
 _VERSION = re.compile(r"\d\.\d")
 
 
@@ -25,7 +26,7 @@ def step(books: Sequence[Playbook], *, first: bool) -> Step:
     """With `first`, it stops at the first agent that works, and leaves the machine unexamined."""
     agents = [{"name": b.name, "probe": b.probe, "refuses_root": b.refuses_root, **_signs(b)} for b in books]
     command = programs.inline("survey", {"agents": agents, "first": first})
-    return Step(STEP, command, seconds=PROBE_SECONDS * (len(books) + 1))
+    return Step(STEP, command, seconds=PROBE_SECONDS * (len(books) + 1), paths=TOOLS)
 
 
 def _signs(book: Playbook) -> dict[str, Sequence[str]]:
@@ -62,6 +63,10 @@ class Survey:
     def login(self, book: Playbook) -> str:
         """The variable or file that suggests credentials, if there is one."""
         return one_line(str(self._about(book).get("login", "")))[:200]
+
+    def installed_in(self, book: Playbook) -> str:
+        """The program's folder, if it is the one that `--install` fills. The user's own PATH lacks that."""
+        return one_line(str(self._about(book).get("installed_in", "")))[:1000]
 
     def choose(self, books: Sequence[Playbook]) -> Playbook:
         """The first that can start. Otherwise raises what is wrong with the likeliest."""

@@ -39,6 +39,18 @@ def test_a_ready_host(cli, fresh_host):
     assert "the-hosts-own" not in text
 
 
+def test_the_way_to_log_in_finds_an_agent_that_we_installed(cli, fresh_host):
+    def remedy():
+        return by_name(cli("doctor", *on(fresh_host), "--json"))["credentials"]["remedy"]
+
+    stand_in(fresh_host, "codex", "true")
+    assert "export PATH" not in remedy()
+
+    tools = fresh_host.home / ".remote-spike/tools"
+    (fresh_host.home / ".local").rename(tools)
+    assert f'`export PATH={tools}/bin:"$PATH"`' in remedy()
+
+
 def test_a_missing_agent_and_a_failed_install(cli, fresh_host):
     stand_in(fresh_host, "npm", "echo npm error network; exit 1")
 
