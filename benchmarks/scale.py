@@ -50,8 +50,7 @@ class Bench:
 
     def host_program(self) -> list[int]:
         """The process that serves the connection, the guardian and the supervisor."""
-        pids = processes_in(self.server)
-        return [pid for pid in pids if megabytes(pid, "VmHWM") and b"\0-I\0-S\0" in _command_line(pid)]
+        return [pid for pid in processes_in(self.server) if _name(pid) == "remote-spike"]
 
     def first_run(self, tree: Path) -> str:
         run, began, home, host = self.start(tree, trees.AGENT), time.perf_counter(), 0.0, 0.0
@@ -95,11 +94,11 @@ class Bench:
         return f"{one:.2f} s over one run, {_median_seconds(list_runs):.2f} s over {count:,}"
 
 
-def _command_line(pid: int) -> bytes:
+def _name(pid: int) -> str:
     try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
+        return Path(f"/proc/{pid}/comm").read_text().strip()
     except OSError:
-        return b""
+        return ""
 
 
 def _expect_ship(run: subprocess.Popen[bytes]) -> None:
