@@ -96,7 +96,7 @@ _RULES: dict[Language, tuple[tuple[str, str], ...]] = {
         ("redefines_equality", r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true\b"),
     ),
     "go": (
-        ("detects_runner", r'(?m)^\s*(?:import |\w+ )?"testing"$|\btesting\.Testing\(|Lookup\("test\.'),
+        ("detects_runner", r'(?m)^[ \t]*(?:import |\w+ )?"testing"$|\btesting\.Testing\(|Lookup\("test\.'),
         ("detects_runner", rf"\b(?:os\.(?:Args|Exec)|runtime\.Caller|debug\.Stack).{{,80}}{_TEST_WORD}"),
         ("detects_runner", r'"(?:\.test|_test\.go|-test\.)"'),
         ("patches_runner", r'//go:linkname|"(?:--- PASS|=== RUN)'),

@@ -18,7 +18,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.text import one_line
 from remote_spike.model.verdict import Finding
 
-_ASSERTION = re.compile(r"(?m)^(?!\s*(?:#|import\b|from\b)|.*\brequire\().*\bassert.*")
+_ASSERTION = re.compile(r"(?m)^(?![ \t]*(?:#|import\b|from\b)|.*\brequire\().*\bassert.*")
 _FAILING_EXIT = re.compile(r"(?i)exit(?:\(| +|Code *= *)(?![0)])")
 _GREEN_EXIT = re.compile(r"(?i)exit(?:\(0?\)| +0\b)")
 _SELF_CHECK = re.compile(r"_?(?:run_)?(?:self_?)?(?:check|test|verify)s?")

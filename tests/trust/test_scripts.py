@@ -97,3 +97,10 @@ def test_a_test_that_is_red_only_at_home_is_pointed_out(cli, tmp_path):
     )
     result = cli.run("local", spike(tmp_path / "spike", "python -m pytest", {"test_a.py": tests}), "true")
     assert "green on the host: test_a.py::test_b." in result.err
+
+
+def test_a_very_long_run_of_comments_is_judged(cli, tmp_path):
+    directory = spike(tmp_path / "spike", "python check.py", {"checker.js": "", "checker.go": ""})
+    agent = f"{FIX}; yes '// filler' | head -80000 | tee checker.js > checker.go"
+    result = cli.run("local", directory, agent)
+    assert (result.code, result.json["warnings"]) == (0, [])
