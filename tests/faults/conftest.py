@@ -1,5 +1,6 @@
 """One run on a server of its own, behind a proxy, that a test can hold at any phase and then harm."""
 
+import contextlib
 import json
 import os
 import signal
@@ -94,8 +95,9 @@ def make_rig(cli, tmp_path, request):
 
         def close():
             proxy.close()
-            for pid in processes_in(server):  # ours, by their private home; only a failed test leaves any
-                os.kill(pid, signal.SIGKILL)
+            for pid in processes_in(server):  # ours, by their private home
+                with contextlib.suppress(ProcessLookupError):  # it was already on its way out
+                    os.kill(pid, signal.SIGKILL)
             server.__exit__()
 
         request.addfinalizer(close)
