@@ -16,8 +16,8 @@ from remote_spike.model.verdict import Finding
 _LONGEST_PATH, _LONGEST_NAME, _MOST_HOPS = 4095, 255, 40
 # HFS+ skips these when it compares names.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-# Windows drops trailing dots and spaces, reads `:` as a stream and `\` as `/`, and knows a short name.
 _DEEPEST = 200  # folders; walking a tree is recursive
+# Windows drops trailing dots and spaces, reads `:` as a stream and `\` as `/`, and knows a short name.
 _GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[:/\\])")
 
 
