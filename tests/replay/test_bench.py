@@ -70,20 +70,26 @@ def test_stop_and_timeout(either):
     wait_for(lambda: is_free(bench.copy / "lock"))
 
 
-def test_the_sandbox_dies_with_us(boxed):
-    copy = boxed.bench().copy
-    boxed.write({"linger.py": LINGER}, root=copy)
+def check_dies_with_us(project, copy, mode, command):
+    """The command holds the file `lock` for as long as it lives, and makes `alive` once it has it."""
     program = f"""
 from pathlib import PosixPath
 from remote_spike.replay import bench, sandbox
 bench.Bench(
-    origin={boxed.origin!r}, scratch={boxed.state / "scratch"!r}, sandbox=sandbox.choose("require"), hidden=[]
-).run("python linger.py; sleep 100", timeout=100, log={boxed.log!r}, log_limit=99)"""
+    origin={project.origin!r}, scratch={project.state / "scratch"!r},
+    sandbox=sandbox.choose({mode!r}), hidden=[],
+).run({command!r}, timeout=100, log={project.log!r}, log_limit=99)"""
     with subprocess.Popen([sys.executable, "-c", program]) as home:
         wait_for((copy / "alive").exists)
         assert not is_free(copy / "lock")
         home.kill()
     wait_for(lambda: is_free(copy / "lock"))
+
+
+def test_the_sandbox_dies_with_us(boxed):
+    copy = boxed.bench().copy
+    boxed.write({"linger.py": LINGER}, root=copy)
+    check_dies_with_us(boxed, copy, "require", "python linger.py; sleep 100")
 
 
 def test_planted_secrets_are_unseen_while_toolchains_work(boxed, tmp_path, monkeypatch):
@@ -184,17 +190,7 @@ def test_without_a_sandbox_the_command_dies_with_us(project):
     copy = project.bench().copy
     command = 'python -c \'import fcntl, os, time; fcntl.flock(os.open("lock", os.O_CREAT), fcntl.LOCK_EX); '
     command += 'open("alive", "w"); time.sleep(100)\''
-    program = f"""
-from pathlib import PosixPath
-from remote_spike.replay import bench, sandbox
-bench.Bench(
-    origin={project.origin!r}, scratch={project.state / "scratch"!r}, sandbox=sandbox.choose("off"), hidden=[]
-).run({command!r}, timeout=100, log={project.log!r}, log_limit=99)"""
-    with subprocess.Popen([sys.executable, "-c", program]) as home:
-        wait_for((copy / "alive").exists)
-        assert not is_free(copy / "lock")
-        home.kill()
-    wait_for(lambda: is_free(copy / "lock"))
+    check_dies_with_us(project, copy, "off", command)
 
 
 def test_a_sandbox_that_fails_to_start_once_is_tried_again(boxed, tmp_path, monkeypatch):
