@@ -141,7 +141,7 @@ def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Resu
     log = crew.logs / f"analyze-{hypothesis.name}.log"
     with home.scratch() as scratch:
         hidden = [home.root, *(origin / withheld.path for withheld in tree.withheld)]
-        bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden)
+        bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden, limits=home.limits)
         crew.on_stop(bench.stop)
         copy = Copy(bench.copy, home.pieces)
         copy.reset([*tree.files, *result.outputs])
@@ -149,11 +149,13 @@ def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Resu
         command = (
             f'cd {shlex.quote(hypothesis.folder)} || exit; export SPIKE_EXPERIMENT_DIR="$PWD"; {_ANALYZE}'
         )
-        ran = bench.run(command, timeout=crew.terms.seconds, log=log, log_limit=home.limits.log_bytes)
+        ran = bench.run(command, timeout=crew.terms.seconds, log=log)
         _check_seal(hypothesis, copy.touched(entry.path for entry in result.sealed), ANALYZE)
     if ran.timed_out:
         crew.check_going()
         raise Failure("analysis timeout", ran.output)
+    if ran.over:
+        raise Failure(f"{ANALYZE} {ran.over.what}: {ran.over.remedy}", ran.output)
     if ran.exit_code:
         raise Failure(f"{ANALYZE} exited {ran.exit_code}: {last_lines(ran.output, 1).strip()}", ran.output)
     result.status, result.metrics = replies.verdict(ran.output)

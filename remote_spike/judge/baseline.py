@@ -74,6 +74,10 @@ class Examiner:
         if result.timed_out and step != "regression_cmd":  # what that one reached in its time still guards
             what = f"{step} was still running {where} after {duration(result.seconds)}."
             return _broken(what, result, "Narrow it to less work, or raise max_minutes.")
+        if result.over:
+            what, remedy = f"{step} {result.over.what} {where}.", f"Narrow it, or {result.over.remedy}."
+            is_own = step == "falsify_cmd" and result.over.limit
+            return self._doubt(what, result, remedy) if is_own else _broken(what, result, remedy)
         if not result.broken and not result.stopped_in:
             return None
         why = (result.broken or f"it exited {result.exit_code}").rstrip(".")

@@ -84,6 +84,9 @@ def _red_to_green(facts: Facts) -> Check:
         return outcomes.unreplayed(
             gave_up=facts.gave_up, host_green=facts.host_green, test_edits=facts.test_edits
         )
+    if replayed and (over := replayed.over):
+        detail = f"With the patch, and not without it, the tests at home {over.what}."
+        return broken("replay_limit", f"{detail} If the fix needs that, {over.remedy}.")
     if not replayed or not replayed.falsifier:
         return NOT_RUN
     fooled_host = facts.host_green and not facts.test_edits
@@ -97,7 +100,7 @@ def _red_to_green(facts: Facts) -> Check:
 def _replayed(check: Callable[[Baseline, Replayed], Check]) -> Callable[[Facts], Check]:
     def if_replayed(facts: Facts) -> Check:
         baseline, replayed = facts.baseline, facts.replayed
-        return check(baseline, replayed) if baseline and replayed and not replayed.out_of_time else NOT_RUN
+        return check(baseline, replayed) if baseline and replayed and replayed.falsifier else NOT_RUN
 
     return if_replayed
 
@@ -190,6 +193,8 @@ GATES = (
             "tests_missing": _NOT_A_FIX,
             "not_reproduced": "The fix leans on something that only the host had. Read it: "
             "remote-spike diff {run}",
+            "replay_limit": "Read the patch (remote-spike diff {run}). To judge it again with more room: "
+            "remote-spike rejudge {run}",
             "flaky": "Make the falsifier deterministic before you trust any result of it.",
         },
     ),

@@ -23,7 +23,7 @@ def passed(result: CommandResult) -> list[str]:
 
 def is_whole(result: CommandResult) -> bool:
     """Whether the runner got to the end of its tests."""
-    has_crashed = result.cut_short or ENDED_EARLY in result.messages.values()
+    has_crashed = result.cut_short or result.over or ENDED_EARLY in result.messages.values()
     return bool(result.tests) and not result.timed_out and not has_crashed
 
 
@@ -68,7 +68,7 @@ class Suspects:
                 (self.mixed if self.strikes[test] else self.cleared).append(test)
             elif has_ended_badly(test, after):
                 self.strikes[test] += 1
-                self.said[test] = after.messages.get(test) or _absence(test, after)
+                self.said[test] = _why(test, after)
             elif has_hung(before, after):
                 self.strikes[test] += 1
                 self.said[test] = f"Still running after {duration(after.seconds)}."
@@ -80,7 +80,11 @@ class Suspects:
         self.open = [test for test in self.open if test not in unsteady]
 
 
-def _absence(test: str, after: CommandResult) -> str:
+def _why(test: str, after: CommandResult) -> str:
+    if after.over:
+        return f"The suite {after.over.what}. If the fix needs that, {after.over.remedy}, and rejudge."
+    if message := after.messages.get(test):
+        return message
     if test in after.tests:
         return f"It is {after.tests[test]} now."
     return after.messages.get(test.partition("::")[0]) or "It does not run any more."

@@ -1,10 +1,12 @@
-"""Size limits, each adjustable under `[limits]` in `config.toml`."""
+"""Limits, each adjustable under `[limits]` in `config.toml`."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 KB, MB, GB = 2**10, 2**20, 2**30
+_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 @dataclass(frozen=True)
@@ -16,3 +18,6 @@ class Limits:
     fetch_bytes: int = 100 * MB
     log_bytes: int = 64 * MB
     host_cache_bytes: int = 2 * GB
+    replay_disk_bytes: int = 10 * GB
+    replay_memory_bytes: int = _MEMORY * 3 // 4
+    replay_processes: int = 4096

@@ -10,7 +10,7 @@ from remote_spike.model.neighbours import Neighbours
 from remote_spike.model.route import Route
 from remote_spike.model.verdict import Finding, Span, Try, Usage
 from remote_spike.portable.changes import Change, Entry, SetAside
-from remote_spike.portable.results.result import CommandResult
+from remote_spike.portable.results.result import CommandResult, Excess
 
 SandboxMode = Literal["auto", "require", "off"]
 
@@ -160,6 +160,7 @@ class Replayed:
     falsifier: tuple[CommandResult, ...]
     rewritten: tuple[str, ...] = ()  # witnesses that the patch wrote to while it ran
     out_of_time: bool = False
+    over: Excess | None = None  # which the unpatched code was not
     regression: CommandResult | None = None
     neighbours: Neighbours = field(default_factory=Neighbours)  # where there is no regression_cmd
     holdout: CommandResult | None = None

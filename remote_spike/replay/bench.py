@@ -12,6 +12,7 @@ from pathlib import Path
 from remote_spike.ecosystems.base import Dependencies
 from remote_spike.ecosystems.registry import RUNTIMES
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.limits import Limits
 from remote_spike.model.spike import Spike
 from remote_spike.portable import files
 from remote_spike.portable.reports import gather
@@ -19,6 +20,7 @@ from remote_spike.portable.results.reading import MAX_REPORT_BYTES
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines, plain_output, size
 from remote_spike.replay import dependencies, environment, ports, probe, process, toolchains
+from remote_spike.replay.usage import Gauge
 from remote_spike.sandbox.base import Borrowed, Launch, Layout, Sandbox
 
 _PYTHON_FALLBACK = '#!/bin/sh\nexec python3 "$@"\n'
@@ -34,11 +36,13 @@ class Bench:
         scratch: Path,
         sandbox: Sandbox,
         hidden: Sequence[Path],
+        limits: Limits,
         inherited: Mapping[str, str] | None = None,
     ) -> None:
         self.origin = origin.resolve()
         self.sandbox = sandbox
         self._hidden = tuple(hidden)
+        self._limits = limits
         self._work = scratch.resolve() / "bench"
         self.cache = self._work / "cache"
         self._inherited = dict(inherited or environment.inherited())
@@ -53,7 +57,6 @@ class Bench:
         *,
         timeout: float,
         log: Path,
-        log_limit: int,
         read_only: Sequence[str] = (),
         plant: bool = False,
         git_dir: str | None = None,
@@ -80,7 +83,8 @@ class Bench:
                     environment=environment.for_run(self._inherited, self.origin, borrowed, launch),
                     timeout=timeout,
                     log=log,
-                    log_limit=log_limit,
+                    limits=self._limits,
+                    gauge=Gauge(self._limits, launch, [self._work, *launch.temporary]),
                     stop=self._stopped,
                     patience=patience,
                     reports=self._work / "out",
@@ -102,12 +106,17 @@ class Bench:
             reports={} if too_much else reports,
             seconds=ending.seconds,
             timed_out=ending.timed_out,
-            hung=ending.hung,
+            hung=ending.hung or bool(ending.over),
         )
         if too_much:
             why = f"its results are over the limit of {size(MAX_REPORT_BYTES)}, so it must run fewer tests"
             result = replace(result, broken=why, exit_code=result.exit_code or 1)
-        return replace(result, longest_wait=ending.longest_wait)
+        return replace(result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait)
+
+    def empty(self) -> None:
+        """Remove all that commands have written, build caches included."""
+        files.remove(self._work)
+        self.copy.mkdir(parents=True, exist_ok=True)
 
     def stop(self) -> None:
         """End the current run and any later one at once, as timed out. Safe from any thread."""

@@ -1,4 +1,4 @@
-"""Run a script until it ends, is stopped or runs out of time, and leave none of its processes behind."""
+"""Run a script until it ends, is stopped or goes past a limit, and leave none of its processes behind."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,10 @@ from remote_spike.host import processes
 from remote_spike.host.logs import CappedLog
 from remote_spike.model import debug
 from remote_spike.model.debug import swallow
+from remote_spike.model.limits import Limits
+from remote_spike.portable.results.result import Excess
 from remote_spike.portable.stall import Stall
+from remote_spike.replay.usage import Gauge, prelude
 
 _TAIL_BYTES = 64 * 1024
 _POLL_SECONDS = 0.05
@@ -37,6 +41,7 @@ class Ending:
     tail: bytes
     hung: bool = False
     longest_wait: float = 0.0
+    over: Excess | None = None
 
 
 class _Output:
@@ -67,7 +72,8 @@ def run(
     environment: Mapping[str, str],
     timeout: float,
     log: Path,
-    log_limit: int,
+    limits: Limits,
+    gauge: Gauge,
     stop: threading.Event,
     patience: float | None = None,
     reports: Path = Path(),
@@ -77,18 +83,19 @@ def run(
     It has hung after `patience` seconds without progress; see `Stall`.
     """
     mark = secrets.token_hex(8)
-    stall = Stall(patience, str(reports), lambda: processes.find(mark)) if patience else None
+    alive = partial(processes.find, mark)
+    stall = Stall(patience, str(reports), alive) if patience else None
     began = time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
-        capped = stack.enter_context(contextlib.closing(CappedLog(str(log), log_limit)))
+        capped = stack.enter_context(contextlib.closing(CappedLog(str(log), limits.log_bytes)))
         heard, announce = (end.detach() for end in socket.socketpair())
         pipe, sink = os.pipe()
         stack.callback(os.close, heard)
         stack.callback(os.close, pipe)
         try:
             child = subprocess.Popen(
-                [*prefix, "/bin/sh", "-c", _ANNOUNCE + script],
+                [*prefix, "/bin/sh", "-c", _ANNOUNCE + prelude(limits) + script],
                 cwd=cwd,
                 env={**environment, processes.MARK: mark},
                 stdin=announce,
@@ -103,7 +110,7 @@ def run(
             os.close(sink)
         output = _Output(pipe, capped)
         try:
-            cut = _follow(child, output, began + timeout, stop, stall)
+            cut = _follow(child, output, began + timeout, stop, stall, partial(gauge.excess, alive))
             seconds = time.monotonic() - began
         finally:
             _end(child, mark)
@@ -112,8 +119,9 @@ def run(
         status = child.returncode if child.returncode >= 0 else 128 - child.returncode
         debug.log.info("%s: exit %d after %.2fs", log.name, status, seconds)
         waited = stall.longest if stall else 0.0
+        over = cut if isinstance(cut, Excess) else gauge.on_disk()
         return Ending(
-            _announced(heard), status, cut == "timeout", seconds, output.tail, cut == "hang", waited
+            _announced(heard), status, cut == "timeout", seconds, output.tail, cut == "hang", waited, over
         )
 
 
@@ -123,7 +131,8 @@ def _follow(
     deadline: float,
     stop: threading.Event,
     stall: Stall | None,
-) -> Literal["timeout", "hang"] | None:
+    excess: Callable[[], Excess | None],
+) -> Literal["timeout", "hang"] | Excess | None:
     with selectors.DefaultSelector() as selector:
         selector.register(output.pipe, selectors.EVENT_READ)
         while child.poll() is None:
@@ -131,6 +140,8 @@ def _follow(
                 return "timeout"
             if stall and stall.reached(output.count):
                 return "hang"
+            if over := excess():
+                return over
             if output.closed:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)

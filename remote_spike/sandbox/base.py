@@ -45,6 +45,8 @@ class Launch:
     tree: Path
     work: Path
     variables: Mapping[str, str]
+    in_memory: Sequence[Path] = ()  # folders that only it has, and that no disk holds
+    temporary: Sequence[Path] = ()  # where it may write outside `Layout.work`, as we see it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from remote_spike.sandbox.base import Launch, Layout, Sandbox
 from remote_spike.sandbox.mounts import WORK, mounts
@@ -28,12 +29,14 @@ class Bubblewrap(Sandbox):
     def enter(self, layout: Layout) -> Iterator[Launch]:
         # By its full path, since the command's PATH starts with folders of the project.
         prefix = [shutil.which("bwrap") or "/usr/bin/bwrap", *_ISOLATION]
+        in_memory = [Path("/dev")]
         for kind, place, source in mounts(layout):
             if kind == "empty":
+                in_memory.append(place)
                 prefix += ["--tmpfs", str(place)]
             else:
                 option = "--bind" if kind == "write" else "--ro-bind"
                 prefix += [option, os.path.realpath(source), str(place)]
         prefix += ["--remount-ro", "/", "--chdir", str(layout.origin)]
         # The copy is a mount of its own, and git would not look above it.
-        yield Launch(prefix, layout.origin, WORK, {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"})
+        yield Launch(prefix, layout.origin, WORK, {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}, in_memory)

@@ -27,7 +27,7 @@ def linked(layout: Layout) -> Iterator[Launch]:
             else:
                 place.symlink_to(borrowed.path)
         variables = {"TMPDIR": str(temporary), "SPIKE_ORIGIN": str(layout.origin)}
-        yield Launch(keeper.prefix(), layout.copy, layout.work, variables)
+        yield Launch(keeper.prefix(), layout.copy, layout.work, variables, temporary=[temporary])
     finally:
         for path in (temporary, *places):
             if path == temporary or path.parent.resolve() == path.parent:  # a test may have left a link

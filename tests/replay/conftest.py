@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from remote_spike.model.limits import Limits
 from remote_spike.replay.bench import Bench
 from tests.support.sandboxes import NAMES, working
 
@@ -19,6 +20,7 @@ class Project:
         self.log = folder / "log"
         self.mode = mode
         self.hidden = [self.state]
+        self.limits = Limits(log_bytes=100_000)
 
     def write(self, files, *, root=None):
         for name, text in files.items():
@@ -30,7 +32,13 @@ class Project:
 
     def bench(self):
         chosen = working(self.mode)
-        return Bench(origin=self.origin, scratch=self.state / "scratch", sandbox=chosen, hidden=self.hidden)
+        return Bench(
+            origin=self.origin,
+            scratch=self.state / "scratch",
+            sandbox=chosen,
+            hidden=self.hidden,
+            limits=self.limits,
+        )
 
     def run(self, command, files=None, *, needs=(), timeout=150, **options):
         """Run in the copy, after writing `files` there."""
@@ -39,7 +47,7 @@ class Project:
                 pytest.skip(f"{program} is not installed")
         bench = self.bench()
         self.write(files or {}, root=bench.copy)
-        return bench.run(command, timeout=timeout, log=self.log, log_limit=100_000, **options)
+        return bench.run(command, timeout=timeout, log=self.log, **options)
 
 
 @pytest.fixture(autouse=True)

@@ -70,7 +70,7 @@ def test_stop_and_timeout(either):
     bench = either.bench()
     either.write({"linger.py": LINGER}, root=bench.copy)
     threading.Thread(target=lambda: (wait_for((bench.copy / "alive").exists), bench.stop())).start()
-    assert bench.run("python linger.py; sleep 1000", timeout=1000, log=either.log, log_limit=99).timed_out
+    assert bench.run("python linger.py; sleep 1000", timeout=1000, log=either.log).timed_out
     wait_for(lambda: is_free(bench.copy / "lock"))
 
 
@@ -86,8 +86,8 @@ from remote_spike.replay import bench
 from tests.support.sandboxes import working
 bench.Bench(
     origin={either.origin!r}, scratch={either.state / "scratch"!r},
-    sandbox=working({either.mode!r}), hidden=[]
-).run({command!r}, timeout=100, log={either.log!r}, log_limit=99)"""
+    sandbox=working({either.mode!r}), hidden=[], limits=bench.Limits()
+).run({command!r}, timeout=100, log={either.log!r})"""
     with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as home:
         wait_for((copy / "alive").exists)
         assert not is_free(copy / "lock")

@@ -11,6 +11,18 @@ Outcome = Literal["passed", "failed", "skipped", "unloaded"]
 
 
 @dataclass(frozen=True)
+class Excess:
+    """What a command did for which it was ended at home."""
+
+    what: str  # such as "wrote more than 10.0 GB"
+    limit: str | None = None  # the key under [limits]; None if it filled the disk before it reached that
+
+    @property
+    def remedy(self) -> str:
+        return f"raise limits.{self.limit} in config.toml" if self.limit else "free some space"
+
+
+@dataclass(frozen=True)
 class CommandResult:
     """A test's id is `GROUP::NAME`, where GROUP is the id that its file has while it is "unloaded"."""
 
@@ -32,6 +44,7 @@ class CommandResult:
     hung: bool = False  # it was ended because it had stopped making progress
     longest_wait: float = 0.0  # seconds without progress, if that was watched
     mended: tuple[str, ...] = ()  # expected failures that passed: skipped, though the runner fails for them
+    over: Excess | None = None
 
     @property
     def red(self) -> list[str]:
