@@ -6,6 +6,7 @@ order           the runs as they were opened, a JSON line each; the wall clock m
 drafted         the held-out tests that a host has seen: see `store.drafted`
 disposable/ID   a job on some host from which nothing will be collected, so that gc may remove it
 content/HASH    sealed and fetched files
+seals/HASH      pieces of the seals of old runs: see `store.packing`
 index/          remembered hashes of each spike directory; safe to delete
 builds/         what compilers cached in each project's last baseline; safe to delete
 suites/         each seal's default regression suite without a patch; safe to delete

@@ -4,7 +4,8 @@ run.json, seal.json     what was asked, and of which tree
 NOTE.json               what a phase found; written once, so two controllers agree on it
 verdict.json            written once, and last
 patch.diff              the patch; rejected.diff and set-aside.diff hold what was kept out of it
-kept/HASH               once gc has freed the sealed tree: the files that `apply` and masking still need
+seal-pieces.json        once gc has freed the sealed tree, in place of seal.json: see `store.packing`
+kept/HASH               from then on, the files that `apply` and masking still need
 debug.log               what each controller did, for finding faults; it is never shown or shared
 logs/                   the host's logs, and home's under names that start with `home-`
 """
@@ -29,7 +30,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Verdict
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
-from remote_spike.store import documents
+from remote_spike.store import documents, packing
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 
@@ -78,6 +79,7 @@ class Run:
         self.id = run_id
         self.folder = home.root / "runs" / run_id
         self.logs = self.folder / "logs"
+        self.seal_pieces = self.folder / "seal-pieces.json"
         self._kept = Objects(f"{self.folder}/kept")
         self._notes: dict[str, object] = {}
 
@@ -128,11 +130,21 @@ class Run:
         return parse_seal(self.sealed_bytes())
 
     def sealed_bytes(self) -> bytes:
-        with swallow(OSError):
-            content = (self.folder / "seal.json").read_bytes()
-            if documents.digest(content) == self.record.seal:
-                return content
-        raise SealDamaged(f"{self.folder / 'seal.json'} is missing or altered.")
+        whole = self.folder / "seal.json"
+        for read in (whole.read_bytes, lambda: packing.unpack(self.home, self.seal_pieces)):
+            with swallow(OSError):
+                if documents.digest(content := read()) == self.record.seal:
+                    return content
+        raise SealDamaged(f"{whole} is missing or altered.")
+
+    def pack_seal(self) -> int:
+        """Returns the bytes that this freed. The seal reads as before."""
+        if not (whole := self.folder / "seal.json").exists():
+            return 0
+        added = packing.pack(self.home, content := self.sealed_bytes(), self.seal_pieces)
+        if packing.unpack(self.home, self.seal_pieces) == content:
+            whole.unlink()
+        return len(content) - added
 
     def check_notes(self) -> None:
         """Raise SealDamaged unless what the verdict rests on is on disk as it was written."""

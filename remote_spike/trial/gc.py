@@ -15,7 +15,7 @@ from remote_spike.model.errors import SealDamaged
 from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
-from remote_spike.store import build_caches
+from remote_spike.store import build_caches, packing
 from remote_spike.store.home import Home
 from remote_spike.store.run import EVIDENCE, FREED, RELEASED, Run, new_id
 from remote_spike.store.runs import all_runs
@@ -61,7 +61,19 @@ def at_home(home: Home, older_than: timedelta, watcher: Watcher) -> Freed:
                 needed |= _content_of(run)
         unneeded = set(os.listdir(home.folder("content"))) - needed
         freed += sum(_remove(home.content.path(name)) for name in unneeded)
+        freed += _pack_seals(home)
     return Freed(freed, tuple(old))
+
+
+def _pack_seals(home: Home) -> int:
+    freed = 0
+    for run in (run for run in all_runs(home) if run.has(FREED)):
+        with swallow(SealDamaged):
+            freed += run.pack_seal()
+    with swallow(SealDamaged):  # with one listing unread, no piece is known to be unused
+        listings = (run.seal_pieces for run in all_runs(home) if run.seal_pieces.exists())
+        freed += sum(map(_remove, packing.unused(home, listings)))
+    return max(freed, 0)
 
 
 def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, watcher: Watcher) -> Freed:

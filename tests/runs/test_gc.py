@@ -45,3 +45,17 @@ def test_masking_does_not_depend_on_the_cache(cli, host, tmp_path, root):
     done = cli.run(host, spike, agent, "--env", "DB_PASSWORD", *root, env={"DB_PASSWORD": "postgres"})
     assert not (host.home / root[1] / "cache").exists()
     assert (done.json["verdict"], done.json["lines_added"]) == ("ship", 1)
+
+
+def test_old_runs_of_one_project_share_what_is_left_of_their_seals(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", {f"data/{n}.txt": str(n) for n in range(1500)})
+    runs = [cli.run("local", write_files(spike, {"data/7.txt": n}), HONEST).json["run"] for n in "ab"]
+    whole, report = (cli.state / "runs" / runs[0] / "seal.json").stat().st_size, cli("report", runs[0]).out
+    assert cli("gc", "--older-than", "0").code == 0
+
+    left = [*cli.state.glob("runs/*/seal*"), *cli.state.glob("seals/*")]
+    assert sum(path.stat().st_size for path in left) < 0.8 * whole  # of two, each as large as `whole`
+    assert cli("report", runs[0]).out == report
+    shutil.rmtree(cli.state / "runs" / runs[0])
+    assert cli("gc", "--json").json["home"]["bytes"] > 0
+    assert cli("apply", runs[1]).code == 0
