@@ -1,7 +1,8 @@
 """Run a stage, a list of steps under one deadline, detached from the connection that started it.
 
 Two processes hold the stage's lock. The supervisor runs the steps. Its parent, the guardian, inherits
-whatever the supervisor leaves if it is killed, ends those processes and saves the changes.
+whatever the supervisor leaves if it is killed, ends those processes and saves the changes. For the
+case that both are killed, see `reaper`.
 
 The journal's last event gives the outcome: finished, failed (a required step did), timeout, stopped,
 wiped or lost.
@@ -16,7 +17,7 @@ import signal
 import time
 from typing import Any, Callable
 
-from remote_spike.host import environment, processes, snapshot, toolchains
+from remote_spike.host import environment, processes, reaper, snapshot, toolchains
 from remote_spike.host.command import Command
 from remote_spike.host.layout import JobFolder, Refusal
 from remote_spike.portable import files
@@ -82,6 +83,7 @@ def _detach(keep: int) -> None:
 
 def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
     processes.adopt_orphans()
+    stand_down = reaper.stand_by(job, stage["name"])
     child = os.fork()
     if not child:
         try:
@@ -92,6 +94,7 @@ def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None
     while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
         os.kill(child, signal.SIGCONT)
     salvage(job, stage["name"], supervisor.secrets, os.getpid())
+    stand_down()
 
 
 class Supervisor:

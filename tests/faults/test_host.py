@@ -69,6 +69,15 @@ def test_killed_supervisors_leave_no_process_and_lose_no_patch(rig, victims, rea
     rig.check(rig.cli.finish(run), "kill" if reasons else "ship", reasons)
 
 
+def test_an_agent_does_not_outlive_both_supervisors_while_home_is_away(rig):
+    rig.cli.finish(rig.start("--detach", agent=f"(setsid sleep 300 &); {AGENT}", hold="agent"))
+    assert len(processes_of(rig.folder.name)) >= 2
+    for pid in supervisors(rig):
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not processes_in(rig.server))
+    rig.check(rig("attach"), "kill", ["host_lost"])
+
+
 @slow
 def test_frozen_supervisors_buy_no_time(rig):
     run = rig.start(hold="agent", max_minutes="5s")
