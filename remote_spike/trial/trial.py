@@ -89,7 +89,7 @@ class Trial(contextlib.ExitStack):
                 if isinstance(error, LinkDown) and not self._is_new and not self.run.has(CANCELLED):
                     raise NotCollected(error.code, error.detail, error.remedy) from error
                 if not self.run.has(CLOCK):
-                    self._forget()
+                    self._forget(was_stopped=isinstance(error, KeyboardInterrupt))
                 raise
 
     def detach(self) -> None:
@@ -190,9 +190,12 @@ class Trial(contextlib.ExitStack):
     def _repeated(self) -> Baseline:
         return self._repeat_baseline().result()
 
-    def _forget(self) -> None:
+    def _forget(self, *, was_stopped: bool) -> None:
+        """Requests go out ahead of the host's greeting, so a run that `was_stopped` may have a job there."""
         with swallow(SpikeError):  # its route may no longer be usable
-            if self._remote and (self._remote.job.connection.hello or not self._is_new):
+            connection = self._remote and self._remote.job.connection
+            has_job = connection and (connection.hello or (was_stopped and connection.reached))
+            if self._remote and (has_job or not self._is_new):
                 self._remote.abandon()
         self.run.discard()
 

@@ -9,6 +9,7 @@ import pytest
 
 from remote_spike.store import documents
 from tests.faults.conftest import AGENT
+from tests.faults.test_host import TOOLS, tools
 from tests.faults.test_link import BULK
 from tests.support.cli import wait_for
 from tests.support.disks import small_disk
@@ -128,6 +129,17 @@ def test_ctrl_c_before_the_clock_cleans_up(rig):
     assert rig.cli.finish(run).json["error"]["code"] == "interrupted"
     assert (jobs_on(rig.server), rig("list").json) == ([], [])
     wait_for(lambda: not processes_in(rig.server))
+
+
+def test_ctrl_c_before_the_host_has_been_heard_cleans_up_too(make_rig):
+    rig = make_rig(path=TOOLS)
+    hides = '[ -e ~/once ] && exec /usr/bin/python3 "$@"; touch ~/once; exec /usr/bin/python3 "$@" >/dev/null'
+    tools(rig, {"python3": hides})
+    run = rig.start()
+    wait_for(lambda: jobs_on(rig.server))
+    run.send_signal(signal.SIGINT)
+    assert rig.cli.finish(run).json["error"]["code"] == "interrupted"
+    assert jobs_on(rig.server) == []
 
 
 @slow
