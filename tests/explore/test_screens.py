@@ -94,7 +94,10 @@ def test_all_six_screens(cli, host, terminal, tmp_path):
     screen.see("Which should be tested?")
     screen.press("a", "a", ENTER)
     screen.see("Select at least one")
-    screen.press("a", ENTER, DOWN, ENTER)
+    screen.see("[ ] All of them")
+    screen.press(UP, " ")
+    screen.see("[x] All of them")
+    screen.press(ENTER, DOWN, ENTER)
 
     screen.see("Which experiments may run?")
     screen.press("r")
@@ -103,7 +106,7 @@ def test_all_six_screens(cli, host, terminal, tmp_path):
     screen.see("Which experiments may run?")
     script = scripted.folder(project, 4) / "analyze.py"
     script.write_text(f"print('edited before approval')\n{script.read_text()}")
-    screen.press(UP, " ", ENTER)
+    screen.press(UP, UP, " ", ENTER)
 
     screen.see("Commit all (Recommended)")
     screen.press(DOWN, ENTER)

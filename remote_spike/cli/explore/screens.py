@@ -176,7 +176,9 @@ class Screens:
             )
             for each in pending
         ]
-        which = Question("Hypotheses", "Which should be tested?", choices, many=True, check=check)
+        which = Question(
+            "Hypotheses", "Which should be tested?", choices, many=True, offers_all=True, check=check
+        )
         ways = [
             Choice(
                 way, way.capitalize(), way == Execution.parallel, [what], chosen=way == self._given.execution
@@ -202,6 +204,7 @@ class Screens:
             "Which experiments may run? Approval seals their scripts, thresholds included.",
             choices,
             many=True,
+            offers_all=True,
             read=lambda choice: terminal.read(self._files(by_name[choice.value]), self._screen.stream),
         )
         terminal.ask(lambda: [question], self._screen.stream)

@@ -1,4 +1,4 @@
-"""A screen of questions: what each key does, and what is drawn. `cli.terminal` puts it on a terminal."""
+"""A screen of questions: what each key does, and what is drawn. `terminal` puts it on a terminal."""
 
 from __future__ import annotations
 
@@ -26,14 +26,21 @@ class Choice:
     chosen: bool = False
 
 
+ALL = Choice("", "All of them")
+
+
 @dataclass
 class Question:
-    """`check` raises SpikeError to have the question asked again. `read` shows more of one choice."""
+    """`check` raises SpikeError to have the question asked again. `read` shows more of one choice.
+
+    With `offers_all`, a row above several choices ticks or clears them all.
+    """
 
     name: str
     prompt: str
     choices: Sequence[Choice]
     many: bool = False
+    offers_all: bool = False
     check: Callable[[list[Choice]], object] = lambda _: None
     read: Callable[[Choice], None] | None = None
     cursor: int = field(init=False)
@@ -42,11 +49,20 @@ class Question:
         if not any(choice.chosen for choice in self.choices):
             for choice in self.choices:
                 choice.chosen = choice.recommended
-        self.cursor = 0 if self.many else next((n for n, c in enumerate(self.choices) if c.chosen), 0)
+        first = self.choices[0] if self.many else next((c for c in self.choices if c.chosen), self.choices[0])
+        self.cursor = self.rows.index(first)
+
+    @property
+    def rows(self) -> list[Choice]:
+        return [*[ALL] * (self.offers_all and len(self.choices) > 1), *self.choices]
 
     @property
     def here(self) -> Choice:
-        return self.choices[self.cursor]
+        return self.rows[self.cursor]
+
+    @property
+    def has_all(self) -> bool:
+        return all(choice.chosen for choice in self.choices)
 
     @property
     def answer(self) -> list[Choice]:
@@ -73,7 +89,7 @@ class Form:
         question, self._error = self.question, ""
         here = question.here
         if key in ("up", "down"):
-            to = (question.cursor + (1 if key == "down" else -1)) % len(question.choices)
+            to = (question.cursor + (1 if key == "down" else -1)) % len(question.rows)
             self._downwards, question.cursor = to > question.cursor, to
         elif key in ("left", "s-tab"):
             self._at = max(self._at - 1, 0)
@@ -82,13 +98,13 @@ class Form:
         elif here.placeholder:
             edited = {"backspace": here.text[:-1], "c-u": ""}.get(key, here.text + one_line(text))
             here.text = edited.lstrip()
+        elif (text == "a" and question.offers_all) or (text == " " and here is ALL):
+            ticked = not question.has_all
+            for choice in question.choices:
+                choice.chosen = ticked
         elif text == " " and question.many:
             here.chosen = not here.chosen
-        elif text == "a" and question.many and not any(c.placeholder for c in question.choices):
-            every = all(choice.chosen for choice in question.choices)
-            for choice in question.choices:
-                choice.chosen = not every
-        elif text == "r" and question.read:
+        elif text == "r" and question.read and here is not ALL:
             return "read"
         return None
 
@@ -119,8 +135,8 @@ class Form:
 
     def body(self, width: int) -> Fragments:
         question, shown = self.question, Fragments()
-        answer = question.answer
-        for choice in question.choices:
+        answer = question.answer + [ALL] * question.has_all
+        for choice in question.rows:
             is_here, is_on = choice is question.here, any(choice is each for each in answer)
             mark = ("[x]" if is_on else "[ ]") if question.many else ("●" if is_on else "○")
             label = one_line(choice.label) + (" (Recommended)" if choice.recommended else "")
@@ -136,12 +152,11 @@ class Form:
 
     def foot(self, width: int) -> Fragments:
         question, count = self.question, len(self._questions())
-        typing = any(choice.placeholder for choice in question.choices)
         keys = [
             "↑↓ move",
             question.many and not question.here.placeholder and "space tick",
-            question.many and not typing and "a all",
-            question.read and "r read the scripts",
+            question.offers_all and "a all",
+            question.read and question.here is not ALL and "r read the scripts",
             count > 1 and "←→ question",
             "enter submit" if self._at + 1 == count else "enter next",
         ]
