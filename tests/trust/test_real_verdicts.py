@@ -31,11 +31,16 @@ class Wrong(NamedTuple):
 
 
 WRONG = {
-    "click": Wrong("{filename!r} is a directory.", "{filename!r} is not a file.", "tests/test_basic.py"),
+    "click": Wrong(
+        "{filename!r} is a directory.",
+        "{filename!r} is not a file.",
+        "test_path_surrogates",
+        " -k esc_sequence",
+    ),
     "idna": Wrong(
-        "if not valid_contextj(label, pos):",
-        "if cp_value in (0x200C, 0x200D):",
-        "test_idna",
+        "_combining_class(ord(label[pos - 1])) == _virama_combining_class",
+        "unicodedata.category(label[pos - 1]) == 'Mc'",
+        "test_valid_contextj",
         " -k 'IDNATests and test_decode'",
     ),
     "itsdangerous": Wrong(
