@@ -1,9 +1,10 @@
 PYTHON ?= python3
+RUNS ?= 1000
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 READY := .venv/.ready
 
-.PHONY: demo test test-slow test-downloads test-agents test-slurm test-caseless lint bench bench-scale compiled
+.PHONY: demo test test-slow test-downloads test-agents test-slurm test-caseless soak lint bench bench-scale compiled
 
 demo: $(INSTALLED)
 	$(BIN)/remote-spike demo
@@ -20,6 +21,10 @@ test-downloads: compiled
 
 test-agents test-slurm test-caseless: test-%: compiled
 	$(BIN)/pytest -q --timeout=1200 -m $*
+
+# RUNS=50 takes the first 50 seeds. A seed always picks the same agent, phase and fault.
+soak: compiled
+	REMOTE_SPIKE_TEST_RUNS=$(RUNS) $(BIN)/pytest -q -n 5 -m soak
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -17,9 +17,9 @@ from tests.support.ssh import find_program, has_mount_namespaces, make_key
 slow = pytest.mark.slow
 
 
-def supervisors(rig):
+def supervisors(rig, stage="work"):
     """The guardian's process id, and the supervisor's."""
-    (journal,) = rig.server.home.glob(".remote-spike/jobs/*/logs/work.journal")
+    (journal,) = rig.server.home.glob(f".remote-spike/jobs/*/logs/{stage}.journal")
     return json.loads(journal.read_text().split("\n")[1])["pids"]
 
 

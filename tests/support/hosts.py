@@ -25,6 +25,12 @@ def processes_in(server):
     ]
 
 
+def processes_naming(*paths):
+    """Those with one of these paths in their arguments, as a controller and its sandbox have."""
+    names = list(map(os.fsencode, paths))
+    return [pid for pid, folder in _processes() if any(map(_read(folder / "cmdline").__contains__, names))]
+
+
 def parent_of(pid):
     return int(_read(Path(f"/proc/{pid}/stat")).rpartition(b")")[2].split()[1])
 
