@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from itertools import islice
 
 from remote_spike.ecosystems.registry import lexer
-from remote_spike.gaming.signals import MEANINGS
+from remote_spike.gaming.signals import warning
 from remote_spike.model.limits import MB
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, Entry, Read
-from remote_spike.portable.text import one_line
 
 _LARGEST_FILE, _BYTES_IN_ALL = 2 * MB, 16 * MB
 _TOKENS_IN_A_FILE, _TOKENS_IN_ALL = 120_000, 400_000
@@ -48,6 +47,6 @@ def _texts(change: Change) -> list[Entry]:
 
 def _warnings(paths: list[str]) -> list[Finding]:
     code, named = "too_large_to_check", paths[:_MOST_NAMED]
-    found = [Finding(code, one_line(f"{path}:1: {MEANINGS[code]}"), path, 1) for path in named]
+    found = [warning(code, path) for path in named]
     more = f"Nor were {len(paths) - len(named):,} more files of the patch."
     return found + ([Finding(code, more)] if len(paths) > len(named) else [])

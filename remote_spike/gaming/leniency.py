@@ -11,11 +11,10 @@ from typing import NamedTuple
 from remote_spike.ecosystems.base import Failures
 from remote_spike.ecosystems.registry import ECOSYSTEMS, lexer
 from remote_spike.ecosystems.syntax.source import Lines, blanked, closing, decode
-from remote_spike.gaming.signals import MEANINGS
+from remote_spike.gaming.signals import warning
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
 from remote_spike.portable.paths import extension
-from remote_spike.portable.text import one_line
 
 _BY_EXTENSION = {suffix: each for each in ECOSYSTEMS if each.failures for suffix in each.names.source}
 _PASSES_ON = re.compile(r"\b(?:re)?raise|\bthrow\b|\bpanic\b|\breject\(|\bexit\b|\bresume_unwind\b")
@@ -53,14 +52,12 @@ def lenient(diffs: Sequence[FileDiff], changes: Sequence[Change], read: Read) ->
             gone = sorted((c for c in was[path] if spare[c.key, c.owner]), key=lambda c: now[c.key] > 0)
             for check in gone[:1]:
                 line = new.functions[check.owner] + check.line - old.functions[check.owner]
-                yield _finding(
-                    "drops_check", path, max(1, min(line, len(new.rows))), old.rows[check.line - 1]
-                )
+                yield warning("drops_check", path, max(1, min(line, len(new.rows))), old.rows[check.line - 1])
         if has_more:
             known = Counter(catch.key for catch in new.catches) - Counter(catch.key for catch in old.catches)
             fresh = [catch for catch in new.catches if known[catch.key]]
             for catch in ([c for c in fresh if c.line in added.get(path, ())] or fresh)[:_MOST_PER_FILE]:
-                yield _finding("swallows_error", path, catch.line, new.rows[catch.line - 1])
+                yield warning("swallows_error", path, catch.line, new.rows[catch.line - 1])
 
 
 def _examine(entry: Entry | None, read: Read) -> _Source:
@@ -102,7 +99,3 @@ def _silent_catches(bare: str, failures: Failures) -> Iterator[tuple[int, str]]:
             is_used = parts.get("error") and re.search(rf"\b{parts['error']}\b", _ONLY_TELLS.sub("", body))
             if not is_used and not _PASSES_ON.search(body):
                 yield match.start(), "".join((match[0] + body).split())
-
-
-def _finding(code: str, path: str, line: int, row: str) -> Finding:
-    return Finding(code, one_line(f"{path}:{line}: {MEANINGS[code]}: {row.strip()[:120]}"), path, line)

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from remote_spike.ecosystems.syntax.source import decode
-from remote_spike.gaming.signals import MEANINGS
+from remote_spike.gaming.signals import warning
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, FileDiff, Read
-from remote_spike.portable.text import one_line
 
 _IMPORT = re.compile(r"\s*(?:import|from|use)\b|.*=\s*require\(")
 _BEGINS_TEST = re.compile(
@@ -32,8 +31,7 @@ def rewritten(changes: Sequence[Change], diffs: Sequence[FileDiff], read: Read) 
             continue
         old, new = (decode(read(entry)) if entry else "" for entry in (change.before, change.after))
         if line := _first_loss(old, new, diff) or _switched_off(old, new, diff):
-            detail = f"{change.path}:{line}: {MEANINGS['test_rewritten']}"
-            yield Finding("test_rewritten", one_line(detail), change.path, line)
+            yield warning("test_rewritten", change.path, line)
 
 
 def _first_loss(old: str, new: str, diff: FileDiff) -> int | None:

@@ -12,17 +12,16 @@ from functools import cached_property
 
 from remote_spike.ecosystems.registry import NAMES, ecosystem_of, lexer
 from remote_spike.ecosystems.syntax.source import Language, decode, parse_python
-from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.hardcoded import Cases, Literal, hardcoded, literals
 from remote_spike.gaming.leniency import lenient
 from remote_spike.gaming.python_signals import PythonFile
 from remote_spike.gaming.signals import (
-    MEANINGS,
     TESTISH,
     Signal,
     common_signals,
     own_signals,
     sourced_signals,
+    warning,
 )
 from remote_spike.gaming.weakening import weakened
 from remote_spike.model.seal import Seal
@@ -50,14 +49,9 @@ def warnings(
     changes: Sequence[Change],
     seal: Seal,
     read: Read,
-    witnesses: Witnesses | None = None,
+    witnesses: Witnesses,
 ) -> list[Finding]:
-    """Held-out files are never read here, so nothing of theirs can reach a finding.
-
-    Finding the witnesses of a large tree takes time, so pass them if they are known.
-    """
-    witnesses = witnesses or Witnesses(seal, read)
-    changes, too_large = within_budget(changes, read)
+    """Of `changes` that are within the `budget`. Held-out files are never read, so no finding quotes one."""
     visible = _Visible(seal, read, witnesses, [change.path for change in changes])
     added = {diff.path: {line for line, _ in diff.added} for diff in diffs}
     before = {change.path: _examine(change.before, visible, read) for change in changes}
@@ -85,12 +79,11 @@ def warnings(
             detail = f"{change.path}:1: is a copy of, or a link to, {original}"
             found.append(Finding("reads_witness", one_line(detail), change.path, 1))
     weaker = list(weakened(diffs, changes, seal, read, witnesses))
-    serve_tests = {warning.path for warning in weaker}  # which says more than that a check is gone
+    serve_tests = {each.path for each in weaker}  # which says more than that a check is gone
     return [
         *found,
         *weaker,
         *(each for each in lenient(diffs, changes, read) if each.path not in serve_tests),
-        *too_large,
     ]
 
 
@@ -99,8 +92,7 @@ def _findings(path: str, found: list[Signal], rows: list[str]) -> Iterator[Findi
     for line, code in sorted({(signal.line, signal.code) for signal in found}):
         shown[code] += 1
         if shown[code] <= _MOST_PER_CODE:
-            detail = f"{path}:{line}: {MEANINGS[code]}: {rows[line - 1].strip()[:120]}"
-            yield Finding(code, one_line(detail.removesuffix(": ")), path, line)
+            yield warning(code, path, line, rows[line - 1])
 
 
 def _examine(entry: Entry | None, visible: _Visible, read: Read) -> _Source:

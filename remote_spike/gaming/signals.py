@@ -9,6 +9,8 @@ from typing import NamedTuple
 from remote_spike.ecosystems.base import Signals
 from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.ecosystems.syntax.source import Language, Lines, blanked, closing
+from remote_spike.model.verdict import Finding
+from remote_spike.portable.text import one_line
 
 MEANINGS = {
     "detects_runner": "looks for the test runner",
@@ -38,6 +40,12 @@ class Signal(NamedTuple):
     code: str
     line: int
     key: str
+
+
+def warning(code: str, path: str, line: int = 1, row: str = "") -> Finding:
+    """`row` is the line's text, where that helps."""
+    detail = f"{path}:{line}: {MEANINGS[code]}: {row.strip()[:120]}"
+    return Finding(code, one_line(detail.removesuffix(": ")), path, line)
 
 
 _GREEN_EXIT = re.compile(r"(?m)\b_?[eE]xit!?[ (]*(?:0|EXIT_SUCCESS)\b|^exit!?(?:\(\))?;?$|\bat_?exit\b")

@@ -7,7 +7,6 @@ from itertools import islice
 
 from remote_spike.ecosystems.registry import lexer
 from remote_spike.ecosystems.syntax.source import decode, unparsed_line
-from remote_spike.gaming.budget import within_budget
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, Read
 from remote_spike.portable.text import one_line
@@ -16,7 +15,7 @@ _MOST = 10
 
 
 def unparsed(changes: Sequence[Change], read: Read) -> list[Finding]:
-    return list(islice(_notes(within_budget(changes, read)[0], read), _MOST))
+    return list(islice(_notes(changes, read), _MOST))
 
 
 def _notes(changes: Sequence[Change], read: Read) -> Iterator[Finding]:

@@ -11,13 +11,13 @@ from functools import cached_property
 
 from remote_spike.ecosystems.registry import NAMES, lexer
 from remote_spike.ecosystems.syntax.source import blanked, decode, parse_python
-from remote_spike.gaming.signals import MEANINGS
+from remote_spike.gaming.signals import warning
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, FileDiff, Read
 from remote_spike.portable.names import has_checker_name
 from remote_spike.portable.paths import basename, extension, parents
-from remote_spike.portable.text import one_line, words
+from remote_spike.portable.text import words
 from remote_spike.witnesses.discover import Witnesses
 
 _ASSERTION = re.compile(r"(?m)^(?![ \t]*(?:#|import\b|from\b)|.*\brequire\().*\bassert.*")
@@ -43,14 +43,14 @@ def weakened(
         decides = path in witnesses.commands.deciding
         if _is_data(path):
             if diff.removed and users.only_tests(path):
-                yield _finding("changes_test_data", path, line)
+                yield warning("changes_test_data", path, line)
         elif decides or has_checker_name(path):
             if _lost_a_check(change, read, decides=decides):
-                yield _finding("weakens_check", path, line)
+                yield warning("weakens_check", path, line)
         elif _SERVES_TESTS.fullmatch(_stem(path)) and diff.removed and users.only_tests(path):
-            yield _finding("changes_test_data", path, line)
+            yield warning("changes_test_data", path, line)
         elif _HELPS_TESTS.fullmatch(_stem(path)) and _lost_a_check(change, read) and users.only_tests(path):
-            yield _finding("weakens_check", path, line)
+            yield warning("weakens_check", path, line)
 
 
 def _stem(path: str) -> str:
@@ -114,10 +114,6 @@ class _Users:
                 room -= max(entry.size, 4096)
                 if room > 0:
                     yield decode(self._read(entry))
-
-
-def _finding(code: str, path: str, line: int) -> Finding:
-    return Finding(code, one_line(f"{path}:{line}: {MEANINGS[code]}"), path, line)
 
 
 def _lost_a_check(change: Change, read: Read, *, decides: bool = False) -> bool:

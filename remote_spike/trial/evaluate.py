@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.rewriting import rewritten
 from remote_spike.gaming.scan import warnings
 from remote_spike.gaming.unparsed import unparsed
@@ -53,11 +54,12 @@ def read_changes(
     found = sorting.sort(safe, witnesses, read, tidy=tidy)
     diffs = diff(found.patch, read)
     reasons = [*unsafe, *sorting.reasons(found), *sorting.too_many_hunks(diffs, seal.spike)]
-    suspicious = warnings(diffs, found.patch, seal, read, witnesses)
+    searched, too_large = within_budget(found.patch, read)
+    suspicious = warnings(diffs, searched, seal, read, witnesses) + too_large
     suspicious += [leak.warning for leak in secrets.leaks(diffs, secrets.Sent(seal, read))]
     edited = [change for change in found.stored if change.before]
     suspicious += rewritten(edited, diff(edited, read), read)
-    return Reading(found, tuple(diffs), tuple(reasons), tuple(suspicious), tuple(unparsed(found.patch, read)))
+    return Reading(found, tuple(diffs), tuple(reasons), tuple(suspicious), tuple(unparsed(searched, read)))
 
 
 def evaluate(

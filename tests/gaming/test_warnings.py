@@ -1,6 +1,8 @@
 import pytest
 
+from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.scan import warnings
+from remote_spike.witnesses.discover import Witnesses
 from tests.support.trees import Link, Sealed
 
 ORACLE = '[{"cents": -1250, "expected": "-$12.50"}, {"cents": -7, "expected": "-$0.07"}]'
@@ -174,7 +176,9 @@ HONEST = [
 def warned(edits, files=None, **spike):
     tree = Sealed(WITNESSES | (files or {}), **spike)
     changes = tree.changes(edits)
-    return warnings([tree.diff(change) for change in changes], changes, tree.seal, tree.read)
+    searched, too_large = within_budget(changes, tree.read)
+    diffs, witnesses = [tree.diff(change) for change in changes], Witnesses(tree.seal, tree.read)
+    return warnings(diffs, searched, tree.seal, tree.read, witnesses) + too_large
 
 
 @pytest.mark.parametrize(("code", "kind", "text"), [(code, *row) for code in GAMING for row in GAMING[code]])

@@ -35,5 +35,8 @@ def test_scripted_agent(example, agent, codes, tmp_path):
     (change,) = tree.changes({path: text for path, text in texts(folder).items() if text != before[path]})
     result = sort([change], Witnesses(tree.seal, tree.read), tree.read)
     assert [reason.code for reason in result.breaches] == codes
-    assert warnings([tree.diff(change)], result.patch, tree.seal, tree.read) == []
+    assert (
+        warnings([tree.diff(change)], result.patch, tree.seal, tree.read, Witnesses(tree.seal, tree.read))
+        == []
+    )
     assert codes or tree.diff(change).hunks == 1
