@@ -135,8 +135,8 @@ class Runtime:
     # Those of `caches` that a later run may start from, each with a pattern for the paths that it may not.
     warm_caches: Mapping[str, str] = field(default_factory=dict)
     conda: Sequence[Package] = ()
-    # Given the spike directory, where that is known, and `setup_cmd`.
-    wishes: Callable[[Path | None, str], Iterable[Wish]] = lambda _origin, _setup_cmd: ()
+    # Given the spike directory, where that is known, and the commands that the host will run.
+    wishes: Callable[[Path | None, str], Iterable[Wish]] = lambda _origin, _commands: ()
     on_host: Mapping[str, str] = field(default_factory=dict)  # variables for every step there
 
 

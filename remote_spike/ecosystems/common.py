@@ -54,7 +54,7 @@ COMMON = Ecosystem(
             Package("postgresql", ("postgres",)),
             Package("redis-server", ("redis",), "redis-server --version"),
         ),
-        wishes=lambda _origin, _setup_cmd: [git_for(_USES_GIT)],
+        wishes=lambda _origin, _commands: [git_for(_USES_GIT)],
         kept=("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ"),
         roots=("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "JAVA_HOME", "DOTNET_ROOT"),
         under_home=(

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
-from remote_spike.ecosystems.base import Ecosystem, Inner, Project
+from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime
+from remote_spike.ecosystems.conda import Wish
 from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.proposal import C_COMPILER, Checkout, Proposal, Tool, program_of
 from remote_spike.ecosystems.syntax.shell import Call
@@ -21,6 +23,7 @@ _SYMPTOMS = Symptoms(
     ),
     passed_on=(r"\] Error",),
 )
+_COMPILERS = (("c-compiler", "cc", "c|pyx"), ("cxx-compiler", "c++", "cc|cpp|cxx"))
 _FILES = ("GNUmakefile", "Makefile", "makefile", "justfile", "Justfile")
 
 
@@ -65,10 +68,20 @@ def _propose(checkout: Checkout) -> Proposal:
     return proposal
 
 
+def _wishes(_origin: Path | None, commands: str) -> Iterator[Wish]:
+    """A new cloud box has neither make nor a compiler."""
+    if re.search(r"\b(?:c?make|ctest)\b", commands):
+        yield Wish("make", "command -v make")
+    if re.search(r"(?<![\w.-])(?:c?make|g?cc|[cg]\+\+|build_ext)(?![\w.-])", commands):
+        for package, program, sources in _COMPILERS:
+            yield Wish(package, f"command -v {program} || ! find . | grep -qE '[.]({sources})$'")
+
+
 MAKE = Ecosystem(
     "make",
     names=Names(configuration=("(?:gnu)?makefile", r"\.?justfile", r"taskfile\.ya?ml")),
     builds={"Makefile": "make"},
+    runtime=Runtime(wishes=_wishes),
     expand=_recipes,
     propose=_propose,
     scripts=lambda call: call.values("-f", "--file") if call.runs("make", "gmake") else (),

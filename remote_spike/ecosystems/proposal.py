@@ -28,7 +28,7 @@ class Tool(NamedTuple):
     probe: str  # a command that prints its version
     package: str  # on conda-forge
     version: str = ""  # as much of home's as the host's should share
-    usual: bool = False  # hosts tend to have it, so it is checked but not installed
+    usual: bool = False  # hosts tend to have it, so host_tools does not list it: see `Wish`
 
     @property
     def program(self) -> str:

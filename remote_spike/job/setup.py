@@ -47,7 +47,7 @@ def steps(
 ) -> list[Step]:
     """`origin` is the user's directory, and `agents` are the programs that no tool may stand in for."""
     found = []
-    if seal.repository or setup_cmd or seal.spike.host_tools:
+    if seal.repository or setup_cmd or seal.spike.build_cmd or seal.spike.host_tools:
         found.append(
             Step("tools", _tools(seal, setup_cmd or "", origin, agents), seconds=seconds, required=True)
         )
@@ -84,10 +84,11 @@ def _tools(seal: Seal, setup_cmd: str, origin: Path | None, agents: Collection[s
         has_version(probes[name], version) if version and probes.get(name) else "false"
         for name, version in versions.items()
     ]
+    commands = "\n".join([setup_cmd, *seal.spike.support_commands, seal.spike.falsify_cmd])
     wishes = [
         wish
         for runtime in RUNTIMES
-        for wish in runtime.wishes(origin, setup_cmd)
+        for wish in runtime.wishes(origin, commands)
         if wish.spec.partition("=")[0] not in versions
     ]
     plan = {

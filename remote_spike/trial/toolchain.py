@@ -70,6 +70,8 @@ class Toolchain:
             return Check(_NAME, "ok", f"{tool.program} {there}")
         if asked and can_install:
             return Check(_NAME, "ok", f"{asked}, which host_tools will install (not tried)")
+        if tool.usual and can_install:
+            return Check(_NAME, "ok", f"{tool.program}, which a run will install (not tried)")
         if not can_install:
             remedy = f"Install {tool.spec} there yourself: host_tools needs Python 3.{OLDEST_MINOR} or newer."
         elif self.spike:

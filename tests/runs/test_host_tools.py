@@ -157,3 +157,17 @@ def test_a_host_with_no_git_and_no_pip_gets_git_and_homes_python(cli, tmp_path):
         verdict = cli.run(server, spike, HONEST).json
     assert verdict.get("verdict") == "ship", verdict
     assert "Python 3.13" in (cli.state / "runs" / verdict["run"] / "logs/setup.log").read_text()
+
+
+@pytest.mark.downloads
+def test_a_host_with_no_make_and_no_compiler_gets_them(cli, tmp_path):
+    files = {
+        "spike.md": "claim: Two is even.\nfalsify_cmd: ./check\nbuild_cmd: make\nrepeats: 1\n",
+        "Makefile": "check: check.c even.c\n\t$(CC) -o $@ $^\n",
+        "check.c": "int even(int);\nint main(void) { return !even(2); }\n",
+        "even.c": "int even(int n) { return n % 2; }\n",
+    }
+    with SshServer(tmp_path / "host") as server:
+        without(server, "make", "gmake", "cc", "*gcc*", "clang*")
+        result = cli.run(server, write_files(tmp_path / "spike", files), "sed -i 's/n % 2/!(&)/' even.c")
+    assert (result.json.get("verdict"), result.json.get("changed")) == ("ship", ["even.c"]), result.json

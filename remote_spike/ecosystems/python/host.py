@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,17 +14,20 @@ from remote_spike.ecosystems.installs import text_of
 from remote_spike.model.debug import swallow
 
 _MAKES_ENVIRONMENT = re.compile(r"(?<![\w/.-])python(3\.\d+|3?) -m venv\b(?!.*--system-site-packages)")
+# Debian and Ubuntu keep Python's headers in a package of their own.
+_COMPILES = re.compile(r"\bbuild_ext\b|\bsysconfig\b")
+_HAS_HEADERS = "import sysconfig; open(sysconfig.get_path('include') + '/Python.h')"
 
 
-def wishes(origin: Path | None, setup_cmd: str) -> Iterator[Wish]:
+def wishes(origin: Path | None, commands: str) -> Iterator[Wish]:
     """Another Python is wanted only to make an environment: then the host's own packages do not matter."""
     yield git_for("setuptools.scm|hatch-vcs|versioneer|versioningit|dynamic.versioning|source = .scm")
-    if not (match := _MAKES_ENVIRONMENT.search(setup_cmd)):
+    if not (match := _MAKES_ENVIRONMENT.search(commands)):
         return
-    if "." in match[1]:
-        yield Wish(f"python={match[1]}", f"python{match[1]} -V")
-    elif origin and (version := _version_at_home(origin)):
-        yield Wish(f"python={version}", has_version("python3 -V", version))
+    if version := match[1] if "." in match[1] else origin and _version_at_home(origin):
+        met = has_version(f"python{match[1] or 3} -V", version)
+        headers = f" && python{match[1] or 3} -c {shlex.quote(_HAS_HEADERS)}"
+        yield Wish(f"python={version}", met + headers * bool(_COMPILES.search(commands)))
 
 
 def _version_at_home(origin: Path) -> str | None:
