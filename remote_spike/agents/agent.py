@@ -13,7 +13,6 @@ from remote_spike.agents import account, survey
 from remote_spike.agents.account import STEP, Account
 from remote_spike.agents.env import check_set, secrets, values
 from remote_spike.agents.output import AgentOutput
-from remote_spike.ecosystems.registry import NAMES
 from remote_spike.formats import playbook
 from remote_spike.formats.playbook import Playbook
 from remote_spike.host.events import GIVE_UP, Reader
@@ -168,6 +167,8 @@ class Agent:
         return _RELAY_VARIABLES | {k: v for each in _spoken(self._book) for k, v in each.variables.items()}
 
     def _launch(self, editable: Sequence[str]) -> dict[str, Any]:
+        from remote_spike.ecosystems.registry import NAMES  # loaded while `run` connects
+
         book, relay = self._book, self._relay_variables()
         prelude = book.relay.prelude if relay and book.relay else ""
         return {

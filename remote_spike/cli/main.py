@@ -17,6 +17,9 @@ from remote_spike.cli import command
 from remote_spike.cli.ui import output
 from remote_spike.trial import debug_log
 
+# A thread that waits for the host would otherwise lose 5 ms to a busy one at each packet.
+_SWITCH_SECONDS = 0.0005
+
 # By panel of --help: each command's name, module and function.
 COMMANDS: dict[str, dict[str, str]] = {
     "Run a spike": {
@@ -140,6 +143,7 @@ def main() -> None:
     debug_log.start(arguments)
     gc.freeze()
     gc.enable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="remote-spike")

@@ -15,6 +15,8 @@ from remote_spike.host.frames import MARKER
 _PACKAGE = Path(__file__).parent.parent
 # The host program's own Python: in the workspace, `python3` is whatever the project makes it.
 _RUN = 'exec "$SPIKE_PYTHON" -I -S -B -X utf8 "$SPIKE_PROGRAM"'
+# The host loads these while the program is on its way. Any Python has them.
+_AHEAD = "hashlib,json,select,subprocess,threading,zlib"
 
 
 @functools.cache
@@ -25,7 +27,7 @@ def server() -> tuple[str, bytes]:
     package = zlib.compress(json.dumps(sources).encode(), 1)
     first = f"{sources['remote_spike/host/boot.py']}\nboot({len(package)}, {MARKER!r})\n".encode()
     # A login script that asks a question takes one of the empty lines, and the rest are skipped.
-    code = f"import sys;i=sys.stdin.buffer;any(map(bytes.strip,i));exec(i.read({len(first)}))"
+    code = f"import sys,{_AHEAD};i=sys.stdin.buffer;any(map(bytes.strip,i));exec(i.read({len(first)}))"
     return f"python3 -I -S -X utf8 -c '{code}'", b"\n" * 32 + b"#\n" + first + package
 
 

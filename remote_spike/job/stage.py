@@ -7,14 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from remote_spike.ecosystems.registry import DEPENDENCIES, NAMES, RUNTIMES
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
 from remote_spike.model.limits import MB, Limits
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry
-
-_VARIABLES = {name: value for runtime in RUNTIMES for name, value in runtime.on_host.items()}
 
 
 @dataclass(frozen=True)
@@ -96,6 +93,8 @@ class Stage:
         return f"{self.name}.journal"
 
     def request(self, limits: Limits) -> dict[str, Any]:
+        from remote_spike.ecosystems.registry import DEPENDENCIES, RUNTIMES  # loaded while `run` connects
+
         steps = [on_wire(step, limits) for step in self.steps]
         programs = [f"{kind.names[0]}/{kind.programs}" for kind in DEPENDENCIES]  # first on the steps' PATH
         timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
@@ -105,7 +104,7 @@ class Stage:
                 "name": self.name,
                 "steps": steps,
                 "programs": programs,
-                "variables": _VARIABLES,
+                "variables": {name: value for each in RUNTIMES for name, value in each.on_host.items()},
                 **timing,
             },
             "files": dict(self.files),
@@ -127,6 +126,8 @@ class Stage:
 
 
 def on_wire(step: Step | Snapshot, limits: Limits) -> dict[str, Any]:
+    from remote_spike.ecosystems.registry import NAMES
+
     if isinstance(step, Step):
         return {**asdict(step), "log_bytes": limits.log_bytes}
     return {

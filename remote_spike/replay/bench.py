@@ -46,6 +46,7 @@ class Bench:
         self._work = scratch.resolve() / "bench"
         self.cache = self._work / "cache"
         self._inherited = dict(inherited or environment.inherited())
+        self._probe: dict[str, str] = {}  # each shim's signature, as we wrote it
         self._stopped = threading.Event()
         # As deep as the original, so that each parent's node_modules has a place above the copy.
         self.copy = self._work.joinpath("tree", *self.origin.parts[1:])
@@ -144,9 +145,13 @@ class Bench:
             folder.mkdir(parents=True, exist_ok=True)
         for name, text in {**probe.files(), "fallback/python": _PYTHON_FALLBACK}.items():
             file = self._work / "probe" / name
+            with contextlib.suppress(OSError):
+                if self._probe.get(name) == files.signature(file.lstat()):
+                    continue
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")
             file.chmod(0o755 if text.startswith("#!") else 0o644)
+            self._probe[name] = files.signature(file.lstat())
 
     @contextlib.contextmanager
     def _cache_links(self, launch: Launch) -> Iterator[None]:

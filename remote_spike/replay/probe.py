@@ -9,7 +9,7 @@ import functools
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -32,7 +32,8 @@ _SERVICE_LOG = '"$SPIKE_OUT/service/log"'
 _BASH_ONLY = re.compile(r"(?:^|[;&|(])\s*source\s|\[\[\s|\bpipefail\b|\s<\(|<<<|&>|\|&", re.MULTILINE)
 
 
-def files() -> dict[str, str]:
+@functools.cache
+def files() -> Mapping[str, str]:
     """Relative name (some have folders) to text. Text that starts with `#!` must be made executable."""
     found = {name: _shim(name) for runner in RUNNERS for name in runner.shims}
     found["enter.sh"] = _joined("enter.sh", *(runner.on_enter for runner in RUNNERS))

@@ -34,13 +34,19 @@ class Dialer:
         self._known: tuple[Settings, Prompts] | None = None
         self._master_failed = False
         self._lock = threading.Lock()
+        self.waiting = threading.Event()  # set once home has done its part, and only waits for the host
 
     def open(self, command: str, first: bytes = b"", withheld: Collection[str] = ()) -> Stream:
         """Start `command` and send it `first`. Only LinkDown is worth another try.
 
         The `withheld` variables reach it neither by inheritance nor through ssh's SendEnv.
         """
-        env = {name: value for name, value in os.environ.items() if name not in withheld}
+        try:
+            return self._open(command, first, {k: v for k, v in os.environ.items() if k not in withheld})
+        finally:
+            self.waiting.set()
+
+    def _open(self, command: str, first: bytes, env: Mapping[str, str]) -> Stream:
         if self._target is None:
             return open_local(command, first, env)
         with self._lock:
@@ -66,7 +72,7 @@ class Dialer:
             can_hand_over = self.route.transport is None and settings.ssh is not None
             try:
                 if not (can_hand_over and _suits_ssh(settings, known)):
-                    return _open_fabric(settings, known, prompts, command, first)
+                    return _open_fabric(settings, known, prompts, command, first, self.waiting)
             except NeedsSsh as reason:
                 if not can_hand_over:
                     raise
@@ -77,6 +83,7 @@ class Dialer:
             raise SpikeError(
                 "no_ssh", "There is no `ssh` on PATH.", "Install OpenSSH, or use --transport fabric."
             )
+        self.waiting.set()
         share = has_safe_master(settings) and not self._master_failed
         try:
             return open_openssh(settings, prompts, command, first, share=share, env=env)
@@ -102,7 +109,12 @@ def _suits_ssh(settings: Settings, known: KnownHosts) -> bool:
 
 
 def _open_fabric(
-    settings: Settings, known: KnownHosts, prompts: Prompts, command: str, first: bytes
+    settings: Settings,
+    known: KnownHosts,
+    prompts: Prompts,
+    command: str,
+    first: bytes,
+    loaded: threading.Event,
 ) -> Stream:
     if needed := options.indispensable(settings):
         raise NeedsSsh(f"the SSH configuration sets {some(needed)}")
@@ -110,6 +122,7 @@ def _open_fabric(
     try:
         from remote_spike.transport.channel import open_channel  # slow, so it runs while the wire dials
 
+        loaded.set()
         return open_channel(wire, settings, known, prompts, command, first)
     except BaseException:
         wire.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
 import sys
@@ -89,16 +90,25 @@ class _Writer(logging.Handler):
         return str(path)
 
     def _masked(self, text: str) -> str:
-        """Whatever is forwarded to an agent comes from our environment, so all of that is looked at."""
-        from remote_spike.agents import env
         from remote_spike.judge import credentials
 
-        known = {value for value in env.secrets(os.environ).values() if not os.path.exists(value)}
-        known.update(self._sent_secrets, *map(credentials.in_command, self.arguments))
+        known = {*self._sent_secrets, *_own_secrets(tuple(os.environb.items()), tuple(self.arguments))}
         known.update(credentials.key_material(text), credentials.in_settings(text, personal=True))
         for value in sorted(known, key=len, reverse=True):
             text = text.replace(value, credentials.MASK).replace(repr(value)[1:-1], credentials.MASK)
         return credentials.masked_command(text)
+
+
+@functools.lru_cache(maxsize=1)
+def _own_secrets(variables: tuple[tuple[bytes, bytes], ...], arguments: tuple[str, ...]) -> set[str]:
+    """Whatever is forwarded to an agent comes from our environment, so all of that is looked at."""
+    from remote_spike.agents import env
+    from remote_spike.judge import credentials
+
+    values = env.secrets(os.fsdecode(name) for name, _ in variables).values()
+    return {value for value in values if not os.path.exists(value)}.union(
+        *map(credentials.in_command, arguments)
+    )
 
 
 _WRITER = _Writer()

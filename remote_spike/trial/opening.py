@@ -35,9 +35,13 @@ def open_trial(
     ask: Ask | None = None,
 ) -> Trial:
     def seal() -> Seal:
+        if dialer:
+            dialer.waiting.wait()  # until then, this would only slow what the handshake needs
+        from remote_spike.ecosystems.syntax import grammars
         from remote_spike.sandbox.choice import choose_sandbox
         from remote_spike.trial import sealing
 
+        Background(lambda: grammars.parse("", "shell"))  # which starts the parser's process
         probed = Background(lambda: choose_sandbox(rules.sandbox))
         found = sealing.seal(home, directory, source, send_secrets, watcher)
         import_module("remote_spike.trial.trial")
@@ -47,11 +51,11 @@ def open_trial(
     run, dialer, job = Run(home, new_id()), None, None
     if plan:
         check_plan(plan, rules)
+        job = job_of(run, plan, dialer := Dialer(plan.route, ask), watcher)
     with contextlib.ExitStack() as undo, home.holding_content():
         sealed = Background(seal)
         try:
-            if plan:
-                job = job_of(run, plan, dialer := Dialer(plan.route, ask), watcher)
+            if plan and job:
                 undo.callback(job.close)
                 watcher.begin("connect")
                 job.connect()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.output import field
-from remote_spike.ecosystems.registry import worth_naming
 from remote_spike.model.verdict import EXIT_CODES, Finding, Verdict
 from remote_spike.portable.text import duration, last_lines, one_line, plural, some
 
@@ -23,6 +22,8 @@ def conclude(verdict: Verdict, as_json: bool) -> int:
 
 
 def show(verdict: Verdict, *, in_full: bool = False) -> None:
+    from remote_spike.ecosystems.registry import worth_naming  # loaded while `run` connects
+
     colour = output.COLOURS[verdict.verdict]
     word = (verdict.verdict or "no verdict yet").upper()
     output.line((word, f"bold {colour}"), "  ", (one_line(verdict.claim), "bold"))
