@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +47,7 @@ class Bench:
         self.cache = self._work / "cache"
         self._inherited = dict(inherited or environment.inherited())
         self._probe: dict[str, str] = {}  # each shim's signature, as we wrote it
+        self._needed: Collection[Path] = ()
         self._stopped = threading.Event()
         # As deep as the original, so that each parent's node_modules has a place above the copy.
         self.copy = self._work.joinpath("tree", *self.origin.parts[1:])
@@ -125,13 +126,14 @@ class Bench:
 
     def _layout(self, borrowed: Mapping[Path, Dependencies], read_only: Sequence[str]) -> Layout:
         around = (self._inherited, self.origin, borrowed)
+        self._needed = self._needed or toolchains.needed(*around)
         return Layout(
             self.origin,
             self.copy,
             self._work,
             self._inherited["HOME"],
             [Borrowed(path, kind.caches, kind.has_links) for path, kind in borrowed.items()],
-            needed=toolchains.needed(*around),
+            needed=list(filter(os.path.exists, self._needed)),
             hidden=[*self._hidden, *toolchains.secrets(*around)],
             read_only=read_only,
             stand_ins={

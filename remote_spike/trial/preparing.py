@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -88,10 +88,19 @@ def shares_ports(run: Run) -> bool:
     return bool(plan and plan.route.is_local and run.seal.spike.service_cmd) and not sandbox.own_network
 
 
-def on_both(run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher) -> Prepared:
+def on_both(
+    run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher, go_on: Callable[[Baseline], object]
+) -> Prepared:
+    """`go_on` is given home's red baseline as soon as home is free for more."""
+
+    def prepare_home() -> Prepared:
+        prepared = at_home(run, session, watcher)
+        if not shares_ports(run):
+            go_on(prepared.baseline)
+        return prepared
+
     check_plan(plan, run.record.rules)
-    agent = Agent(plan.agent)
-    home = Background(lambda: at_home(run, session, watcher))
+    agent, home = Agent(plan.agent), Background(prepare_home)
     try:
         if shares_ports(run):
             home.result()

@@ -66,6 +66,7 @@ class Trial(contextlib.ExitStack):
         self._interrupted = False
         self._on_interrupt: Callable[[], None] = lambda: None
         self._repeating: Background[Baseline] | None = None
+        self._meanwhile = contextlib.ExitStack()  # ends what home does while the host works
         if job and run.record.plan:
             self._remote = self._new_remote(run.record.plan, job)
 
@@ -170,21 +171,26 @@ class Trial(contextlib.ExitStack):
     def _prepare(self) -> Prepared:
         if remote := self._remote:
             remote.plan_check(self._session.witnesses)
-            return preparing.on_both(self.run, remote.plan, self._session, remote.job, self._watcher)
+            return preparing.on_both(
+                self.run, remote.plan, self._session, remote.job, self._watcher, self._repeat_baseline
+            )
         return preparing.at_home(self.run, self._session, self._watcher)
 
-    def _repeat_baseline(self) -> Background[Baseline]:
-        """Home is idle while the agent works, so the falsifier shows its red again, and the suite runs."""
+    def _repeat_baseline(self, first: Baseline | None = None) -> Background[Baseline]:
+        """Home is idle while the host works, so the falsifier shows its red again, and the suite runs."""
         run, session = self.run, self._session
 
         def repeat() -> Baseline:
-            return run.get(REPEATED) or run.put(REPEATED, session.repeated(run.need(PREPARED).baseline))
+            return run.get(REPEATED) or run.put(
+                REPEATED, session.repeated(first or run.need(PREPARED).baseline)
+            )
 
         if not self._repeating:
             self._repeating = repeating = Background(repeat)
+            self.enter_context(self._meanwhile)
             # Only a replay waits for the suite, and meets its errors for itself.
-            self.callback(Background(lambda: session.start_suite(repeating.result())).wait)
-            self.callback(session.stop)
+            self._meanwhile.callback(Background(lambda: session.start_suite(repeating.result())).wait)
+            self._meanwhile.callback(session.stop)
         return self._repeating
 
     def _repeated(self) -> Baseline:
@@ -192,6 +198,7 @@ class Trial(contextlib.ExitStack):
 
     def _forget(self, *, was_stopped: bool) -> None:
         """Requests go out ahead of the host's greeting, so a run that `was_stopped` may have a job there."""
+        self._meanwhile.close()
         with swallow(SpikeError):  # its route may no longer be usable
             connection = self._remote and self._remote.job.connection
             has_job = connection and (connection.hello or (was_stopped and connection.reached))
