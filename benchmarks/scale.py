@@ -1,6 +1,10 @@
-"""Time and memory on large trees, the cost of waiting, and `list` over many runs. Linux only."""
+"""Time and memory for large trees and patches, the cost of waiting, and `list` and `gc` over many runs.
+
+Linux only.
+"""
 
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -8,14 +12,39 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import trees
+from remote_spike.model.limits import Limits
+from remote_spike.store.home import Home
+from remote_spike.store.run import Run
+from remote_spike.store.runs import all_runs
 from tests.support.cli import COMMAND, on, wait_for
 from tests.support.hosts import processes_in
 from tests.support.ssh import SshServer
 
 _WAIT_SECONDS = 30
+# By case: how many files the patch adds, their suffix, and a Python expression for the text of file `n`.
+_PATCHES = {
+    "ten JSON files of 1.9 MB": (
+        10,
+        "json",
+        "str([[1000 + (k + n) % 9000, 10000 + k] for k in range(125_000)])",
+    ),
+    "one expression of 4,000 terms": (
+        1,
+        "py",
+        "'x = ' + ' or '.join(f'\"-v{k}\" in a' for k in range(4000))",
+    ),
+    "490 source files of 20 KB": (490, "py", "''.join(f'v{n:04}_{k:04} = f({k:04})\\n' for k in range(950))"),
+    "4,900 source files of 20 KB": (
+        4900,
+        "py",
+        "''.join(f'v{n:04}_{k:04} = f({k:04})\\n' for k in range(950))",
+    ),
+    "one text file of 95 MB": (1, "txt", "''.join(f'line {k:013}\\n' for k in range(5_000_000))"),
+}
 
 
 def megabytes(pid: int, field: str) -> float:
@@ -52,8 +81,8 @@ class Bench:
         """The process that serves the connection, the guardian and the supervisor."""
         return [pid for pid in processes_in(self.server) if _name(pid) == "remote-spike"]
 
-    def first_run(self, tree: Path) -> str:
-        run, began, home, host = self.start(tree, trees.AGENT), time.perf_counter(), 0.0, 0.0
+    def first_run(self, tree: Path, agent: str = trees.AGENT) -> str:
+        run, began, home, host = self.start(tree, agent), time.perf_counter(), 0.0, 0.0
         while run.poll() is None:
             home = max(home, megabytes(run.pid, "VmHWM"))
             host = max([host, *(megabytes(pid, "VmHWM") for pid in self.host_program())])
@@ -82,6 +111,23 @@ class Bench:
         reader.wait()
         return f"{home:.2f}% | {host:.2f}% | {largest:.0f} MB | {together:.0f} MB"
 
+    def gc(self, tree: Path, count: int) -> str:
+        """Of copies of one run, whose seals are made to differ in one file as those of real runs would."""
+        _expect_ship(self.start(tree, trees.AGENT))
+        home = Home(self.state, Limits())
+        (first,) = all_runs(home)
+        for number in range(count - 1):
+            _copy_with_one_file_changed(first, number)
+        before, began = _kilobytes(self.state / "runs"), time.perf_counter()
+        command = subprocess.Popen(
+            [COMMAND, "gc", "--older-than", "0"], env=self.env, stdout=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(command.pid, 0)
+        seconds, after = time.perf_counter() - began, _kilobytes(self.state / "runs", self.state / "seals")
+        if status:
+            sys.exit("gc failed.")
+        return f"{seconds:.1f} s | {usage.ru_maxrss / 1024:.0f} MB | {before / count:.0f} KB | {after / count:.0f} KB"
+
     def listing(self, tree: Path, count: int) -> str:
         _expect_ship(self.start(tree, trees.AGENT))
 
@@ -92,6 +138,24 @@ class Bench:
         for number in range(count - 1):
             shutil.copytree(run, run.with_name(f"{number:010x}"))
         return f"{one:.2f} s over one run, {_median_seconds(list_runs):.2f} s over {count:,}"
+
+
+def _copy_with_one_file_changed(run: Run, number: int) -> None:
+    name, files = f"{number:010x}", list(run.seal.files)
+    size, digest = run.home.content.add([name.encode()])
+    at = number * 7 % len(files)
+    files[at] = files[at]._replace(size=size, digest=digest)
+    seal = replace(run.seal, files=tuple(files))
+    copy = Run.create(run.home, name, seal, lambda digest: replace(run.record, id=name, seal=digest))
+    shutil.copytree(
+        run.folder, copy.folder, ignore=shutil.ignore_patterns("run.json", "seal.json"), dirs_exist_ok=True
+    )
+
+
+def _kilobytes(*folders: Path) -> float:
+    return (
+        sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()) / 1024
+    )
 
 
 def _name(pid: int) -> str:
@@ -122,6 +186,11 @@ def _with_one_file(directory: Path, size: int) -> Path:
     return directory
 
 
+def _adding(count: int, suffix: str, text: str) -> str:
+    code = f"for n in range({count}): open(f'added/{{n}}.{suffix}', 'w').write({text})"
+    return f"{trees.AGENT}; mkdir added; python3 -c {shlex.quote(code)}"
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, SshServer(Path(name) / "host") as server:
         scratch = Path(name)
@@ -131,6 +200,12 @@ def main() -> None:
         print("| first run | time | controller's peak | host program's peak |")
         for case, tree in (cases | large).items():
             print(f"| {case} | {bench.first_run(tree)} |", flush=True)
+        open_scope = trees.make(scratch / "open", 10, scope="value.txt, added/")
+        print("\n| a patch that adds | time | controller's peak | host program's peak |")
+        for case, patch in _PATCHES.items():
+            print(f"| {case} | {bench.first_run(open_scope, _adding(*patch))} |", flush=True)
+        print("\n| gc | time | peak | a run before | a run after |")
+        print(f"| 500 runs of 5,000 files | {bench.gc(cases['5,000 files'], 500)} |", flush=True)
         print(
             "\n| waiting | home's core | host's core | host's largest process | host's processes together |"
         )

@@ -148,13 +148,13 @@ def _credentials(found: Survey, book: Playbook) -> Check:
     here = next((name for name in book.login.env if os.environ.get(name)), None)
     folder = found.installed_in(book)
     ways = [
-        book.login.hint,
-        f'A shell there finds it after `export PATH={shlex.quote(folder)}:"$PATH"`.' if folder else "",
+        "To keep your key at home, run with --relay." if book.relay else "",
         f"{here} is set here." if here else "",
-        "Or keep a key at home with --relay." if book.relay else "",
+        book.login.hint,
+        f'A shell there finds it after: export PATH={shlex.quote(folder)}:"$PATH"' if folder else "",
     ]
     detail = f"The host shows no login for {book.name}."
-    return Check("credentials", "warning", detail, " ".join(filter(None, ways)))
+    return Check("credentials", "warning", detail, "\n".join(filter(None, ways)))
 
 
 def _install_command(book: Playbook) -> str:

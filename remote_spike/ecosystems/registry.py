@@ -12,7 +12,7 @@ from remote_spike.ecosystems.python import ecosystem as python
 from remote_spike.ecosystems.rust import ecosystem as rust
 from remote_spike.ecosystems.syntax.source import Language
 from remote_spike.portable.names import Names
-from remote_spike.portable.paths import extension
+from remote_spike.portable.paths import basename, extension
 from remote_spike.portable.text import words
 
 ECOSYSTEMS: tuple[Ecosystem, ...] = (
@@ -55,5 +55,6 @@ def lexer(path: str) -> Language | None:
 
 
 def worth_naming(paths: Iterable[str]) -> tuple[str, ...]:
-    """Of what was set aside, all but tools' caches, which no reader wants listed."""
-    return tuple(path for path in paths if not NAMES.is_tool_cache(f"{path}/") and path != ".git")
+    """Of what was set aside, all but tools' caches and installed dependencies, which no reader wants listed."""
+    dull = {".git", *(name for kind in DEPENDENCIES for name in kind.names)}
+    return tuple(path for path in paths if not NAMES.is_tool_cache(f"{path}/") and basename(path) not in dull)

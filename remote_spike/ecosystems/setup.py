@@ -12,7 +12,7 @@ from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.ecosystems.syntax.shell import split
 from remote_spike.portable.paths import basename
 
-_WIDTH = 100
+_WIDTH, _FOLD = 100, 76  # a folded line fits a terminal, with its indent and backslash
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
 
 
@@ -39,7 +39,7 @@ def _folded(step: str) -> str:
     first, *rest = _WORD.findall(step)
     lines = [first]
     for word in rest:
-        if len(lines[-1]) + len(word) < _WIDTH:
+        if len(lines[-1]) + len(word) < _FOLD:
             lines[-1] += f" {word}"
         else:
             lines.append(f"  {word}")

@@ -14,6 +14,7 @@ def test_a_configured_host_and_a_subfolder_are_enough(cli, tmp_path):
     (cli.state / "config.toml").write_text('host = "local"\n')
     verdict = cli("run", "--agent-cmd", HONEST, "--json", cwd=spike / "app").json
     assert (verdict["verdict"], verdict["target"], verdict["directory"]) == ("ship", "local", str(spike))
+    assert cli("doctor", "--json", cwd=spike).json["target"] == "local"
 
 
 @slow

@@ -48,15 +48,17 @@ def apply(
     for path in (*verdict.changed, *done.tests):
         output.line(f"  {one_line(path)}")
     if with_tests and not done.tests:
-        output.line("No test was set aside, so there was none to take.")
+        output.prose("No test was set aside, so there was none to take.")
     if verdict.rejected:
-        output.line(f"Left out, as it was never part of the patch: {one_line(some(verdict.rejected))}")
+        output.prose(f"Left out, as it was never part of the patch: {one_line(some(verdict.rejected))}")
     if not done.checked:
-        output.line("Your tree has changed since the seal, and the falsifier was not run on it.")
+        output.prose("Your tree has changed since the seal, and the falsifier was not run on it.")
     if committed:
-        output.line(f"You are on the new branch {branch}, at commit {committed.commit[:10]}.")
+        output.prose(f"You are on the new branch {branch}, at commit {committed.commit[:10]}.")
     if committed and committed.tests:
-        output.line(f"It holds your red test too, as it was sealed: {one_line(some(committed.tests))}")
+        output.prose(f"It holds your red test too, as it was sealed: {one_line(some(committed.tests))}")
     if committed and committed.uncommitted:
         names = one_line(some(committed.uncommitted))
-        output.line(f"Sealed but not committed, and `verify` needs them as they were sealed: {names}")
+        output.prose(
+            f"Not committed: {names}. For a reviewer to `verify` the branch, commit that as it was sealed."
+        )

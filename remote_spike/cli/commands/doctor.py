@@ -29,7 +29,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 
 def doctor(
-    target: options.Target,
+    target: options.UsualTarget = None,
     spike: options.SpikePath = None,
     *,
     agent: Annotated[
@@ -42,6 +42,7 @@ def doctor(
     as_json: Json = False,
 ) -> int:
     """Check that a host is ready for an agent and for this project. Exits 2 on a problem."""
+    target, spike = options.target_and_path(target, spike)
     home, route = options.open_home(), link.route(target)
     choice = AgentFlags(agent=agent, allow_local_agent=True).choice(route)
     if install and not choice.name:

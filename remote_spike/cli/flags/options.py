@@ -20,9 +20,6 @@ from remote_spike.store import runs
 from remote_spike.store.home import Home, default_root
 from remote_spike.store.run import Run
 
-Target = Annotated[
-    str, Argument(metavar="TARGET", help="USER@HOST, USER@HOST:PORT, an SSH alias, or `local`.")
-]
 UsualTarget = Annotated[
     str | None,
     Argument(

@@ -55,6 +55,10 @@ def line(*parts: Part, stderr: bool = False) -> None:
     stream.flush()
 
 
+def prose(*parts: Part) -> None:
+    hanging([], *parts)
+
+
 def field(label: str, *parts: Part) -> None:
     hanging([(f"  {label:<9} ", "dim")], *parts)
 

@@ -26,7 +26,7 @@ def show(verdict: Verdict, *, in_full: bool = False) -> None:
 
     colour = output.COLOURS[verdict.verdict]
     word = (verdict.verdict or "no verdict yet").upper()
-    output.line((word, f"bold {colour}"), "  ", (one_line(verdict.claim), "bold"))
+    output.hanging([(word, f"bold {colour}"), "  "], (one_line(verdict.claim), "bold"))
     most = None if in_full else _MOST_FINDINGS
     _findings("reason", verdict.reasons, colour, most)
     _findings("warning", verdict.warnings, "yellow", most)
