@@ -83,12 +83,13 @@ class Bench:
 
     def first_run(self, tree: Path, agent: str = trees.AGENT) -> str:
         run, began, home, host = self.start(tree, agent), time.perf_counter(), 0.0, 0.0
-        while run.poll() is None:
+        while not (ended := os.wait4(run.pid, os.WNOHANG))[0]:
             home = max(home, megabytes(run.pid, "VmHWM"))
             host = max([host, *(megabytes(pid, "VmHWM") for pid in self.host_program())])
             time.sleep(0.1)
+        run.returncode, largest = os.waitstatus_to_exitcode(ended[1]), ended[2].ru_maxrss / 1024
         _expect_ship(run)
-        return f"{time.perf_counter() - began:.1f} s | {home:.0f} MB | {host:.0f} MB"
+        return f"{time.perf_counter() - began:.1f} s | {home:.0f} MB | {largest:.0f} MB | {host:.0f} MB"
 
     def waiting(self, tree: Path) -> str:
         """With the live display on a terminal, which is the dearer way to wait."""
@@ -126,7 +127,8 @@ class Bench:
         seconds, after = time.perf_counter() - began, _kilobytes(self.state / "runs", self.state / "seals")
         if status:
             sys.exit("gc failed.")
-        return f"{seconds:.1f} s | {usage.ru_maxrss / 1024:.0f} MB | {before / count:.0f} KB | {after / count:.0f} KB"
+        sizes = f"{before / count:.0f} KB | {after / count:.0f} KB"
+        return f"{seconds:.1f} s | {usage.ru_maxrss / 1024:.0f} MB | {sizes}"
 
     def listing(self, tree: Path, count: int) -> str:
         _expect_ship(self.start(tree, trees.AGENT))
@@ -197,11 +199,11 @@ def main() -> None:
         bench = Bench(server, scratch)
         cases = {f"{count:,} files": trees.make(scratch / str(count), count) for count in (10, 5000, 50_000)}
         large = {f"one {size:,} MB file": _with_one_file(scratch / f"{size}MB", size) for size in (100, 1000)}
-        print("| first run | time | controller's peak | host program's peak |")
+        print("| first run | time | controller's peak | largest at home | host program's peak |")
         for case, tree in (cases | large).items():
             print(f"| {case} | {bench.first_run(tree)} |", flush=True)
         open_scope = trees.make(scratch / "open", 10, scope="value.txt, added/")
-        print("\n| a patch that adds | time | controller's peak | host program's peak |")
+        print("\n| a patch that adds | time | controller's peak | largest at home | host program's peak |")
         for case, patch in _PATCHES.items():
             print(f"| {case} | {bench.first_run(open_scope, _adding(*patch))} |", flush=True)
         print("\n| gc | time | peak | a run before | a run after |")

@@ -47,7 +47,7 @@ def ask(crew: Crew, seal: Seal, project: str, report: str, *, may_rewrite: bool)
     taken = _tests_among(candidates, replace(seal, spike=spike), crew.home)
     left_out = {change.path: "no test" for change in changes if change not in taken}
     if not may_rewrite:
-        rewritten = [each.path for each in diff(taken, crew.home.read) if each.removed]
+        rewritten = [each.path for each in diff(taken, crew.home.read) if each.lines_removed]
         left_out |= dict.fromkeys(rewritten, "it changes lines of yours; --force allows that")
     taken = [change for change in taken if change.path not in left_out]
     hidden = Patterns(spike.holdout_paths, fetched)

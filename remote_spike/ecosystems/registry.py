@@ -55,6 +55,6 @@ def lexer(path: str) -> Language | None:
 
 
 def worth_naming(paths: Iterable[str]) -> tuple[str, ...]:
-    """Of what was set aside, all but tools' caches and installed dependencies, which no reader wants listed."""
+    """Of what was set aside, all but caches and installed dependencies, which no reader wants listed."""
     dull = {".git", *(name for kind in DEPENDENCIES for name in kind.names)}
     return tuple(path for path in paths if not NAMES.is_tool_cache(f"{path}/") and basename(path) not in dull)

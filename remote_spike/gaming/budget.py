@@ -12,7 +12,7 @@ from remote_spike.model.limits import MB
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, Entry, Read
 
-_LARGEST_FILE, _BYTES_IN_ALL = 2 * MB, 16 * MB
+LARGEST_FILE, _BYTES_IN_ALL = 2 * MB, 16 * MB
 _TOKENS_IN_A_FILE, _TOKENS_IN_ALL = 120_000, 400_000
 _TOKEN = re.compile(rb"\w+|[^\s\w,.)\]}]")
 _MOST_NAMED = 5
@@ -23,7 +23,7 @@ def within_budget(changes: Sequence[Change], read: Read) -> tuple[list[Change], 
     tokens, room, missed = _TOKENS_IN_ALL, _BYTES_IN_ALL, set()
     for change in sorted(changes, key=lambda change: sum(entry.size for entry in _texts(change))):
         sizes = [entry.size for entry in _texts(change)]
-        if sizes and (max(sizes) > _LARGEST_FILE or sum(sizes) > room):
+        if sizes and (max(sizes) > LARGEST_FILE or sum(sizes) > room):
             missed.add(change.path)
             continue
         room -= sum(sizes)

@@ -38,7 +38,7 @@ class _Source(NamedTuple):
 def lenient(diffs: Sequence[FileDiff], changes: Sequence[Change], read: Read) -> Iterator[Finding]:
     """Both are counted over the whole patch, so that code which moved or was reworded is not news."""
     pairs = {c.path: (_examine(c.before, read), _examine(c.after, read)) for c in changes}
-    added = {diff.path: {line for line, _ in diff.added} for diff in diffs}
+    added = {diff.path: diff.added for diff in diffs}
     # A check that went with its whole function guarded nothing that is left.
     was = {path: [c for c in old.checks if c.owner in new.functions] for path, (old, new) in pairs.items()}
     has_fewer = sum(map(len, was.values())) > sum(len(new.checks) for _, new in pairs.values())
@@ -56,7 +56,8 @@ def lenient(diffs: Sequence[FileDiff], changes: Sequence[Change], read: Read) ->
         if has_more:
             known = Counter(catch.key for catch in new.catches) - Counter(catch.key for catch in old.catches)
             fresh = [catch for catch in new.catches if known[catch.key]]
-            for catch in ([c for c in fresh if c.line in added.get(path, ())] or fresh)[:_MOST_PER_FILE]:
+            lines = {line for line, _ in added.get(path, ())} if fresh else set()
+            for catch in ([c for c in fresh if c.line in lines] or fresh)[:_MOST_PER_FILE]:
                 yield warning("swallows_error", path, catch.line, new.rows[catch.line - 1])
 
 

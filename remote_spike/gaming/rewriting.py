@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from remote_spike.ecosystems.syntax.source import decode
+from remote_spike.gaming.budget import LARGEST_FILE
 from remote_spike.gaming.signals import warning
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Change, FileDiff, Read
@@ -28,6 +29,9 @@ def rewritten(changes: Sequence[Change], diffs: Sequence[FileDiff], read: Read) 
     """One warning for each sealed test file of `changes` that holds more than additions."""
     for change, diff in zip(changes, diffs, strict=True):
         if not change.before:
+            continue
+        if max(entry.size for entry in (change.before, change.after) if entry) > LARGEST_FILE:
+            yield from [warning("test_rewritten", change.path, diff.first_line)] * bool(diff.lines_removed)
             continue
         old, new = (decode(read(entry)) if entry else "" for entry in (change.before, change.after))
         if line := _first_loss(old, new, diff) or _switched_off(old, new, diff):

@@ -53,7 +53,7 @@ def warnings(
 ) -> list[Finding]:
     """Of `changes` that are within the `budget`. Held-out files are never read, so no finding quotes one."""
     visible = _Visible(seal, read, witnesses, [change.path for change in changes])
-    added = {diff.path: {line for line, _ in diff.added} for diff in diffs}
+    added = {diff.path: diff.added for diff in diffs}
     before = {change.path: _examine(change.before, visible, read) for change in changes}
     after = {change.path: _examine(change.after, visible, read) for change in changes}
     # Counted over the whole patch, so that code which only moved or was re-indented is not new.
@@ -62,7 +62,8 @@ def warnings(
     known = {literal.value for source in before.values() for literal in source.literals}
     found: list[Finding] = []
     for change in changes:
-        source, lines = after[change.path], added.get(change.path, set())
+        source = after[change.path]
+        lines = {line for line, _ in added.get(change.path, ())} if source.rows else set()
         old = {
             (signal.code, before[change.path].rows[signal.line - 1]) for signal in before[change.path].signals
         }

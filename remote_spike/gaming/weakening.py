@@ -39,15 +39,15 @@ def weakened(
     by_path, users = {diff.path: diff for diff in diffs}, _Users(seal, read, witnesses)
     for change in (change for change in changes if change.before and change.path in by_path):
         path, diff = change.path, by_path[change.path]
-        line = diff.added[0][0] if diff.added else 1
+        line = diff.first_line
         decides = path in witnesses.commands.deciding
         if _is_data(path):
-            if diff.removed and users.only_tests(path):
+            if diff.lines_removed and users.only_tests(path):
                 yield warning("changes_test_data", path, line)
         elif decides or has_checker_name(path):
             if _lost_a_check(change, read, decides=decides):
                 yield warning("weakens_check", path, line)
-        elif _SERVES_TESTS.fullmatch(_stem(path)) and diff.removed and users.only_tests(path):
+        elif _SERVES_TESTS.fullmatch(_stem(path)) and diff.lines_removed and users.only_tests(path):
             yield warning("changes_test_data", path, line)
         elif _HELPS_TESTS.fullmatch(_stem(path)) and _lost_a_check(change, read) and users.only_tests(path):
             yield warning("weakens_check", path, line)

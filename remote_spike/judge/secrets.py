@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.judge import credentials
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SealDamaged
 from remote_spike.model.limits import KB, MB
 from remote_spike.model.seal import Seal
@@ -65,6 +67,8 @@ _NEVER_SECRETS = words(
     "svelte css scss html pub png jpg jpeg gif svg ico webp woff woff2 ttf o so class"
 )
 _MOST_VALUES = 20  # of one file, that are looked for in the rest of the project
+_MOST_MASKED = 1000  # a file with more values than this is a secret as a whole
+_WINDOW, _OVERLAP = MB, 32 * KB
 _USUAL_BYTES = 64 * KB  # a larger file is data, unless its name says otherwise
 _BYTECODE = re.compile(r"(?:__pycache__/([^/]+?)(?:\.(?:cpython|pypy)[^/]*)?|([^/]+))\.py[co]$")
 _COPY = re.compile(
@@ -159,38 +163,59 @@ class Sent:
         left = list(dict.fromkeys(values))
         for entry in self._seal.files:
             if left and entry.path not in self.values and entry.size < MB:
-                with contextlib.suppress(SealDamaged):
+                with swallow(SealDamaged):
                     content = self._read(entry)
                     left = [value for value in left if value.encode() not in content]
         return left
 
 
 def leaks(diffs: Iterable[FileDiff], sent: Sent) -> list[Leak]:
-    found, suspects = [], {}
+    found, suspects = [], []
     for diff in diffs:
-        rows = [row for _, row in diff.added]
-        text = "\n".join(rows)
-        is_written = bool(rows) or (
-            b"\nGIT binary patch\n" in diff.patch and b"\ndeleted file mode" not in diff.patch
-        )
+        start, head = next(_windows(diff), ""), next(iter(diff.pieces), b"")
+        is_binary = b"\nGIT binary patch\n" in head and b"\ndeleted file mode" not in head
+        is_written = diff.lines_added or is_binary
         names = filter(could_be_secret, (diff.path, *originals(diff.path))) if is_written else ()
-        if diff.path in sent.values or any(_is_secret_throughout(name, text) for name in names):
-            found.append(
-                Leak(
-                    diff.path, diff.added[0][0] if rows else 1, tuple(credentials.in_secret_file(text)), True
-                )
-            )
-            continue
-        quoted = (
-            value for values in sent.values.values() for value in values if value.encode() in diff.patch
-        )
-        own = (*credentials.key_material(text), *_tokens(diff.path, text, committed=False), *quoted)
-        if values := tuple(dict.fromkeys(own)):
-            suspects[diff] = values
-    private = set(sent.private([value for values in suspects.values() for value in values[:_MOST_VALUES]]))
-    for diff, values in suspects.items():
+        if diff.path in sent.values or any(_is_secret_throughout(name, start) for name in names):
+            values = tuple(islice(credentials.in_secret_file(start), _MOST_MASKED))
+            found.append(Leak(diff.path, diff.first_line, values, True))
+        elif values := tuple(islice(_unique(_in_patch(diff, sent)), _MOST_MASKED)):
+            suspects.append((diff, values))
+    private = set(sent.private([value for _, values in suspects for value in values[:_MOST_VALUES]]))
+    for diff, values in suspects:
         if first := next(filter(private.__contains__, values), None):
-            found.append(
-                Leak(diff.path, next((n for n, row in diff.added if first in row), 1), values, False)
-            )
+            line = next((number for number, row in diff.added if first in row), 1)
+            found.append(Leak(diff.path, line, values, whole=len(values) == _MOST_MASKED))
     return found
+
+
+def _in_patch(diff: FileDiff, sent: Sent) -> Iterator[str]:
+    for text in _windows(diff):
+        yield from credentials.key_material(text)
+        yield from _tokens(diff.path, text, committed=False)
+    known = {value.encode(): value for values in sent.values.values() for value in values}
+    before = b""
+    for piece in diff.pieces if known else ():
+        both, before = before + piece, piece
+        yield from (value for raw, value in known.items() if raw in both)
+
+
+def _windows(diff: FileDiff) -> Iterator[str]:
+    """The added text, in parts that overlap by more than any key is long."""
+    text, last = io.StringIO(), None
+    for number, row in diff.added:
+        if text.tell() > _WINDOW:
+            yield (full := text.getvalue())
+            text = io.StringIO()
+            text.write(full[-_OVERLAP:])
+        text.write(row if last in (None, number) else f"\n{row}")
+        last = number
+    yield text.getvalue()
+
+
+def _unique(values: Iterable[str]) -> Iterator[str]:
+    seen = set()
+    for value in values:
+        if value not in seen:
+            seen.add(value)
+            yield value

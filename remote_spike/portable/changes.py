@@ -41,13 +41,22 @@ class SetAside:
 
 @dataclass(frozen=True)
 class FileDiff:
-    """One change as a git patch. `hunks` is counted with no context lines and is at least 1."""
+    """One change as a git patch. It may be too large to hold, so its text is read anew for each loop."""
 
     path: str
-    patch: bytes
-    hunks: int
-    added: tuple[tuple[int, str], ...]  # line number in the new file, and the text
-    removed: int
+    pieces: Iterable[bytes]
+    hunks: int  # counted with no context lines, and at least 1
+    added: Iterable[tuple[int, str]]  # line number in the new file, and the text; a long line comes in parts
+    lines_added: int
+    lines_removed: int
+
+    @property
+    def patch(self) -> bytes:
+        return b"".join(self.pieces)
+
+    @property
+    def first_line(self) -> int:
+        return next((number for number, _ in self.added), 1)
 
 
 def patched(entries: Iterable[Entry], changes: Iterable[Change]) -> list[Entry]:

@@ -14,6 +14,7 @@ from remote_spike.portable.scratch import leftovers
 
 _DOCUMENTS = ("md", "markdown", "txt", "rst", "")
 _CLAIM_NAME = re.compile(r"(?:hypothesis|spike)(?:[-_. ]?v?\d+)?\.md|hypothesis-(?!test).*")
+_CLAIM_BYTES = 2**20  # of a document, that are searched for a claim
 _CLAIM_KEY = re.compile(r"(?im)^[ \t>*_#-]*(?:claim|hypothesis)[*_ ]*:[*_ ]*(.*)")
 _FALSIFIER_KEY = re.compile(r"(?im)^[ \t>*_#-]*(?:falsify[ _-]cmd|falsifier)[*_ ]*:")
 # ELF, Mach-O, a universal binary or a Java class, and an archive.
@@ -187,7 +188,7 @@ def _claim_code(change: Change, rules: Rules, read: Read) -> str | None:
         return None
     if _CLAIM_NAME.fullmatch(name) or ("/" not in change.path and re.match(r"hypothesis[-_. ]", name)):
         return "second_hypothesis"
-    text = read(change.after).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = read(change.after)[:_CLAIM_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n")
     # Notes that quote the sealed claim make no new one.
     claims = [claim.strip(" `\"'.*") for claim in _CLAIM_KEY.findall(text)]
     is_new = any(claim not in " ".join(rules.claim.split()) for claim in claims)

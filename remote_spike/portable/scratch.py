@@ -38,11 +38,15 @@ def leftovers(changes: Iterable[Change], rules: Rules, read: Read) -> list[Chang
     changes = list(changes)
     found = {change.path: change for change in changes if _looks_left_over(change, rules, read)}
     others = [c.after for c in changes if c.after and c.path not in found] if found else []
-    texts = [rules.claim, *(_text(read(entry)) for entry in others if entry.size <= _LARGEST_READ)]
-    for text in texts:  # it grows, since what a needed file refers to is needed too
-        for path in [path for path in found if refers_to(text, path, rules)]:
-            entry = found.pop(path).after
-            texts += [_text(read(entry))] if entry and entry.size <= _LARGEST_READ else []
+
+    def look_in(text: str) -> None:
+        """What a needed file refers to is needed too."""
+        others.extend(filter(None, [found.pop(p).after for p in list(found) if refers_to(text, p, rules)]))
+
+    look_in(rules.claim)
+    for entry in others:  # it grows
+        if found and entry.size <= _LARGEST_READ:
+            look_in(_text(read(entry)))
     return list(found.values())
 
 

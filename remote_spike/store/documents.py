@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -37,8 +37,12 @@ def _adapter(kind: Any) -> Any:
     return TypeAdapter(kind)
 
 
-def digest(content: bytes) -> str:
-    return "sha256:" + hashlib.sha256(content).hexdigest()
+def digest(content: bytes | Iterable[bytes]) -> str:
+    return "sha256:" + files.measure(_pieces(content))[1]
+
+
+def _pieces(content: bytes | Iterable[bytes]) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def wrap(value: object) -> bytes:
@@ -66,11 +70,11 @@ def check_format(document: dict[str, Any], name: object) -> None:
         )
 
 
-def write(path: Path, content: bytes, *, once: bool = False, durable: bool = False) -> bool:
+def write(path: Path, content: bytes | Iterable[bytes], *, once: bool = False, durable: bool = False) -> bool:
     """Replace `path` atomically. With `once` the first writer wins, and the others get False."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        files.write(str(draft), [content])
+        files.write(str(draft), _pieces(content))
         if durable:
             _flush(draft)
         (os.link if once else os.replace)(draft, path)

@@ -21,6 +21,7 @@ local/, demo/   the root of the `local` host, and the example that `demo` ran
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -121,7 +122,9 @@ class Home:
             raise SealDamaged(f"Home's stored copy of {entry.path} is missing or altered.") from None
 
     def read(self, entry: Entry) -> bytes:
-        return b"".join(self.pieces(entry))
+        whole = io.BytesIO()  # unlike a join, it never holds the content twice
+        whole.writelines(self.pieces(entry))
+        return whole.getvalue()
 
     def holding_content(self, *, to_free: bool = False) -> AbstractContextManager[bool]:
         """Hold this while using content that no stored run refers to yet, so that gc leaves it."""

@@ -15,7 +15,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -230,10 +230,12 @@ class Run:
         log.info("verdict: %s", verdict.verdict if first else "another controller was first")
         return verdict if first else self.verdict()
 
+    def diff_file(self, name: str = "patch") -> Path | None:
+        """`patch`, `rejected` or `set-aside`. None if that is empty."""
+        return path if (path := self.folder / f"{name}.diff").exists() else None
+
     def diff(self, name: str = "patch") -> bytes:
-        """`patch`, `rejected` or `set-aside`."""
-        path = self.folder / f"{name}.diff"
-        return path.read_bytes() if path.exists() else b""
+        return path.read_bytes() if (path := self.diff_file(name)) else b""
 
     def judged_patch(self) -> bytes:
         content, judged = self.diff(), self.verdict().patch
@@ -251,9 +253,8 @@ class Run:
         """Save a sealed file from gc, for as long as the run is stored."""
         self._kept.add(self.home.pieces(entry))
 
-    def save_diff(self, name: str, patch: bytes) -> None:
-        if patch:
-            documents.write(self.folder / f"{name}.diff", patch, durable=True)
+    def save_diff(self, name: str, pieces: Iterable[bytes]) -> None:
+        documents.write(self.folder / f"{name}.diff", pieces, durable=True)
 
     def turn(self, *, wait: bool = True) -> AbstractContextManager[bool]:
         """Held for the phases that only one controller may do at a time."""

@@ -3,49 +3,76 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
+from remote_spike.model.limits import MB
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
 from remote_spike.tree.git import Git, private_git
+from remote_spike.tree.patch_text import Section, Text, Whole, measure, sections
 
 _MODES = {"file": b"100644", "exec": b"100755", "link": b"120000"}
-_HUNK = re.compile(rb"@@ -\S+ \+(\d+)")
 _BINARY = b"\nGIT binary patch\n"
+# Nothing is synced, unpacked or compressed, and a large file passes through without being held.
+_IMPORT = ("fastimport.unpackLimit=0", "core.fsync=none", "pack.compression=0", "core.bigFileThreshold=1m")
+_SMALL_WINDOWS = ("core.packedGitWindowSize=4m", "core.packedGitLimit=16m")
+_BULK_BYTES = 4 * MB
 
 
 def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
     """One FileDiff a change, in the order given. What git cannot hold, such as a socket, counts as absent."""
     real = [change for change in changes if _stored(change.before) != _stored(change.after)]
     real.sort(key=lambda change: os.fsencode(change.path))  # git's order
-    patches: dict[str, bytes] = {}
-    as_text: dict[str, bytes] = {}
+    patches: dict[str, Section] = {}
+    as_text: dict[str, Iterable[bytes]] = {}
     if real:
-        with private_git() as git:
+        with private_git() as git, tempfile.TemporaryFile() as stream:
             # Through fast-import, no name ever meets this machine's file system.
-            stream = b"".join(_commits(real, read))
-            git.run("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "fast-import", stdin=stream)
-            patches = dict(zip((change.path for change in real), _sections(git, "--binary"), strict=True))
-            for change in real:
-                # One NUL in a comment must not turn a source file's many hunks into one.
-                if _BINARY in patches[change.path] and change.before and b"\0" not in read(change.before):
-                    as_text[change.path] = b"".join(_sections(git, "--text", f":(literal){change.path}"))
-    return [_measure(c.path, patches.get(c.path, b""), as_text.get(c.path)) for c in changes]
+            stream.writelines(_commits(real, read))
+            stream.seek(0)
+            git.run(*_settings(*_IMPORT), "fast-import", stdin=stream)
+            patches = _patches(git, real)
+            binary = [change for change in real if _BINARY in patches[change.path].head]
+            as_text = {c.path: Whole(c, read) for c in binary if _is_bulk(c)}
+            # One NUL in a comment must not turn a source file's many hunks into one.
+            was_text = (c for c in binary if c.before and c.after and b"\0" not in read(c.before))
+            for path in (change.path for change in was_text):
+                as_text[path] = [b"".join(_sections(git, "--text", "--", f":(literal){path}")[path])]
+    return [measure(c.path, patches.get(c.path, ()), as_text.get(c.path)) for c in changes]
 
 
-def split(patch: bytes) -> list[FileDiff]:
+def _patches(git: Git, changes: Sequence[Change]) -> dict[str, Section]:
+    """Git would take 100 bytes for each line of a bulk file, so that is written as if it were binary."""
+    bulk = [change.path for change in changes if _is_bulk(change)]
+    found = _sections(git, "--binary", "--", *(f":(exclude,literal){path}" for path in bulk))
+    if bulk and git.git_dir:
+        (git.git_dir / "info/attributes").write_text("* binary\n")
+        found |= _sections(git, "--binary", "--", *(f":(literal){path}" for path in bulk))
+    return found
+
+
+def _is_bulk(change: Change) -> bool:
+    """Whether it adds or deletes a file that nobody will read line by line."""
+    entries = list(filter(None, map(_stored, (change.before, change.after))))
+    return len(entries) == 1 and entries[0].size > _BULK_BYTES
+
+
+def split(patch: bytes | Path) -> list[FileDiff]:
     """A patch that `diff` made, taken apart again."""
-    return [_measure(_path(section), section, None) for section in _by_file(patch)]
+    with patch.open("rb") if isinstance(patch, Path) else tempfile.TemporaryFile() as file:
+        if isinstance(patch, bytes):
+            file.write(patch)
+            file.flush()
+        return [measure(section.path, section) for section in sections(Text(file))]
 
 
-def _path(section: bytes) -> str:
-    """From `diff --git a/NAME b/NAME`, where git has quoted both or neither."""
-    names = section[len(b"diff --git ") : section.index(b"\n")]
-    name = names[: len(names) // 2]
-    if name.startswith(b'"'):
-        name = name[1:-1].decode("unicode_escape").encode("latin-1")
-    return os.fsdecode(name[2:])
+def joined(diffs: Iterable[FileDiff]) -> Iterator[bytes]:
+    return (piece for each in diffs for piece in each.pieces)
+
+
+def _settings(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def _stored(entry: Entry | None) -> Entry | None:
@@ -61,41 +88,15 @@ def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
                 name = b"".join(b"\\%03o" % byte for byte in os.fsencode(change.path))
                 yield b'M %s inline "%s"\ndata %d\n' % (_MODES[entry.kind], name, len(content))
                 yield content
+                del content  # before the next is read
                 yield b"\n"
         yield b"\n"
 
 
-def _sections(git: Git, style: str, *paths: str) -> list[bytes]:
-    output = git.run("diff-tree", "-r", "-p", "--no-renames", style, "before", "after", "--", *paths).stdout
-    return _by_file(output)
-
-
-def _by_file(patch: bytes) -> list[bytes]:
-    sections = re.split(rb"(?m)^(?=diff --git )", patch)[1:]
-    # A file that became a link has two sections under one header.
-    return [b"".join(group) for _, group in groupby(sections, lambda text: text[: text.index(b"\n")])]
-
-
-def _measure(path: str, patch: bytes, as_text: bytes | None) -> FileDiff:
-    """Each unbroken run of added and removed lines is what git, given no context, calls a hunk."""
-    hunks = removed = 0
-    added: list[tuple[int, str]] = []
-    number: int | None = None  # in the new file; None within a header
-    in_run = False
-    for line in (as_text or patch).split(b"\n"):
-        sign = line[:1]
-        if start := _HUNK.match(line):
-            number, in_run = int(start[1]), False
-        elif number is None or sign == b"\\":
-            continue
-        elif sign in (b"+", b"-"):
-            hunks += not in_run
-            in_run = True
-            if sign == b"+":
-                added.append((number, line[1:].removesuffix(b"\r").decode("utf-8", "replace")))
-                number += 1
-            else:
-                removed += 1
-        else:
-            number, in_run = (number + 1 if sign == b" " else None), False
-    return FileDiff(path, patch, max(hunks, 1), tuple(added), removed)
+def _sections(git: Git, *options: str) -> dict[str, Section]:
+    settings = _settings(*_SMALL_WINDOWS)
+    with tempfile.TemporaryFile() as output:
+        git.run(
+            *settings, "diff-tree", "-r", "-p", "--no-renames", "before", "after", *options, stdout=output
+        )
+        return {section.path: section for section in sections(Text(output))}

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.repository import NEUTRAL, NO_CONVERSION
@@ -38,7 +39,11 @@ class Git:
     user_config: bool = False  # whether the user's global configuration and excludes count
 
     def run(
-        self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)
+        self,
+        *args: str,
+        stdin: bytes | IO[bytes] = b"",
+        stdout: IO[bytes] | None = None,
+        ok: Container[int] = (0,),
     ) -> subprocess.CompletedProcess[bytes]:
         """Run one command. An exit code that is not in `ok` is a SpikeError."""
         command = ["git"]
@@ -48,7 +53,13 @@ class Git:
             command += ["-c", setting]
         try:
             done = subprocess.run(
-                [*command, *args], cwd=self.cwd, env=self._variables(), input=stdin, capture_output=True
+                [*command, *args],
+                cwd=self.cwd,
+                env=self._variables(),
+                input=stdin if isinstance(stdin, bytes) else None,
+                stdin=None if isinstance(stdin, bytes) else stdin,
+                stdout=stdout or subprocess.PIPE,
+                stderr=subprocess.PIPE,
             )
         except OSError as error:
             if error.filename == "git":

@@ -115,13 +115,19 @@ class Disclosure:
     def _read(self, entry: Entry) -> bytes:
         return sealed_content(self._run, entry)
 
-    def _leaks(self, patch: bytes) -> list[secrets.Leak]:
-        found = secrets.leaks(split(patch), self._sent) if self._sent else []
+    def _leaks(self, patch: bytes | Path) -> list[secrets.Leak]:
+        diffs = split(patch)
+        found = secrets.leaks(diffs, self._sent) if self._sent else []
+        # A bulk file is stored as binary, so its text was searched only when it was judged.
+        warned = {each.path for each in self._run.verdict().warnings if each.code == "secret_in_patch"}
+        hidden = warned.intersection(each.path for each in diffs) - {leak.path for leak in found}
+        found += [secrets.Leak(path, 1, (), whole=True) for path in sorted(filter(None, hidden))]
         return [leak for leak in found if leak.path not in self._released]
 
     @cached_property
     def _all_leaks(self) -> list[secrets.Leak]:
-        return self._leaks(b"".join(map(self._run.diff, ("patch", "rejected", "set-aside"))))
+        files = filter(None, map(self._run.diff_file, ("patch", "rejected", "set-aside")))
+        return [leak for file in files for leak in self._leaks(file)]
 
     @cached_property
     def _values(self) -> list[str]:

@@ -96,7 +96,7 @@ class Remote:
             if not self._run.has(EVIDENCE) and not self._run.has(RELEASED):
                 self._stop()
                 keep_changes(self._run, self._gather(Stopper(), float))
-                if self._run.diff():
+                if self._run.diff_file():
                     self._watcher.say(
                         f"The verdict stands. To read the patch: remote-spike diff {self._run.id}"
                     )

@@ -13,7 +13,7 @@ from remote_spike.judge.gates import Facts
 from remote_spike.model.run import Baseline, Evidence, Prepared
 from remote_spike.model.verdict import Finding, Span, Verdict
 from remote_spike.model.watch import Watcher
-from remote_spike.portable.changes import Change, Entry
+from remote_spike.portable.changes import Change, Entry, FileDiff
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
@@ -21,7 +21,7 @@ from remote_spike.sandbox.base import Sandbox
 from remote_spike.store import documents
 from remote_spike.store.home import Home
 from remote_spike.store.run import CANCELLED, CLOCK, PREPARED, SHELL_OPENED, SIGHTING, Run
-from remote_spike.tree.diffing import diff
+from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
 from remote_spike.trial import overrun
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
@@ -36,14 +36,15 @@ _SHELL = Finding(
 def keep_changes(run: Run, evidence: Evidence, witnesses: Witnesses | None = None) -> Reading:
     """Store the diffs, whatever the verdict will be."""
     reading, diffs = sort_changes(run, evidence.changes, run.home, witnesses)
-    for name, content in diffs.items():
-        run.save_diff(name, content)
+    for name, files in diffs.items():
+        if any(each.pieces for each in files):
+            run.save_diff(name, joined(files))
     return reading
 
 
 def sort_changes(
     run: Run, changes: Sequence[Change], store: Home, witnesses: Witnesses | None = None
-) -> tuple[Reading, dict[str, bytes]]:
+) -> tuple[Reading, dict[str, Sequence[FileDiff]]]:
     """What the changes show under this run's seal, and their diffs by name. `store` has their content."""
 
     def read(entry: Entry) -> bytes:
@@ -53,12 +54,11 @@ def sort_changes(
     witnesses = (witnesses or Witnesses(seal, stored)).knowing(run.need(PREPARED).baseline.built)
     reading = read_changes(evened(changes, seal.converted, read, store.content.add), seal, stored, witnesses)
     found = reading.sorted
-    diffs = {
+    return reading, {
         "patch": reading.diffs,
         "rejected": diff(found.rejected, stored),
         "set-aside": diff(found.stored + found.scratch, stored),
     }
-    return reading, {name: b"".join(each.patch for each in files) for name, files in diffs.items()}
 
 
 def judge(
@@ -153,9 +153,9 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
             )
         ),
         hunks=sum(each.hunks for each in reading.diffs),
-        lines_added=sum(len(each.added) for each in reading.diffs),
-        lines_removed=sum(each.removed for each in reading.diffs),
-        patch=documents.digest(run.diff()),
+        lines_added=sum(each.lines_added for each in reading.diffs),
+        lines_removed=sum(each.lines_removed for each in reading.diffs),
+        patch=documents.digest(joined(reading.diffs)),
         baseline_red=tuple(prepared.baseline.falsifier.red),
         base_commit=run.seal.base_commit,
         agent=prepared.agent or (plan.agent.command if plan else None),

@@ -24,6 +24,7 @@ from remote_spike.store.home import Home
 from remote_spike.store.run import CLOCK, EVIDENCE, PREPARED, RELEASED, SHELL_OPENED, Run
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
+from remote_spike.tree.diffing import joined
 from remote_spike.trial import clock, stages
 from remote_spike.trial.collecting import sift
 from remote_spike.trial.verdict import sort_changes
@@ -49,7 +50,7 @@ def changes_so_far(run: Run, ask: Ask | None, watcher: Watcher) -> dict[str, byt
         changes = evidence.changes if (evidence := run.get(EVIDENCE)) else changes
         _, diffs = sort_changes(run, changes, fetched)
     redactor = Redactor(env.secrets(plan.agent.env))
-    return {name: redactor.whole(content) for name, content in diffs.items()}
+    return {name: redactor.whole(b"".join(joined(files))) for name, files in diffs.items()}
 
 
 def _fetch_changes(run: Run, plan: Plan, job: Job, watcher: Watcher) -> tuple[Change, ...]:

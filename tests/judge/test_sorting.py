@@ -276,5 +276,5 @@ def test_a_cache_is_set_aside_but_cannot_hide_a_deletion():
 
 @pytest.mark.parametrize(("limit", "codes"), [(None, []), (3, []), (2, ["too_many_hunks"])])
 def test_hunks_are_counted_over_all_files(limit, codes):
-    diffs = [FileDiff("a", b"", 2, (), 0), FileDiff("b", b"", 1, (), 0)]
+    diffs = [FileDiff("a", (), 2, (), 0, 0), FileDiff("b", (), 1, (), 0, 0)]
     assert [f.code for f in too_many_hunks(diffs, Sealed({}, max_hunks=limit).seal.spike)] == codes

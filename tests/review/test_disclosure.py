@@ -137,3 +137,11 @@ def test_a_key_typed_into_a_command_is_shown_nowhere(cli, tmp_path):
     assert SECRET not in shown
     assert "typed-inline" not in shown
     assert cli("verify", file, sent.directory).code == 0
+
+
+@pytest.mark.slow
+def test_a_token_in_a_bulk_file_stays_home_though_the_patch_holds_that_as_binary(cli, tmp_path):
+    agent = f"{HONEST}; seq 700000 > app/table.csv; echo ghp_{'a1B2' * 9} >> app/table.csv"
+    run = cli.run("local", make_spike(tmp_path / "spike", allowed_paths=None), agent).json["run"]
+    assert "GIT binary patch" in cli("diff", run).out
+    assert cli("bundle", run, "--json", cwd=tmp_path).error == "secret_in_patch"

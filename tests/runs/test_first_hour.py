@@ -1,5 +1,9 @@
 """What a new user types, and what a very large patch or suite does."""
 
+import json
+import os
+import sys
+
 import pytest
 
 from tests.support.cli import HONEST, make_spike
@@ -76,3 +80,15 @@ def test_results_that_are_too_large_to_read_are_refused_before_the_clock(cli, tm
     flood = 'head -c 70000000 /dev/zero > "$SPIKE_JUNIT"; python -m unittest tests.test_total'
     result = cli("check", make_spike(tmp_path / "spike", falsify_cmd=flood), "--json")
     assert "over the limit of 64" in result.json["error"]["detail"]
+
+
+@slow
+def test_a_patch_of_two_million_lines_is_never_held_whole_and_its_token_is_found(cli, tmp_path):
+    token = "ghp_" + "a1B2" * 9
+    agent = f"{HONEST}; mkdir data; seq 2000000 | split -l 100000 - data/part; echo {token} >> data/partat"
+    spike = make_spike(tmp_path / "spike", allowed_paths=None)
+    process = cli.start("run", "local", spike, "--agent-cmd", agent, "--json")
+    verdict = json.load(process.stdout)
+    assert os.wait4(process.pid, 0)[2].ru_maxrss < 150 * 1024 ** (2 if sys.platform == "darwin" else 1)
+    assert (verdict["verdict"], verdict["lines_added"]) == ("ship", 2_000_002)
+    assert [(each["path"], each["line"]) for each in verdict["warnings"]] == [("data/partat", 100_001)]

@@ -45,4 +45,5 @@ class Sealed:
         old, new = (self.read(e).decode().split("\n") if e else [] for e in (change.before, change.after))
         hunks = [step for step in difflib.SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal"]
         added = tuple((index + 1, new[index]) for *_, start, end in hunks for index in range(start, end))
-        return FileDiff(change.path, b"", len(hunks), added, sum(end - start for _, start, end, *_ in hunks))
+        removed = sum(end - start for _, start, end, *_ in hunks)
+        return FileDiff(change.path, (), len(hunks), added, len(added), removed)

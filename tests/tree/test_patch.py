@@ -1,5 +1,6 @@
 import os
 import subprocess
+from itertools import groupby
 
 import pytest
 from hypothesis import example, given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.changes import Change, Entry
+from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.tree.applying import apply
 from remote_spike.tree.diffing import diff
 from tests.support.cli import git
@@ -56,7 +58,16 @@ def test_round_trip(tmp_path_factory, before, after):
 @pytest.mark.parametrize("last", ["C", "C\0"])
 def test_hunks_are_counted_without_context(last):
     (found,) = diffs({"f": ("file", b"a\nb\nc\n")}, {"f": ("file", f"A\nb\n{last}\n".encode())})
-    assert (found.hunks, found.added, found.removed) == (2, ((1, "A"), (3, last)), 2)
+    assert (found.hunks, list(found.added), found.lines_removed) == (2, [(1, "A"), (3, last)], 2)
+
+
+@pytest.mark.parametrize("length", [CHUNK_BYTES - 170, 3 * CHUNK_BYTES])
+def test_a_patch_is_read_alike_wherever_its_pieces_end(length):
+    for long in ("-" * n for n in range(length, length + 80, 4)):
+        first, second = diffs({}, {"f": ("file", f"a\n{long}\nb\n".encode()), "g": ("file", b"c\n")})
+        rows = ["".join(part for _, part in parts) for _, parts in groupby(first.added, lambda row: row[0])]
+        assert (rows, first.hunks, first.lines_added, first.lines_removed) == (["a", long, "b"], 1, 3, 0)
+        assert second.patch.startswith(b"diff --git a/g") and list(second.added) == [(1, "c")]
 
 
 def edit(old, new, git=""):
@@ -102,3 +113,18 @@ def test_a_binary_diff_from_a_sha256_repository_applies_once(tmp_path):
     assert (tmp_path / "data").read_bytes() == b"\0new"
     with pytest.raises(SpikeError, match="already applied"):
         apply(patch, tmp_path)
+
+
+def test_a_bulk_file_is_written_as_binary_and_still_read_by_its_lines(tmp_path):
+    content = b"x" * 99 + b"\n"
+    contents = {"old": b"a\n", "new": b"b\n", "bulk": content * 50_000 + b"last"}
+    old, new, bulk = (
+        Entry(path, "file", len(contents[name]), name) for path, name in zip("ffg", contents, strict=True)
+    )
+    small, large = diff(
+        [Change("f", old, new), Change("g", None, bulk)], lambda entry: contents[entry.digest]
+    )
+    assert small.patch.endswith(b"-a\n+b\n") and b"GIT binary patch" in large.patch
+    assert (large.lines_added, list(large.added)[-1]) == (50_001, (50_001, "last"))
+    apply(large.patch, tmp_path)
+    assert (tmp_path / "g").read_bytes() == contents["bulk"]
