@@ -48,7 +48,7 @@ def test_the_way_to_log_in_finds_an_agent_that_we_installed(cli, fresh_host):
 
     tools = fresh_host.home / ".remote-spike/tools"
     (fresh_host.home / ".local").rename(tools)
-    assert f'`export PATH={tools}/bin:"$PATH"`' in remedy()
+    assert f'after: export PATH={tools}/bin:"$PATH"' in remedy()
 
 
 def test_a_missing_agent_and_a_failed_install(cli, fresh_host):

@@ -242,7 +242,7 @@ def test_a_sandbox_that_fails_to_start_once_is_tried_again(mounted, tmp_path, mo
     script = f'#!/bin/sh\n[ -e "{tried}" ] && exec {shutil.which("bwrap")} "$@"\n: >"{tried}"; exit 1'
     mounted.write({"bin/bwrap": script}, root=tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    assert bench.run("exit 7", timeout=20, log=mounted.log, log_limit=1000).exit_code == 7
+    assert bench.run("exit 7", timeout=20, log=mounted.log).exit_code == 7
     assert tried.exists()
 
 
@@ -251,7 +251,7 @@ def test_a_sandbox_that_fails_is_an_error_not_a_red_result(mounted, tmp_path, mo
     mounted.write({"bin/bwrap": "#!/bin/sh\necho 'bwrap: scripted refusal' >&2; exit 1"}, root=tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     with pytest.raises(SpikeError, match="scripted refusal"):
-        bench.run("false", timeout=20, log=mounted.log, log_limit=1000)
+        bench.run("false", timeout=20, log=mounted.log)
 
 
 def test_a_folder_on_the_import_path_is_shown_without_its_secrets(boxed, tmp_path, monkeypatch):
