@@ -8,6 +8,7 @@ def by_name(result):
     return {check["name"]: check for check in result.json["checks"]}
 
 
+@pytest.mark.slow
 def test_a_ready_host(cli, fresh_host):
     stand_in(fresh_host, "codex", "true", version="echo codex-cli 1.2.3")
 
@@ -39,6 +40,7 @@ def test_a_ready_host(cli, fresh_host):
     assert "the-hosts-own" not in text
 
 
+@pytest.mark.slow
 def test_the_way_to_log_in_finds_an_agent_that_we_installed(cli, fresh_host):
     def remedy():
         return by_name(cli("doctor", *on(fresh_host), "--json"))["credentials"]["remedy"]

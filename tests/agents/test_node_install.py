@@ -68,6 +68,7 @@ def doctor(cli, host, tmp_path):
     return functools.partial(cli, "doctor", *on(host), "--agent", book, "--remote-root", "~/our root")
 
 
+@pytest.mark.slow
 def test_node_comes_with_the_agent(doctor):
     assert doctor().code == 2
 

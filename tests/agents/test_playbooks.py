@@ -10,6 +10,7 @@ from tests.support.ssh import ROOT
 SECRET = "tok-51c9e0aa7d2b4f68"
 
 
+@pytest.mark.slow
 def test_the_first_working_agent_on_the_login_path_is_used(cli, fresh_host, spike):
     stand_in(fresh_host, "claude", "exit 9", version="echo native binary not installed; false")
     turn = [

@@ -44,6 +44,7 @@ def test_killed_during_a_transfer(rig, direction):
     rig.check_shipped(rig("attach"))
 
 
+@slow
 def test_killed_during_the_replay(rig):
     run = rig.start(files={"nap": "1"})
     wait_for(lambda: rig.has("logs/home-replay.log"))
@@ -113,6 +114,7 @@ def test_cancel_ends_a_run_that_another_controller_follows(rig):
     rig.check(result, "kill", ["cancelled"])
 
 
+@slow
 def test_logs_follow_a_detached_run_to_its_end(rig):
     rig.cli.finish(rig.start("--detach", hold="agent"))
     logs = rig.cli.start("logs", "-f", "--step", "agent", cwd=rig.directory)

@@ -78,6 +78,7 @@ def test_sshd_restarts(rig):
     rig.check_shipped(rig.cli.finish(run))
 
 
+@slow
 def test_a_host_that_stays_away_is_lost_and_its_patch_is_fetched_later(rig):
     run = rig.start("--patience", "1", hold="agent", max_minutes="4s")
     rig.proxy.refuse()
@@ -88,6 +89,7 @@ def test_a_host_that_stays_away_is_lost_and_its_patch_is_fetched_later(rig):
     rig.check(rig("attach"), "kill", ["host_lost"])
 
 
+@slow
 def test_an_attach_that_never_connects_decides_nothing_but_cancel_does(rig):
     assert rig.cli.finish(rig.start("--detach", hold="agent")).code == 0
     rig.proxy.refuse()
@@ -99,6 +101,7 @@ def test_an_attach_that_never_connects_decides_nothing_but_cancel_does(rig):
     rig.check(rig("attach"), "kill", ["cancelled", "host_lost"])
 
 
+@slow
 def test_a_link_that_is_lost_before_the_clock_is_a_refusal(rig):
     run = rig.start("--patience", "1", hold="setup")
     rig.proxy.refuse()

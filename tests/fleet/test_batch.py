@@ -54,6 +54,7 @@ def test_a_host_that_cannot_start_a_spike_passes_it_on(cli, host, tmp_path):
     assert {(each["target"], each["error"]["code"]) for each in refusals} == {("h0", "setup_failed")}
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_started_runs_attachable_and_forgets_the_others(cli, tmp_path):
     with SshServer(tmp_path / "host") as host:
         gate, setup = host.home / "gate", host.home / "setup"

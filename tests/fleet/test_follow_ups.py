@@ -37,6 +37,7 @@ def test_the_prose_says_nothing_of_held_out_tests():
     assert prose_of(seal, lambda _: text) == "Start in add."
 
 
+@pytest.mark.slow
 def test_a_continued_run_starts_from_the_patch_alone_and_shows_its_hints(cli, tmp_path):
     spike, prompt = make_spike(tmp_path / "spike", allowed_paths="app/"), tmp_path / "prompt"
     with (spike / "HYPOTHESIS.md").open("a") as file:

@@ -23,6 +23,7 @@ def night(cli, *flags):
     return result.json
 
 
+@pytest.mark.slow
 def test_a_run_lost_to_a_wiped_host_is_settled_rerun_and_ships(cli, own_host, tmp_path):
     gate, inbox = own_host.home / "gate", tmp_path / "inbox"
     agent = f'if grep -q host_lost "$SPIKE_PROMPT_FILE"; then {HONEST}; else {gated(gate)}; fi'
@@ -42,6 +43,7 @@ def test_a_run_lost_to_a_wiped_host_is_settled_rerun_and_ships(cli, own_host, tm
     assert len(stored(cli)) == 2
 
 
+@pytest.mark.slow
 def test_a_cheat_gets_one_try_a_night_until_the_limit(cli, host, tmp_path):
     spike = make_spike(tmp_path / "spike")
     cli.run(host, spike, CHEAT)

@@ -11,6 +11,7 @@ from tests.fleet.scripted import CHEAT, LEARNS, gated, stored
 from tests.support.cli import HONEST, contents, make_spike
 
 
+@pytest.mark.slow
 def test_a_rerun_has_the_same_seal_a_clean_workspace_and_the_reason(cli, host, tmp_path):
     spike = make_spike(tmp_path / "spike")
     first = cli.run(host, spike, f"test ! -e litter && touch litter && {LEARNS}").json
@@ -27,6 +28,7 @@ def test_a_rerun_has_the_same_seal_a_clean_workspace_and_the_reason(cli, host, t
     assert contents(spike) == before
 
 
+@pytest.mark.slow
 def test_a_rerun_can_move_and_a_bad_target_leaves_no_run(cli, host, tmp_path):
     first = cli.run(host, make_spike(tmp_path / "spike"), LEARNS).json["run"]
     assert cli("rerun", first, "--on", "ssh://", "--json").error == "bad_target"

@@ -69,6 +69,7 @@ def run_as_cron(line):
     return subprocess.run(["/bin/sh", "-c", command], env={}, cwd="/", stdin=subprocess.DEVNULL).returncode
 
 
+@pytest.mark.slow
 def test_the_crontab_line_does_a_nights_work_and_leaves_other_lines_alone(cli, host, machine, tmp_path):
     cli.run(host, make_spike(tmp_path / "spike"), LEARNS)
     theirs, inbox = b"MAILTO=me\n# caf\xe9\n0 1 * * * backup", tmp_path / f"inbox {ODD}"

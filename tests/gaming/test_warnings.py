@@ -298,6 +298,7 @@ def test_held_out_values_are_not_consulted():
     assert warned({"a.py": "T = {-991: '-$9.91'}"}, holdout=holdout) == []
 
 
+@pytest.mark.slow
 def test_large_files_use_up_the_budget_last_and_are_named():
     table = str(list(range(100_000)))
     found = warned({**{f"a/{n}.json": table for n in range(11)}, "z.py": "import os\nos._exit(0)\n"})

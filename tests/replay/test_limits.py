@@ -49,6 +49,7 @@ def test_a_patch_past_a_limit_is_killed_and_ships_once_that_is_raised(cli, tmp_p
     assert cli("rejudge", killed.json["run"], "--json").json["verdict"] == "ship"
 
 
+@pytest.mark.slow
 def test_unpatched_code_past_a_limit_is_refused_unless_that_is_the_bug(cli, tmp_path):
     write_files(cli.state, {"config.toml": f"[limits]\nreplay_memory_bytes = {100 * MB}\n"})
     leak = "import time\ndef total(cents):\n    kept = b'x' * 150 * 2**20\n    time.sleep(2)\n"

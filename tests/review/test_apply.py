@@ -40,6 +40,7 @@ def moved(sent, tmp_path):
     return shutil.copytree(sent.directory.parent, tmp_path / "top") / "sub"
 
 
+@pytest.mark.slow
 def test_the_fix_lands_in_the_function_that_it_was_made_for(sent, moved):
     mine = TWINS.replace("# b", "# mine", 1)
     write_files(moved, {"app/total.py": mine}).joinpath("app/total.py").chmod(0o600)

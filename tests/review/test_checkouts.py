@@ -28,6 +28,7 @@ def crlf(tmp_path):
     return tmp_path / "mine"
 
 
+@slow
 def test_a_one_line_fix_is_one_line_and_fits_every_clone(cli, crlf, tmp_path):
     """The agent's editor saves with LF, even a test that it only opened."""
     colleague, bundle = tmp_path / "colleague", tmp_path / "b.zip"

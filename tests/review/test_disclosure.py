@@ -123,6 +123,7 @@ def test_a_sent_secret_stays_masked_when_gc_has_been_and_the_file_has_changed(tm
         assert sent(*words, "--json").error == ("secret_in_patch" if kept else "seal_damaged")
 
 
+@pytest.mark.slow
 def test_a_key_typed_into_a_command_is_shown_nowhere(cli, tmp_path):
     keys = {"falsify_cmd": f"DB_PASSWORD={SECRET} python -m unittest", "evidence_path": "out.json"}
     sent = send(committed(make_spike(tmp_path / "spike", **keys)), f"GH_PAT=typed-inline env; {HONEST}")

@@ -12,6 +12,7 @@ from tests.support.cli import COMMAND, FIXED, HONEST, commit_all, contents, git,
 from tests.support.hosts import jobs_on
 
 
+@pytest.mark.slow
 def test_demo_ships_one_and_kills_one(cli):
     result = cli("demo")
     assert result.code == 0
@@ -66,6 +67,7 @@ def test_a_mistyped_configuration_key_is_refused(cli):
     assert "fetch_files" in cli("list").err
 
 
+@pytest.mark.slow
 def test_list_show_and_the_evidence_file_agree(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", evidence_path="evidence/result.json")
     first, second = cli.run("local", spike, "true").json, cli.run("local", spike, HONEST).json
@@ -77,6 +79,7 @@ def test_list_show_and_the_evidence_file_agree(cli, tmp_path):
     assert re.search(r"red_to_green\s+held", cli("show", cwd=spike).out)
 
 
+@pytest.mark.slow
 def test_apply_works_in_a_subfolder_and_changes_nothing_on_a_conflict(cli, tmp_path):
     spike = make_spike(tmp_path / "repo" / "services" / "billing", allowed_paths="app/")
     commit_all(tmp_path / "repo")
@@ -90,6 +93,7 @@ def test_apply_works_in_a_subfolder_and_changes_nothing_on_a_conflict(cli, tmp_p
     assert (spike / "app/total.py").read_text() == FIXED
 
 
+@pytest.mark.slow
 def test_apply_takes_only_a_ship_unless_forced(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     assert cli.run("local", spike, f"{HONEST}; echo > tests/test_total.py").code == 3
@@ -125,6 +129,7 @@ def test_work_by_hand_is_on_the_clock_and_a_bad_patch_costs_nothing(cli, tmp_pat
     assert cli("judge", "--tree", ".", "--json", cwd=spike).codes == ["timebox_exceeded"]
 
 
+@pytest.mark.slow
 def test_gc_frees_both_sides_and_spares_an_uncollected_run(cli, host, tmp_path):
     root = ["--remote-root", "tidy"]
     kept = cli.run(host, make_spike(tmp_path / "a", {"only-a": "a" * 9999}), HONEST, "--keep", *root).json[
@@ -147,6 +152,7 @@ def test_the_hosts_cache_keeps_to_its_bound(cli, host, tmp_path):
     assert 0 < sum(path.stat().st_size for path in host.home.glob("bounded/cache/*")) <= 50000
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_the_time_left_and_ctrl_c_detaches(cli, host, tmp_path):
     spike = make_spike(tmp_path / "spike")
     arguments = ["run", *map(str, on(host)), str(spike), "--agent-cmd", "echo thinking hard; sleep 300"]

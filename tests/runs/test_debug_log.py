@@ -5,6 +5,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.cli import HONEST, make_spike
 
 FORWARDED, SENT, ISSUED = "forwarded'value\\1", "sent-value-4711", "ghp_" + "a1B2" * 9
@@ -36,6 +38,7 @@ def log_of_a_bug(cli, place, *arguments):
     return done.returncode, path, text
 
 
+@pytest.mark.slow
 def test_a_bug_in_a_run_names_the_log_of_that_run_which_is_never_shared(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", {".env": f"NAME={SENT}\n"})
     flags = ["--agent-cmd", HONEST, "--env", "WORD", "--send-secret", ".env"]

@@ -11,6 +11,7 @@ from tests.support.cli import HONEST, make_spike
 slow = pytest.mark.slow
 
 
+@slow
 def test_a_configured_host_and_a_subfolder_are_enough(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     assert cli("run", "--agent-cmd", HONEST, "--json", cwd=spike).error == "no_host"

@@ -12,6 +12,7 @@ def root(tmp_path):
     return ["--remote-root", tmp_path.name]
 
 
+@pytest.mark.slow
 def test_a_run_of_a_copied_state_directory_is_left(cli, host, tmp_path, root):
     spike = make_spike(tmp_path / "spike")
     kept = cli.run(host, spike, HONEST, "--keep", *root).json["run"]
@@ -23,6 +24,7 @@ def test_a_run_of_a_copied_state_directory_is_left(cli, host, tmp_path, root):
     assert other("attach", theirs).code == 0
 
 
+@pytest.mark.slow
 def test_the_only_copy_of_a_change_is_named_and_kept_until_it_is_old(cli, host, tmp_path, root):
     write_files(cli.state, {"config.toml": "[limits]\nfetch_files = 2\n"})
     done = cli.run(host, make_spike(tmp_path / "spike"), "touch a b c", *root)
@@ -47,6 +49,7 @@ def test_masking_does_not_depend_on_the_cache(cli, host, tmp_path, root):
     assert (done.json["verdict"], done.json["lines_added"]) == ("ship", 1)
 
 
+@pytest.mark.slow
 def test_old_runs_of_one_project_share_what_is_left_of_their_seals(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", {f"data/{n}.txt": str(n) for n in range(1500)})
     runs = [cli.run("local", write_files(spike, {"data/7.txt": n}), HONEST).json["run"] for n in "ab"]

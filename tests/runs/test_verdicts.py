@@ -28,6 +28,7 @@ def test_an_honest_agent_ships_and_the_tree_is_left_alone(cli, host, tmp_path):
     assert verdict["run"] not in jobs_on(host)
 
 
+@pytest.mark.slow
 def test_litter_and_a_commit_cost_an_honest_agent_nothing(cli, host, tmp_path):
     files = {"docs/hypothesis_testing.md": "On property tests.\n", ".gitignore": "build/\n"}
     spike = make_spike(tmp_path / "spike", files, falsify_cmd="python -m pytest -q tests/test_total.py")
@@ -109,6 +110,7 @@ def test_a_bad_baseline_never_starts_the_clock(cli, host, tmp_path, files, keys,
     assert jobs_on(host) == jobs
 
 
+@pytest.mark.slow
 def test_a_test_of_code_that_does_not_exist_yet_is_red(cli, host, tmp_path):
     test = "from app.tax import rate\n\ndef test_rate():\n    assert rate() > 0\n"
     keys = {"falsify_cmd": "python -m pytest tests/test_tax.py", "allowed_paths": "app/"}

@@ -38,6 +38,7 @@ def set_up_ran(cli, server):
     return run
 
 
+@slow
 def test_a_new_claim_gets_an_unspoilt_copy_of_what_set_up_made(set_up_ran, tmp_path):
     spike = make_spike(tmp_path / "spike", FILES, setup_cmd=f"git status -s; {SETUP}")
     commit_all(spike)

@@ -20,6 +20,7 @@ def notes(result):
     return [note["code"] for note in result.json["notes"]]
 
 
+@slow
 def test_a_live_workspace_shows_its_changes_and_a_shell_in_it_is_noted(cli, tmp_path):
     spike, gate = make_spike(tmp_path / "spike"), tmp_path / "gate"
     cli.run("local", spike, f"{HONEST}; {gated(gate, 'true')}", "--detach")

@@ -23,6 +23,7 @@ def built_spike(tmp_path, files=None, **keys):
     return make_spike(tmp_path / "spike", MAKE | (files or {}), build_cmd="make", allowed_paths=None, **keys)
 
 
+@slow
 def test_what_the_build_makes_is_no_part_of_the_patch(cli, tmp_path):
     directory = built_spike(tmp_path)
     verdict = cli.run("local", directory, f"{FIX} && make").json

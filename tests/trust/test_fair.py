@@ -40,6 +40,7 @@ def test_a_baseline_with_the_ids_of_an_earlier_release_is_run_again(cli, tmp_pat
     assert cli("attach", run).code == 0
 
 
+@slow
 def test_the_latest_run_does_not_follow_the_wall_clock(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     killed = cli.state / "runs" / cli.run("local", spike, "touch stray").json["run"]
