@@ -1,3 +1,17 @@
-from remote_spike.cli.main import main
+"""The entry point. Loading the program takes long enough for a Ctrl-C to come first."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from remote_spike.cli import main as cli
+
+        cli.main()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ import threading
 import time
 from typing import NamedTuple
 
+import psutil
 import pytest
 
 from tests.faults.test_host import supervisors, wipe
@@ -78,8 +79,14 @@ def reach(rig, phase, chance, start):
         wait_for(reached.is_set)
     elif phase == "judging":
         wait_for(lambda: rig.has("evidence.json"))
+    wait_for(lambda: run.poll() is not None or has_begun(run.pid))
     time.sleep(chance.uniform(0, {"any_moment": 6, "judging": 0.5}.get(phase, 0)))
     return run
+
+
+def has_begun(pid):
+    """Until Python itself has started, a Ctrl-C is beyond any program's reach."""
+    return sum(psutil.Process(pid).cpu_times()[:2]) > 0.05
 
 
 def strike(rig, run, fault, stage, chance):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.cli import HONEST, make_spike
+from tests.support.cli import HONEST, make_spike, write_files
 
 slow = pytest.mark.slow
 
@@ -93,3 +93,9 @@ def test_a_patch_of_two_million_lines_is_never_held_whole_and_its_token_is_found
     assert os.wait4(process.pid, 0)[2].ru_maxrss < 150 * 1024 ** (2 if sys.platform == "darwin" else 1)
     assert (verdict["verdict"], verdict["lines_added"]) == ("ship", 2_000_002)
     assert [(each["path"], each["line"]) for each in verdict["warnings"]] == [("data/partat", 100_001)]
+
+
+def test_ctrl_c_while_the_program_loads_prints_no_traceback(cli, tmp_path):
+    write_files(tmp_path, {"typer.py": "import os, signal\nos.kill(os.getpid(), signal.SIGINT)\n"})
+    result = cli("list", env={"PYTHONPATH": str(tmp_path)})
+    assert (result.code, result.err) == (130, "Interrupted.\n")
