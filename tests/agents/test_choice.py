@@ -61,11 +61,18 @@ def test_the_configured_model_goes_only_with_the_configured_agent(folder):
     assert AgentFlags(agent="claude").choice(BOX) == AgentChoice("claude")
 
 
-def test_a_rerun_keeps_its_choice_and_grants_nothing_to_another_agent():
+def test_a_rerun_keeps_its_choice():
     earlier = AgentChoice("codex", model="big", env=("A",), relay=True, max_tokens=9)
     assert AgentFlags().choice(BOX, earlier) == earlier
     assert AgentFlags(max_tokens=20).choice(BOX, earlier).max_tokens == 20
-    assert AgentFlags(agent="claude").choice(BOX, earlier) == AgentChoice("claude")
+
+
+def test_another_agent_keeps_the_relay_and_its_cap_but_not_the_model_or_the_variables():
+    relayed = {"relay": True, "upstream": "http://localhost:1", "max_tokens": 9}
+    earlier = AgentChoice("codex", model="big", env=("A",), **relayed)
+    assert AgentFlags(agent="claude").choice(BOX, earlier) == AgentChoice("claude", **relayed)
+    assert AgentFlags(agent_cmd="true").choice(BOX, earlier) == AgentChoice(command="true", **relayed)
+    assert AgentFlags(agent="claude", max_tokens=20).choice(BOX, earlier).max_tokens == 20
 
 
 def test_the_relay_looks_only_for_agents_whose_key_is_here(monkeypatch):

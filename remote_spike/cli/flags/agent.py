@@ -79,12 +79,13 @@ class AgentFlags:
             name = os.path.abspath(os.path.expanduser(name))
         if earlier and (not (name or self.agent_cmd) or (name and name == earlier.name)):
             return earlier
-        # A model's name means nothing to another agent, and a key or a limit was granted to the earlier one.
+        # Another agent keeps the relay and its cap. The model's name and the variables were the first one's.
+        base = replace(earlier or AgentChoice(), name=None, command=None, model=None, env=())
         if self.agent_cmd:
-            return AgentChoice(command=self.agent_cmd)
+            return replace(base, command=self.agent_cmd)
         usual = config.load()
         fitting = not name or usual.agent in (None, name)
-        return AgentChoice(name or usual.agent, model=usual.model if fitting else None)
+        return replace(base, name=name or usual.agent, model=usual.model if fitting else None)
 
 
 def _check_relay(choice: AgentChoice, detached: bool) -> None:
