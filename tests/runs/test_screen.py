@@ -1,5 +1,8 @@
 """What a terminal shows once a run is over."""
 
+import json
+import shlex
+
 import pexpect
 import pyte
 import pytest
@@ -24,3 +27,16 @@ def test_the_live_display_leaves_each_phase_once_and_nothing_else(cli, tmp_path,
     phases = [row[2:17].strip() for row in rows if row.startswith("✓")]
     assert {"connect", "seal", "agent"} <= set(phases) and len(phases) == len(set(phases))
     assert not screen.cursor.hidden
+
+
+def test_json_is_alone_on_stdout_while_progress_is_drawn_on_the_terminal(cli, tmp_path):
+    spike, saved = make_spike(tmp_path / "spike"), tmp_path / "sealed.json"
+    line = f"{shlex.join([str(COMMAND), 'seal', str(spike), '--json'])} > {shlex.quote(str(saved))}"
+    environment = {**cli.env, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
+
+    drawn, code = pexpect.run(
+        shlex.join(["sh", "-c", line]), env=environment, timeout=90, withexitstatus=True
+    )
+
+    assert (code, json.loads(saved.read_text())["verdict"]) == (0, None)
+    assert "✓" in drawn.decode()

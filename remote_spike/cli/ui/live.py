@@ -68,7 +68,7 @@ class LiveDisplay(Display):
             self._next_step("")
         elif self._active.pop(phase, None):
             with self._lock, swallow(OSError):
-                output.hanging([("✓ ", "green"), f"{phase:<15}"], (detail, "dim"))
+                output.hanging([("✓ ", "green"), f"{phase:<15}"], (detail, "dim"), stderr=self._stderr)
 
     def clock(self, seconds_left: float) -> None:
         self._deadline = steady() + seconds_left

@@ -26,13 +26,9 @@ def is_terminal(stderr: bool = False) -> bool:
     return (sys.stderr if stderr else sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
 
 
-def console(stderr: bool = False) -> Console:
-    """One for each stream: a live display makes room only for lines that go through its own console."""
-    return _console(stderr)
-
-
 @functools.cache
-def _console(stderr: bool, /) -> Console:
+def console(stderr: bool, /) -> Console:
+    """One for each stream: a live display makes room only for lines that go through its own console."""
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
@@ -63,13 +59,13 @@ def field(label: str, *parts: Part) -> None:
     hanging([(f"  {label:<9} ", "dim")], *parts)
 
 
-def hanging(lead: list[Part], *parts: Part) -> None:
+def hanging(lead: list[Part], *parts: Part, stderr: bool = False) -> None:
     """`parts` after `lead`, with their later lines lined up under the first. A terminal wraps at words."""
     indent = " " * sum(len(_plain(part)) for part in lead)
-    if not is_terminal():
-        line(*lead, "".join(map(_plain, parts)).replace("\n", "\n" + indent))
+    if not is_terminal(stderr):
+        line(*lead, "".join(map(_plain, parts)).replace("\n", "\n" + indent), stderr=stderr)
         return
-    width, rows = max(console().width - len(indent), 20), list["Text"]()
+    width, rows = max(console(stderr).width - len(indent), 20), list["Text"]()
     for paragraph in text(*parts).split(allow_blank=True):
         # Neither a long word nor a suggested command is broken, so that it can be copied.
         glued = _COMMAND.sub(lambda command: command[0].replace(" ", "_"), paragraph.plain)
@@ -77,7 +73,7 @@ def hanging(lead: list[Part], *parts: Part) -> None:
         rows += paragraph.divide(ends[:-1])
     for number, row in enumerate(rows):
         row.rstrip()
-        console().print((text(indent) if number else text(*lead)) + row, soft_wrap=True)
+        console(stderr).print((text(indent) if number else text(*lead)) + row, soft_wrap=True)
 
 
 def _plain(part: Part) -> str:
