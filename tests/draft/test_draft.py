@@ -4,11 +4,13 @@ import re
 import shlex
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pexpect
 import pytest
 
 from remote_spike.agents.replies import literal
+from remote_spike.cli.ui.drafts import show
 from tests.agents.leaks import holders
 from tests.support.cli import COMMAND, EXAMPLES, HONEST, PROJECT, commit_all, contents, on, write_files
 
@@ -195,3 +197,11 @@ def test_the_example_goes_from_a_report_to_a_pull_request(cli, tmp_path):
     assert (
         subprocess.run(["python3", "-m", "unittest", "-q"], cwd=folder, capture_output=True).returncode == 0
     )
+
+
+def test_no_part_of_a_drafted_line_is_hidden_from_whoever_approves_it(capsys):
+    patch = b'+title = "\x1b]"; act(); bell = "\x07"\r\n'
+
+    show(SimpleNamespace(left_out={}), patch, SimpleNamespace(left_behind=0), as_json=False)
+
+    assert capsys.readouterr().out == '+title = "\\x1b]"; act(); bell = "\\x07"\n'

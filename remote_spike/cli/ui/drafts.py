@@ -16,7 +16,7 @@ from remote_spike.draft.checking import Checked
 from remote_spike.formats import named_spikes
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.results.failures import assertion
-from remote_spike.portable.text import one_line, plain_output
+from remote_spike.portable.text import one_line
 from remote_spike.trial.preparing import describe_red
 
 
@@ -47,7 +47,8 @@ def ask_to_run(found: Draft, why: str, copy: Path) -> None:
 
 def show(found: Draft, patch: bytes, crew: Crew, as_json: bool) -> None:
     styles = {"+": "green", "-": "red"}
-    for line in plain_output(patch).splitlines():
+    # This is what the user agrees to run, so control codes are spelled out, never dropped.
+    for line in patch.decode("utf-8", "backslashreplace").replace("\r\n", "\n").split("\n")[:-1]:
         if not line.startswith(("diff --git ", "index ", "new file mode ", "--- /dev/null")):
             output.line(
                 (line, "bold" if line.startswith("+++ ") else styles.get(line[:1], "dim")), stderr=as_json
@@ -64,7 +65,8 @@ def _mention_left_out(reasons: dict[str, str], as_json: bool) -> None:
 
 
 def show_red(checked: Checked, found: Draft, file: str, as_json: bool) -> None:
-    _mention_left_out(dict(checked.draft.left_out.items() - found.left_out.items()), as_json)
+    later = {path: why for path, why in checked.draft.left_out.items() if path not in found.left_out}
+    _mention_left_out(later, as_json)
     for title, text in (
         (file, checked.text),
         (f"At home, {describe_red(checked.red)}", assertion(checked.red)),
