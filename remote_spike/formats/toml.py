@@ -11,9 +11,13 @@ from typing import Any, TypeVar, get_args, get_type_hints
 from remote_spike.model.errors import SpikeError
 
 T = TypeVar("T")
-_IN_TOML_WORDS = {
-    "tuple_type": 'Input should be a list, as in ["a"]',
-    "dataclass_type": "Input should be a table",
+# By the first word of pydantic's name for a fault. Its own messages speak of Python's types.
+_EXPECTED = {
+    "bool": "true or false",
+    "string": "text in quotes",
+    "tuple": 'a list, as in ["a"]',
+    **dict.fromkeys(("int", "finite"), "a whole number"),
+    **dict.fromkeys(("dataclass", "dict"), "a table"),
 }
 
 
@@ -37,8 +41,11 @@ def read_toml(path: Path, kind: type[T], code: str) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
-        fault = _IN_TOML_WORDS.get(first["type"], first["msg"].removeprefix("Value error, ").rstrip("."))
-        raise SpikeError(code, f"{path}: {key}: {fault}.", "Correct that value.") from error
+        if first["type"] == "missing":
+            raise SpikeError(code, f"{path}: {key} is missing.", "Add that key.") from error
+        expected = first.get("ctx", {}).get("expected") or _EXPECTED.get(first["type"].partition("_")[0])
+        fault = f"should be {expected}" if expected else "has a value that cannot be used"
+        raise SpikeError(code, f"{path}: {key} {fault}.", "Correct that value.") from error
 
 
 def _check_keys(table: dict[str, Any], kind: Any, path: Path, code: str) -> None:

@@ -55,11 +55,12 @@ def as_refusal(error: BaseException) -> SpikeError:
     """Any failure at home, in words that a user can act on."""
     if isinstance(error, SpikeError):
         return error
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        remedy = "Free some space; `remote-spike gc` may help."
-        return SpikeError("disk_full", f"The disk at home is full: {error}.", remedy)
     if isinstance(error, OSError):
-        return SpikeError("home_error", f"At home: {error}.", "Check that path, and its permissions.")
+        said = str(error).removeprefix(f"[Errno {error.errno}] ")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Free some space; `remote-spike gc` may help."
+            return SpikeError("disk_full", f"The disk at home is full: {said}.", remedy)
+        return SpikeError("home_error", f"At home: {said}.", "Check that path, and its permissions.")
     path = log_unexpected(error)
     remedy = f"This is a bug; {path or '--verbose'} shows where."
     return SpikeError("internal_error", f"{type(error).__name__}: {error}", remedy)

@@ -6,7 +6,7 @@ from remote_spike.agents.agent import Agent
 from remote_spike.agents.env import is_secret
 from remote_spike.cli.flags.agent import AgentFlags
 from remote_spike.formats import config, playbook
-from remote_spike.model.errors import SpikeError
+from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
 from remote_spike.relay.providers import KEY_VARIABLES, PROVIDERS
@@ -89,7 +89,9 @@ def test_a_configured_file_is_never_taken_from_the_working_directory(folder):
     ("text", "said"),
     [
         ('modle = "x"', "Did you mean model"),
-        ('hosts = "box"', "hosts"),
+        ('hosts = "box"', "hosts should be a list"),
+        ('challenge = "maybe"', "challenge should be true or false"),
+        ('[limits]\nlog_bytes = "1GB"', "limits.log_bytes should be a whole number"),
         ("[limits]\nlog_bytes = 0", "positive"),
         ("format = 2", "Upgrade"),
         ('format = "1"', "Write format = 1"),
@@ -105,8 +107,8 @@ def test_a_bad_configuration(folder, text, said):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("git = true", "command"),
-        ('command = "x"\n[relay]\nprovider = "other"', "relay.provider"),
+        ("git = true", "command is missing"),
+        ('command = "x"\n[relay]\nprovider = "other"', "relay.provider should be 'anthropic', "),
         ('command = "x"\n[[output]]\nwhen = {}\nfailur = "x"', "Did you mean failure"),
         ('command = "x"\n[[output]]\nwhen = { line = "(" }', "no regular expression"),
     ],
@@ -145,3 +147,8 @@ def test_a_missing_playbook_is_named_and_a_hidden_file_is_none(folder):
 )
 def test_which_forwarded_values_are_secrets(name, value, secret):
     assert is_secret(name, value) is secret
+
+
+def test_a_fault_of_the_disk_is_told_without_its_number():
+    refusal = as_refusal(PermissionError(13, "Permission denied", "config.toml"))
+    assert refusal.detail == "At home: Permission denied: 'config.toml'."
