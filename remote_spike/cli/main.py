@@ -48,11 +48,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "verify": "commands.review:verify",
     },
     "Again, and many": {
-        "rerun": "commands.fleet:rerun",
+        "rerun": "commands.rerun:rerun",
         "rejudge": "commands.rejudge:rejudge",
-        "batch": "commands.fleet:batch",
-        "nightly": "commands.fleet:nightly",
-        "dismiss": "commands.fleet:dismiss",
+        "batch": "commands.batch:batch",
+        "nightly": "commands.nightly:nightly",
+        "dismiss": "commands.nightly:dismiss",
         "schedule": "commands.schedule:schedule",
     },
     "Judge work done by hand": {

@@ -64,8 +64,8 @@ def run(
     notifying.check(notify, detached=detach)
     target, spike = options.target_and_path(target, spike)
     home, route = options.open_home(), link.route(target)
-    plan = second.over(Plan(route, agent.choice(route, detached=detach), keep=keep, slurm=slurm), agent)
-    plan = tries.over(plan if patience is None else replace(plan, patience=patience))
+    plan = with_flags(Plan(route, agent.choice(route, detached=detach)), keep, patience, slurm)
+    plan = tries.over(second.over(plan, agent))
     rules, (directory, source) = judging.rules(), read_spike(home, spike)
 
     def begin(screen: Display) -> Trial:
@@ -76,6 +76,11 @@ def run(
         return trial
 
     return drive(begin, methodcaller("detach" if detach else "finish"), as_json, notify, cancel_on_signal)
+
+
+def with_flags(plan: Plan, keep: bool, patience: float | None, slurm: str | None) -> Plan:
+    patience = plan.patience if patience is None else patience
+    return replace(plan, keep=keep, patience=patience, slurm=plan.slurm if slurm is None else slurm)
 
 
 def attach(
