@@ -19,12 +19,9 @@ _LARGEST = 64 * KB
 def read(directory: Path, text: str | None, file: str | None, finding: str | None) -> str:
     if [text, file, finding].count(None) != 2:
         raise SpikeError("usage", "draft takes one bug report.", "Give one of --bug, --bug-file and --from.")
-    if file is not None:
-        content = _of_file(file)
-    else:
-        content = (_of_finding(directory, finding) if finding is not None else text or "").encode(
-            errors="replace"
-        )
+    if finding is not None:
+        text = _of_finding(directory, finding)
+    content = (text or "").encode(errors="replace") if file is None else _of_file(file)
     if len(content) > _LARGEST:
         remedy = "Cut it down to what was done, what happened and what should have."
         raise SpikeError("bad_report", f"The bug report is larger than {size(_LARGEST)}.", remedy)
@@ -47,12 +44,9 @@ def _of_file(name: str) -> bytes:
 def _of_finding(directory: Path, name: str) -> str:
     folder = Folder(directory)
     tested = [each for each in folder.hypotheses() if each.status != PENDING]
+    wanted = name.strip("/ ").rpartition("/")[2].lower()
     for each in tested:
-        if name.strip("/ ").rpartition("/")[2].lower() in (
-            each.id.lower(),
-            str(each.number),
-            each.name.lower(),
-        ):
+        if wanted in (each.id.lower(), str(each.number), each.name.lower()):
             return f"Hypothesis: {each.claim}\nStatus: {each.status}\n\n{folder.text(each.path(FINDINGS))}"
     known = some([each.id.lower() for each in tested], 20)
     remedy = f"Choose among {known}." if known else "Run `remote-spike explore` first."

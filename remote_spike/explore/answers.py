@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from remote_spike.explore.folder import CONTEXT
-from remote_spike.formats.spike_file import parse_duration
+from remote_spike.formats.spike_values import parse_duration
 from remote_spike.model.errors import SpikeError
 
 ENTIRE = "entire project"
@@ -103,11 +103,7 @@ def numbers(flag: str, text: str, *, may_be_none: bool) -> Numbers:
 
 def seconds(text: str) -> float:
     try:
-        found = parse_duration(f"{text}s" if re.fullmatch(r"[0-9.]+", text) else text)
-    except (SpikeError, ValueError):
-        found = None
-    if not found:
-        raise SpikeError(
-            "usage", f"--job-timeout {text!r} is no length of time.", "Give seconds, or 90s, or 10m."
-        )
-    return found
+        return parse_duration(f"{text}s" if re.fullmatch(r"[0-9.]+", text) else text)
+    except SpikeError:
+        detail = f"--job-timeout {text!r} is no length of time."
+        raise SpikeError("usage", detail, "Give seconds, or 90s, or 10m.") from None

@@ -86,10 +86,10 @@ def value(text: str, label: str) -> str:
 def section(text: str, title: str) -> str:
     """What stands under a heading, up to the next heading that is no deeper."""
     kept: list[str] = []
-    depth, fenced = 0, False
+    depth, in_code = 0, False
     for line in text.lstrip("\ufeff").splitlines():
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        heading = None if fenced else re.match(r"(#{1,6})\s+(.*)", line)
+        in_code ^= line.lstrip().startswith(("```", "~~~"))
+        heading = None if in_code else re.match(r"(#{1,6})\s+(.*)", line)
         if depth and heading and len(heading[1]) <= depth:
             break
         if depth:

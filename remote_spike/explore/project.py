@@ -105,13 +105,12 @@ def survey(home: Home, path: str | Path, send_secrets: Sequence[str] = ()) -> Pr
 
 
 def _spikes(home: Home, directory: Path, paths: Collection[str]) -> Iterator[tuple[str, Spike]]:
-    hypotheses_dir = Folder(directory)
     for path in filter(_SPIKE_FILE.search, paths):
         folder, name = _place(path)
         try:
             yield path, spike_file.load(directory / folder, home.limits.spike_file_bytes, name).spike
         except SpikeError:
-            text = hypotheses_dir.text(path)
+            text = Folder(directory).text(path)
             if _KEEPS_HOME.search(text):  # there is no telling what it means to keep home
                 raise
             if claim := markdown.value(text, "claim|hypothesis"):

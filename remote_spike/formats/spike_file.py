@@ -16,12 +16,9 @@ from remote_spike.formats.spike_layout import Field, find_fields
 from remote_spike.formats.spike_paths import paths
 from remote_spike.formats.spike_text import Fault, Line, read_lines
 from remote_spike.formats.spike_unread import unread
-from remote_spike.formats.spike_values import parse_duration
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
 from remote_spike.portable.text import one_line, size, some
-
-__all__ = ["NAMES", "SpikeFile", "load", "parse", "parse_duration", "render"]
 
 FORMAT = 1
 NAMES = ("hypothesis.md", "spike.md")
@@ -209,7 +206,7 @@ def render(
     """A spike file that reads back as these values, give or take outer spaces and a path's leading `./`."""
     text = _written("claim", claim) + _written("falsify_cmd", falsify_cmd)
     budget = "90" if budget is None else " ".join(budget.split())
-    parse_duration(budget)
+    values.parse_duration(budget)
     text += f"max_minutes: {budget}\n"
     commands = {
         "setup_cmd": setup_cmd,

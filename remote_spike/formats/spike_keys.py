@@ -11,15 +11,16 @@ COMMANDS = ("falsify_cmd", "setup_cmd", "build_cmd", "service_cmd", "regression_
 LISTS = ("test_env", "host_tools")
 # Prose such as "Service: billing" or "Test env: Ubuntu" is common: only a name_like_this is a try at these.
 ALSO_PROSE = ("build_cmd", "service_cmd", *LISTS)
-PATH_LISTS = (
+PATHS = (
     "allowed_paths",
     "forbidden_paths",
     "oracle_paths",
     "holdout_paths",
     "include_paths",
     "exclude_paths",
+    "one_hunk",
+    "evidence_path",
 )
-PATHS = (*PATH_LISTS, "one_hunk", "evidence_path")
 KEYS = (
     "claim",
     "id",

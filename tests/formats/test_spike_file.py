@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remote_spike.formats.spike_file import load, parse, parse_duration, render
+from remote_spike.formats.spike_file import load, parse, render
+from remote_spike.formats.spike_values import parse_duration
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
 

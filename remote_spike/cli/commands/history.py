@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import output, summary
@@ -104,7 +105,7 @@ def diff(
         output.line(*(_coloured(line) for line in os.fsdecode(patch).removesuffix("\n").split("\n")))
     else:
         sys.stdout.buffer.write(patch)  # byte for byte, so that `git apply` can take it
-    return None if judged else 4
+    return None if judged else NOT_COLLECTED
 
 
 def _so_far(run: Run, link: LinkFlags) -> dict[str, bytes] | None:
