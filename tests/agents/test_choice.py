@@ -6,7 +6,7 @@ from remote_spike.agents.agent import Agent
 from remote_spike.agents.env import is_secret
 from remote_spike.cli.flags.agent import AgentFlags
 from remote_spike.formats import config, playbook
-from remote_spike.model.errors import SpikeError
+from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
 from remote_spike.relay.providers import KEY_VARIABLES, PROVIDERS
@@ -61,11 +61,18 @@ def test_the_configured_model_goes_only_with_the_configured_agent(folder):
     assert AgentFlags(agent="claude").choice(BOX) == AgentChoice("claude")
 
 
-def test_a_rerun_keeps_its_choice_and_grants_nothing_to_another_agent():
+def test_a_rerun_keeps_its_choice():
     earlier = AgentChoice("codex", model="big", env=("A",), relay=True, max_tokens=9)
     assert AgentFlags().choice(BOX, earlier) == earlier
     assert AgentFlags(max_tokens=20).choice(BOX, earlier).max_tokens == 20
-    assert AgentFlags(agent="claude").choice(BOX, earlier) == AgentChoice("claude")
+
+
+def test_another_agent_keeps_the_relay_and_its_cap_but_not_the_model_or_the_variables():
+    relayed = {"relay": True, "upstream": "http://localhost:1", "max_tokens": 9}
+    earlier = AgentChoice("codex", model="big", env=("A",), **relayed)
+    assert AgentFlags(agent="claude").choice(BOX, earlier) == AgentChoice("claude", **relayed)
+    assert AgentFlags(agent_cmd="true").choice(BOX, earlier) == AgentChoice(command="true", **relayed)
+    assert AgentFlags(agent="claude", max_tokens=20).choice(BOX, earlier).max_tokens == 20
 
 
 def test_the_relay_looks_only_for_agents_whose_key_is_here(monkeypatch):
@@ -82,7 +89,9 @@ def test_a_configured_file_is_never_taken_from_the_working_directory(folder):
     ("text", "said"),
     [
         ('modle = "x"', "Did you mean model"),
-        ('hosts = "box"', "hosts"),
+        ('hosts = "box"', "hosts should be a list"),
+        ('challenge = "maybe"', "challenge should be true or false"),
+        ('[limits]\nlog_bytes = "1GB"', "limits.log_bytes should be a whole number"),
         ("[limits]\nlog_bytes = 0", "positive"),
         ("format = 2", "Upgrade"),
         ('format = "1"', "Write format = 1"),
@@ -98,8 +107,8 @@ def test_a_bad_configuration(folder, text, said):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("git = true", "command"),
-        ('command = "x"\n[relay]\nprovider = "other"', "relay.provider"),
+        ("git = true", "command is missing"),
+        ('command = "x"\n[relay]\nprovider = "other"', "relay.provider should be 'anthropic', "),
         ('command = "x"\n[[output]]\nwhen = {}\nfailur = "x"', "Did you mean failure"),
         ('command = "x"\n[[output]]\nwhen = { line = "(" }', "no regular expression"),
     ],
@@ -138,3 +147,8 @@ def test_a_missing_playbook_is_named_and_a_hidden_file_is_none(folder):
 )
 def test_which_forwarded_values_are_secrets(name, value, secret):
     assert is_secret(name, value) is secret
+
+
+def test_a_fault_of_the_disk_is_told_without_its_number():
+    refusal = as_refusal(PermissionError(13, "Permission denied", "config.toml"))
+    assert refusal.detail == "At home: Permission denied: 'config.toml'."
