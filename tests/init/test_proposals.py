@@ -92,6 +92,45 @@ def test_without_an_environment_what_the_project_declares(propose, tmp_path, fil
     assert not (tmp_path / "it-ran").exists()
 
 
+def grouped(*needs):
+    return f"[dependency-groups]\ntest = {json.dumps(needs)}\n"
+
+
+TEST_EXTRA = f'{BUILT}optional-dependencies.test = ["pytest"]\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({}, "pytest"),
+        ({"requirements.txt": "PyTest>=7"}, "-r requirements.txt"),
+        ({"requirements.txt": "pytest; python_version < '3'"}, "-r requirements.txt pytest"),
+        ({"requirements.txt": "a_b\npytest", "pyproject.toml": grouped("A.B")}, "-r requirements.txt"),
+        ({"pyproject.toml": grouped("PyTest", "a_b>1", "A-B[x]<3")}, "'a_b[x]<3,>1' PyTest"),
+        ({"pyproject.toml": TEST_EXTRA + grouped("pytest", "App[test]")}, "-e '.[test]'"),
+        ({"pyproject.toml": TEST_EXTRA + grouped("app[Test]")}, "-e '.[Test]'"),
+        ({"tox.ini": "[pytest]\naddopts = --cov\nrequired_plugins = Pytest_Cov"}, "pytest pytest-cov"),
+        (
+            {"pyproject.toml": grouped("PyTest"), "test_a.py": "import pytest", **PYTEST},
+            "pluggy==1.5 pytest==8.1.0",
+        ),
+        (
+            {"pyproject.toml": BUILT, "test_a.py": "import new, old", **PYTEST}
+            | package("new", "2", origin=editable())
+            | package("old", "1", origin=editable()),
+            "--no-deps -e . pluggy==1.5 pytest==8.1.0",
+        ),
+    ],
+)
+def test_no_package_is_named_twice(propose, files, words):
+    assert pip_words(propose("pytest a.py && python -m pytest", {"app.py": "", **files})) == words
+
+
+def test_an_extra_and_a_group_of_one_name_are_one_group_to_pdm(propose):
+    files = {"pyproject.toml": TEST_EXTRA + grouped("mock"), "pdm.lock": ""}
+    assert propose("pytest", files).setup[-1] == "pdm sync --group=test"
+
+
 @pytest.mark.parametrize(
     ("lockfile", "step"),
     [

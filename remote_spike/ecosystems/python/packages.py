@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from remote_spike.ecosystems.proposal import Checkout, Proposal, at, inside, table_at, version_in
-from remote_spike.ecosystems.python.declared import name_of
+from remote_spike.ecosystems.python.declared import name_of, requirements
 from remote_spike.ecosystems.python.installed import Package
 from remote_spike.ecosystems.python.mirror import Mirror
 from remote_spike.ecosystems.python.setup import MAKE_VENV, PIP
@@ -66,7 +67,9 @@ def _pinned(
     folders, pins = ["-e", "."] * bool(is_installed), []
     for _, package in sorted(packages.items()):
         if package.folder and checkout.directory and package.folder.is_relative_to(checkout.directory):
-            folders += ["-e", f"./{package.folder.relative_to(checkout.directory).as_posix()}"]
+            # A package that was renamed is still installed under its old name too.
+            folder = f"./{package.folder.relative_to(checkout.directory).as_posix()}".removesuffix("/.")
+            folders += [] if folder in folders else ["-e", folder]
         elif package.folder:
             _from_elsewhere(package.name, package.folder, checkout, proposal)
         elif not package.from_url:
@@ -115,21 +118,29 @@ def _as_declared(mirror: Mirror) -> Proposal:
             covered += listed.needs
     if declared.installable:
         own = (extra for need in loose if name_of(need) == declared.name for extra in sorted(need.extras))
-        extras = ",".join(dict.fromkeys([*declared.extras, *own]))
+        extras = ",".join({canonicalize_name(name): name for name in (*declared.extras, *own)}.values())
         words += ["-e", f".[{extras}]" if extras else "."]
         covered += in_project
     else:
         loose = in_project + loose
-    wanted: dict[str, str] = {}
-    for need in declared.others(loose):
-        if not need.url and (not need.marker or mirror.environment.applies(need)):
-            need.marker = None
-            wanted.setdefault(name_of(need), str(need))
-    for name in {*mirror.runners, *mirror.in_use} - set(map(name_of, covered)):
+    for name in {*mirror.runners, *mirror.in_use}:
         package = mirror.environment.packages.get(name)
         if not package or not (package.folder or package.from_url):
-            wanted.setdefault(name, name)
-    return Proposal(setup=_pip([*words, *(wanted[name] for name in sorted(wanted))]))
+            loose += requirements([name])
+    applies = mirror.environment.applies
+    wanted = (need for need in declared.others(loose) if not need.url and applies(need))
+    return Proposal(setup=_pip([*words, *_once_each(wanted, set(map(name_of, filter(applies, covered))))]))
+
+
+def _once_each(needs: Iterable[Requirement], covered: set[str]) -> list[str]:
+    """A word for each package, with all that is asked of it. One that is `covered` needs no bare name."""
+    merged: dict[str, Requirement] = {}
+    for need in needs:
+        if need.extras or need.specifier or name_of(need) not in covered:
+            whole = merged.setdefault(name_of(need), Requirement(need.name))
+            whole.extras |= need.extras
+            whole.specifier &= need.specifier
+    return [str(merged[name]) for name in sorted(merged)]
 
 
 def _manager(mirror: Mirror) -> str | None:
@@ -175,7 +186,7 @@ def _by_manager(manager: str, mirror: Mirror) -> Proposal:
 
 
 def _each(option: str, values: list[str]) -> list[str]:
-    return [f"{option}={value}" for value in values]
+    return [f"{option}={value}" for value in dict.fromkeys(values)]
 
 
 def _launcher(name: str, checkout: Checkout) -> list[str]:
