@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -75,7 +74,9 @@ class Checkout:
         return self.read(path) if path in self.sent else ""
 
     def toml(self, path: str) -> dict[str, Any]:
-        return table_of(self.text(path))
+        with swallow(ValueError, RecursionError):
+            return tomllib.loads(self.text(path))
+        return {}
 
     def runs(self, *programs: str) -> bool:
         return any(call.runs(*programs) for call in self.calls)
@@ -137,15 +138,9 @@ def inside(folder: str, *steps: str) -> list[str]:
     return [f"(cd {shlex.quote(folder)} && {' && '.join(steps)})"] if folder and steps else list(steps)
 
 
-def table_of(text: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError, RecursionError):
-        return tomllib.loads(text)
-    return {}
-
-
 def json_of(text: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError, RecursionError):
-        return table_at(json.loads(text))
+    with swallow(ValueError, RecursionError):
+        return table_at(json.loads(text or "{}"))
     return {}
 
 

@@ -8,6 +8,7 @@ from remote_spike.ecosystems.proposal import Proposal
 from remote_spike.ecosystems.python.setup import MAKE_VENV, PIP
 from remote_spike.ecosystems.setup import script
 from remote_spike.formats import spike_file
+from remote_spike.model import debug
 from remote_spike.model.spike import Spike
 from remote_spike.trial import proposing
 from tests.support.cli import commit_all, write_files
@@ -90,6 +91,17 @@ GROUPS = '[dependency-groups]\nbase = ["six"]\ntests = [{include-group = "base"}
 def test_without_an_environment_what_the_project_declares(propose, tmp_path, files, words):
     assert pip_words(propose("python -m pytest", {"app.py": "", **files})) == words
     assert not (tmp_path / "it-ran").exists()
+
+
+def test_what_cannot_be_read_is_logged_and_what_is_no_requirement_is_not(propose, monkeypatch):
+    errors = []
+    monkeypatch.setattr(debug, "log_swallowed", lambda error, **_: errors.append(type(error).__name__))
+    listed = "# a\n\n-e .\n./b\ngit+https://corp.example/c\nsix = 1"
+    propose(
+        "pytest", {"pyproject.toml": "[", "setup.cfg": "]", "setup.py": "def (", "requirements.txt": listed}
+    )
+    unread = sorted(name for name in errors if name != "FileNotFoundError")
+    assert unread == ["InvalidRequirement", "MissingSectionHeaderError", "SyntaxError", "TOMLDecodeError"]
 
 
 def grouped(*needs):

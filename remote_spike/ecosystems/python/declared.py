@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import configparser
-import contextlib
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from remote_spike.ecosystems.proposal import Checkout, at, strings, table_at
+from remote_spike.ecosystems.syntax.source import parse_python
+from remote_spike.model.debug import swallow
 from remote_spike.portable.paths import within
 
 _FOR_TESTS = re.compile(r"(?i)(?:unit-?|py)?test(?:s|ing)?")
@@ -23,6 +24,8 @@ _FOR_DEVELOPERS = re.compile(r"(?i)dev(?:el(?:op(?:ment)?)?)?")
 _LISTS = re.compile(
     r"(?:requirements(?:[-_./](\w+))?|(\w+)[-_./]requirements)\.txt",
 )
+# Comments, options, paths and bare addresses are no requirements, and no errors.
+_STARTS_WITH_NAME = re.compile(r"\s*\w[\w.-]*+(?![+:/])")
 _FOR_ALL = ("", "base", "common", "main")
 _OTHER_SOURCE = re.compile(r"(?m)^\s*(?:-[if]\b|--(?:(?:extra-)?index-url|find-links))|^[^#\n]*://")
 
@@ -72,9 +75,9 @@ def name_of(need: Requirement) -> str:
 
 def requirements(lines: Iterable[str]) -> list[Requirement]:
     found = []
-    for line in lines:
-        with contextlib.suppress(InvalidRequirement):
-            found.append(Requirement(re.split(r"(?:^|\s)(?:#|--)", line)[0].strip()))
+    for line in filter(_STARTS_WITH_NAME.match, lines):
+        with swallow(InvalidRequirement):
+            found.append(Requirement(re.split(r"\s(?:#|--)", line)[0].strip()))
     return found
 
 
@@ -171,15 +174,13 @@ def _listed(checkout: Checkout, path: str) -> Listed:
 
 def _setup_cfg(checkout: Checkout) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
-    with contextlib.suppress(configparser.Error):
+    with swallow(configparser.Error):
         parser.read_string(checkout.text("setup.cfg"))
     return {name: dict(section) for name, section in parser.items()}
 
 
 def setup_tree(checkout: Checkout) -> ast.Module:
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
-        return ast.parse(checkout.text("setup.py"))
-    return ast.Module([], [])
+    return parse_python(checkout.text("setup.py")) or ast.Module([], [])
 
 
 def setup_call(checkout: Checkout) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.metadata
 import json
 import os
@@ -57,7 +56,7 @@ class Environment:
         if self.python:
             facts["python_version"] = ".".join(self.python.split(".")[:2])
             facts["python_full_version"] = self.python
-        with contextlib.suppress(ValueError, KeyError):
+        with swallow(ValueError, KeyError):
             return not need.marker or any(need.marker.evaluate({**facts, "extra": e}) for e in ("", *extras))
         return False
 

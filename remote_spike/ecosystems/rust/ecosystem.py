@@ -21,6 +21,7 @@ from remote_spike.ecosystems.base import (
 )
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Diagnosis
+from remote_spike.ecosystems.installs import text_of
 from remote_spike.ecosystems.proposal import Checkout, Proposal, Tool
 from remote_spike.ecosystems.rust.inline import inline_tests, without_tests
 from remote_spike.ecosystems.rust.manifests import SECTIONS
@@ -65,11 +66,7 @@ def _settings(variables: Mapping[str, str]) -> dict[Path, str]:
     found = {}
     for settings in (_cargo_home(variables) / name for name in ("config.toml", "config")):
         if settings.is_absolute() and os.path.isfile(settings) and not settings.is_symlink():
-            text = re.sub(
-                r"""(token|secret-key)\s*=\s*("[^"]*"|'[^']*')""",
-                r'\1 = ""',
-                settings.read_text(errors="replace"),
-            )
+            text = re.sub(r"""(token|secret-key)\s*=\s*("[^"]*"|'[^']*')""", r'\1 = ""', text_of(settings))
             found[settings] = re.sub(r"://[^/@\s]+@", "://", text)
     return found
 

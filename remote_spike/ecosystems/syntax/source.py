@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from remote_spike.ecosystems.syntax.grammars import Node, parse
+from remote_spike.model.debug import swallow
 
 # `python` and `c` also stand for the languages that have no grammar here, by their style of comment.
 Language = Literal["python", "c", "js", "ts", "tsx", "rust", "go", "shell"]
@@ -135,11 +136,12 @@ def closing(bare: str, start: int) -> int:
 
 def parse_python(text: str) -> ast.Module | None:
     """None for broken code, and for syntax that is newer than this interpreter."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    with (
+        swallow(SyntaxError, ValueError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return ast.parse(text)
+    return None
 
 
 def tokens(code: str) -> str:
