@@ -68,9 +68,7 @@ class Discovered:
     tests: set[str] = field(default_factory=set)  # those of the named files that are tests, by any name
     misnamed: set[str] = field(default_factory=set)  # sealed files that are witnesses in name only
     build_scripts: set[str] = field(default_factory=set)  # a build runs these, though no command names them
-    shadows: set[str] = field(
-        default_factory=set
-    )  # patterns for new files that would replace part of a runner
+    shadows: set[str] = field(default_factory=set)  # patterns for new files that replace part of a runner
 
 
 class Inline(NamedTuple):
@@ -111,9 +109,8 @@ class Dependencies:
     has_links: bool = False  # its entries may be links to the user's own packages
     # Variables that name it. If there are any, only the nearest such folder is used.
     variables: Sequence[str] = ()
-    linked: Callable[[Path, Path], Iterable[Path]] = (
-        lambda _folder, _origin: ()
-    )  # other projects that it leads to
+    # The other projects that it leads to.
+    linked: Callable[[Path, Path], Iterable[Path]] = lambda _folder, _origin: ()
 
 
 @dataclass(frozen=True)
@@ -202,9 +199,7 @@ class Ecosystem:
     runtime: Runtime = field(default_factory=Runtime)
     complete: Callable[[Call, Project], Call] = lambda call, _: call  # with the options that settings add
     expand: Callable[[Call, Project], Iterable[Inner]] = lambda _call, _project: ()
-    spellings: Callable[[Call, str], Iterable[str]] = (
-        lambda _call, _path: ()
-    )  # other files that a word may mean
+    spellings: Callable[[Call, str], Iterable[str]] = lambda *_: ()  # other files that a word may mean
     scripts: Callable[[Call], Iterable[str]] = lambda _: ()  # the words that a call hands to an interpreter
     discover: Callable[[Project], Discovered] = lambda _: Discovered()
     # Given a path, a way to read it, and the project.

@@ -82,6 +82,5 @@ class Diagnosis:
     # For each module that could not be found, the paths at which the project might have had it.
     modules: Callable[[Red], Iterable[str]] = lambda _: ()
     build: str = ""  # a command that commonly builds those
-    awaited: Callable[[Red], CommandResult] = lambda red: (
-        red.result
-    )  # red, if it is broken for want of new code
+    # The result as a red one, if it is broken only for want of new code.
+    awaited: Callable[[Red], CommandResult] = lambda red: red.result

@@ -76,9 +76,9 @@ def own_signals(text: str, language: Language, signals: Signals) -> Iterator[Sig
     yield from (Signal(name, lines.at(offset), key) for name, offset, key in signals.further(bare))
 
 
-def common_signals(text: str, lexer: Language) -> Iterator[Signal]:
+def common_signals(text: str, language: Language) -> Iterator[Signal]:
     """For a language without rules of its own. Code that is no program has no reason to exit with 0."""
-    code, lines = blanked(text, lexer), Lines(text)
+    code, lines = blanked(text, language), Lines(text)
     for match in RUNNER_VARIABLE.finditer(code):
         yield Signal("detects_runner", lines.at(match.start()), match[0])
     if not (text.startswith("#!") or re.search(r"(?i)\bmain\b", code)):

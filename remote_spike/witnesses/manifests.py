@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from remote_spike.ecosystems.base import Sections
+from remote_spike.ecosystems.proposal import table_at
 from remote_spike.ecosystems.registry import SECTIONS
 from remote_spike.portable.changes import Change, Entry, Read
 from remote_spike.portable.paths import basename, extension
@@ -35,7 +36,9 @@ def parts(changes: Sequence[Change], rules: Rules, read: Read) -> dict[str, Part
             continue
         order = ("witness", "dependencies", "ordinary")
         found[change.path] = min(changed, key=lambda part: order.index(part.kind), default=Part("ordinary"))
-        before, after = (_at(document, sections.package) for document in (old, new))
+        before, after = (
+            table_at(each, sections.package) if sections.package else each for each in (old, new)
+        )
         if before.get("version") != after.get("version"):
             bumps.append((str(before.get("name")), str(before.get("version")), str(after.get("version"))))
     lockfiles = (change for change in changes if bumps and rules.names.is_lockfile(change.path))
@@ -84,11 +87,6 @@ def _part(key: Key, sections: Sections) -> Part:
     if is_under(sections.ordinary):
         return Part("ordinary", name)
     return Part("dependencies" if is_under(sections.dependencies) else "witness", name)
-
-
-def _at(document: dict[str, Any], name: str) -> dict[str, Any]:
-    table = document.get(name) if name else document
-    return table if isinstance(table, dict) else {}
 
 
 def _only_repeats(change: Change, bumps: Sequence[tuple[str, str, str]], read: Read) -> bool:

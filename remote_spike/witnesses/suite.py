@@ -13,6 +13,7 @@ from itertools import takewhile
 from remote_spike.ecosystems.base import Project, Suite, Words
 from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.ecosystems.syntax.shell import Call, split
+from remote_spike.ecosystems.syntax.shell_tokens import unquoted
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Read
 from remote_spike.portable.paths import basename
@@ -57,16 +58,8 @@ class FoundSuite:
         return [file for file in dict.fromkeys(map(self.suite.file_of, tests)) if file in known]
 
 
-def regression_cmd(seal: Seal, read: Read) -> str | None:
-    """The command whose passing tests must still pass: the stated one, or else the project's own suite.
-
-    None if the spike opts out, no suite is found, or the falsifier runs all of it.
-    """
-    found = find(seal, read)
-    return found.command if found and not found.adds_nothing else seal.spike.regression_cmd
-
-
 def find(seal: Seal, read: Read) -> FoundSuite | None:
+    """None if the spike states a regression_cmd or opts out, or if no runner that we know is found."""
     spike = seal.spike
     if spike.regression_cmd or not spike.default_suite:
         return None
@@ -121,7 +114,7 @@ def _typed(command: str) -> Iterator[tuple[Call, Callable[[Words], str]]]:
 
 
 def _in_place(before: str, words: list[re.Match[str]], rest: str) -> tuple[Call, Callable[[Words], str]]:
-    typed = [("".join(_unquoted(word[0])), word[0]) for word in words]
+    typed = [(unquoted(word[0]), word[0]) for word in words]
     spelling = dict(typed)
     folder = next((call.folder for call in split(f"{before}{_MARK} {rest}") if call.words == (_MARK,)), "")
 
@@ -129,13 +122,6 @@ def _in_place(before: str, words: list[re.Match[str]], rest: str) -> tuple[Call,
         return before + " ".join(spelling.get(word) or shlex.quote(word) for word in chosen) + rest
 
     return Call(tuple(plain for plain, _ in typed), folder), spell
-
-
-def _unquoted(word: str) -> list[str]:
-    try:
-        return shlex.split(word)
-    except ValueError:
-        return [word]
 
 
 def _reached(calls: Sequence[Call]) -> Iterator[tuple[Call, Callable[[Words], str]]]:

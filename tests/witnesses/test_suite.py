@@ -4,7 +4,7 @@ import pytest
 
 from remote_spike.formats.spike_file import parse
 from remote_spike.witnesses.commands import Commands
-from remote_spike.witnesses.suite import find, nearest_first, regression_cmd
+from remote_spike.witnesses.suite import find, nearest_first
 from tests.support.trees import Sealed
 
 CASE = "import unittest\nclass T(unittest.TestCase): ...\nunittest.main()"
@@ -15,6 +15,11 @@ CRATE = {"Cargo.toml": '[package]\nname = "one"', "src/lib.rs": "", "tests/a.rs"
 CRATES = {**CRATE, "two/Cargo.toml": '[package]\nname = "two"', "two/src/lib.rs": ""}
 RB = {"test/a_test.rb": "", "test/b_test.rb": "", "test/test_helper.rb": ""}
 LOADER = "'ARGV.shift(2).each { |file| require File.expand_path(file) }'"
+
+
+def regression_cmd(tree):
+    found = find(tree.seal, tree.read)
+    return found.command if found and not found.adds_nothing else tree.seal.spike.regression_cmd
 
 
 def scripted(line):
@@ -91,7 +96,7 @@ def scripted(line):
 )
 def test_the_suite_keeps_the_falsifiers_launcher_variables_and_folder(files, falsifier, expected):
     tree = Sealed(files, falsifier)
-    assert regression_cmd(tree.seal, tree.read) == expected
+    assert regression_cmd(tree) == expected
 
 
 @pytest.mark.parametrize(
@@ -123,8 +128,8 @@ def test_a_suite_is_passed_over_only_if_the_falsifiers_ids_bear_that_out():
 def test_no_held_out_test_or_command_leads_into_the_suite():
     held = {"holdout": {"test/h.test.js": "it('h')"}, "holdout_cmd": "node --test test/h.test.js"}
     tree, grep = Sealed(JS, "node --test test/a.test.js", **held), Sealed(JS, "grep a b", **held)
-    assert regression_cmd(tree.seal, tree.read) == "node --test test/a.test.js test/b.test.js"
-    assert regression_cmd(grep.seal, grep.read) is None
+    assert regression_cmd(tree) == "node --test test/a.test.js test/b.test.js"
+    assert regression_cmd(grep) is None
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,7 @@ def test_the_spike_file_may_state_a_command_or_opt_out(line, expected):
     text += "Regression bug: it broke\n"
     spike = parse(text.encode(), "spike.md", "id").spike
     tree = Sealed(PY, "pytest -k x", regression_cmd=spike.regression_cmd, default_suite=spike.default_suite)
-    assert (regression_cmd(tree.seal, tree.read), spike.regression_budget) == (expected, 45)
+    assert (regression_cmd(tree), spike.regression_budget) == (expected, 45)
 
 
 def test_the_nearest_files_come_first():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 from remote_spike.ecosystems.base import Discovered, Inner, Project, beside
 from remote_spike.ecosystems.javascript.runners import RUNNERS
 from remote_spike.ecosystems.javascript.settings import named_files
+from remote_spike.ecosystems.proposal import json_of, table_at
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.paths import extension, within
 
@@ -42,7 +42,4 @@ def discover(project: Project) -> Discovered:
 
 
 def _package_scripts(text: str) -> dict[str, str]:
-    try:
-        return {name: line for name, line in json.loads(text)["scripts"].items() if isinstance(line, str)}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return {}
+    return {name: line for name, line in table_at(json_of(text), "scripts").items() if isinstance(line, str)}

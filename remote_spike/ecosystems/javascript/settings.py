@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from remote_spike.ecosystems.base import Project
+from remote_spike.ecosystems.proposal import json_of
 from remote_spike.ecosystems.syntax.shell import Call
-from remote_spike.portable.paths import basename, extension
+from remote_spike.portable.paths import basename
 
 
 class _Settings(NamedTuple):
@@ -61,7 +62,7 @@ def _named_in(path: str, runner: str, project: Project) -> Iterator[tuple[str, b
     """Each file, and whether it holds settings itself."""
     text, here = project.text(path), Call(("node",), posixpath.dirname(path))
     if basename(path) == "package.json":
-        text = _section(text, runner)
+        text = json.dumps(json_of(text).get(runner), indent=1)
     for key, value in re.findall(rf"(?<![\w-])({_BY_RUNNER[runner].keys}){_VALUE}", text):
         for word in re.findall(r"[\w./@+-]+", value.replace("<rootDir>", ".")):
             for name in project.files_for(here, word):
@@ -69,17 +70,8 @@ def _named_in(path: str, runner: str, project: Project) -> Iterator[tuple[str, b
                 if name in project.files and (is_settings or project.names.is_source(name)):
                     yield name, is_settings
     for word in _IMPORT.findall(text):
-        stem = (
-            word.removesuffix(".js") if extension(word) == "js" else word
-        )  # TypeScript imports x.ts as x.js
+        stem = word.removesuffix(".js")  # TypeScript imports x.ts as x.js
         for name in (name for each in (word, stem) for name in project.files_for(here, each)):
             is_product = bool(re.search(r"(?:^|/)(?:src|lib)/", name))
             if name in project.files and not is_product and _SHARED_SETTINGS.search(name):
                 yield name, True
-
-
-def _section(package: str, runner: str) -> str:
-    try:
-        return json.dumps(json.loads(package)[runner], indent=1)
-    except (ValueError, LookupError, TypeError):
-        return ""

@@ -13,12 +13,12 @@ from remote_spike.portable.paths import basename, extension, parents, within
 from remote_spike.portable.text import words
 
 PYTEST = ("pytest", "py.test")
+PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 RUNNERS = ("pytest", "tox", "nox", "coverage", "nose2", "hatch")  # each is also the name of its package
 
 _PYTHON = re.compile(r"(?:.*/)?(?:python[\d.]*|pypy3?|coverage|uv|\$[({]?PY\w*[)}]?)")
 _SETS_PYTHONPATH = re.compile(r"""(?:^|&&|\|\||;)\s*(?:\w+=[^\s'"]*\s+)*?PYTHONPATH=""")
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
-_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _RUNNER_MODULES = words(
     "pytest _pytest py pluggy iniconfig packaging pygments exceptiongroup tomli xdist pytest_cov coverage "
     "unittest doctest nose2 tox django"
@@ -33,9 +33,8 @@ _RUNNER_LIBRARY = words(
     "weakref xml zipfile"
 )
 _TEST_CODE = re.compile(r"\bdef test|\bassert|\b(?:pytest|unittest|doctest|TestCase)\b")
-_LARGEST_PATH_FILE = (
-    64 * 1024
-)  # PyTorch weights share the extension of Python's path files, but not their size
+# PyTorch weights share the extension of Python's path files, but not their size.
+_LARGEST_PATH_FILE = 64 * 1024
 
 
 def keep_shims(command: str) -> str:
@@ -57,7 +56,7 @@ def tox_commands(call: Call, project: Project) -> Iterator[Inner]:
 
 
 def pytest_setting(call: Call, key: str, project: Project) -> list[str]:
-    files = [within(f, name) for f in project.nearest(call.folder, *_PYTEST_FILES) for name in _PYTEST_FILES]
+    files = [within(f, name) for f in project.nearest(call.folder, *PYTEST_FILES) for name in PYTEST_FILES]
     for path in (*map(call.path, call.values("-c", "--config-file")), *files):
         if match := re.search(rf"(?m)^{key}\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", project.text(path)):
             return re.findall(r"""[^\s"',\[\]]+""", re.sub(r"#.*", "", match[1]))

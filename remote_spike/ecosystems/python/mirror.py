@@ -11,7 +11,7 @@ from itertools import islice
 from packaging.requirements import Requirement
 
 from remote_spike.ecosystems.proposal import Checkout, program_of
-from remote_spike.ecosystems.python.commands import PYTEST, RUNNERS
+from remote_spike.ecosystems.python.commands import PYTEST, PYTEST_FILES, RUNNERS
 from remote_spike.ecosystems.python.declared import Declared, name_of, requirements
 from remote_spike.ecosystems.python.installed import Environment, Package
 from remote_spike.portable.paths import basename
@@ -44,7 +44,6 @@ _PLUGINS = {
     **{f"pytest-{name}": f"--{name}$" for name in ("mypy", "flake8", "ruff", "black", "forked", "instafail")},
 }
 _PYTEST_SECTION = re.compile(r"(?m)^\[(?:tool[.:])?pytest(?:\.ini_options)?\]\s*((?:^(?!\[).*\n?)*)")
-_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 @dataclass
@@ -66,7 +65,7 @@ class Mirror:
         checkout = self.checkout
         found = [name for name in RUNNERS if checkout.runs(name)]
         if checkout.runs(*PYTEST):
-            settings = "\n".join(_PYTEST_SECTION.findall("\n[]\n".join(map(checkout.text, _PYTEST_FILES))))
+            settings = "\n".join(_PYTEST_SECTION.findall("\n[]\n".join(map(checkout.text, PYTEST_FILES))))
             signs = [word for call in checkout.calls for word in call.starting_at(*PYTEST)]
             signs += settings.splitlines()
             found += ["pytest", *(n for n, sign in _PLUGINS.items() if any(re.match(sign, s) for s in signs))]

@@ -54,7 +54,7 @@ class _Reader:
             gap, at = self._script[at:start].replace("\\\n", ""), node.end
             apart = self._apart(node, text.strip(), depth)
             if word and (gap or apart is not None):
-                yield Token("word", _unquoted("".join(word)))
+                yield Token("word", unquoted("".join(word)))
                 word = []
             if "\n" in gap:
                 yield Token("operator", ";")
@@ -64,7 +64,7 @@ class _Reader:
                 yield from self._substitutions(node, depth)
                 word.append(text.lstrip())
         if word:
-            yield Token("word", _unquoted("".join(word)))
+            yield Token("word", unquoted("".join(word)))
 
     def _apart(self, node: Node, text: str, depth: int) -> list[Token] | None:
         """The tokens of a node that is no part of a word."""
@@ -111,7 +111,7 @@ def _substitutions_in(node: Node) -> Iterator[Node]:
             waiting += inner.children[::-1]
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     if re.search(r"['\"\\]", word):
         with contextlib.suppress(ValueError):  # quotes that only bash pairs up, as in $'it\'s'
             return " ".join(shlex.split(word.replace("\\\n", "")))

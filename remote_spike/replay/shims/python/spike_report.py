@@ -1,4 +1,4 @@
-"""Writes the lines that runners/journal.py reads."""
+"""Writes the lines that portable/results/journal.py reads."""
 
 from __future__ import annotations
 
