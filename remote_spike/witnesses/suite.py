@@ -21,6 +21,7 @@ from remote_spike.witnesses.commands import Commands
 
 _WORD = r"""(?:\\[^\n]|"(?:\\.|[^"\\])*"|'[^']*'|\$\([^()]*\)|`[^`]*`|[^\s;&|<>()\\"'`])+"""
 _PIECE = re.compile(rf"\\\n|#.*|(?:\d?[<>]+&?|&>+)[ \t]*{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
+_DOCUMENT = re.compile(r"""(?ms)((?<!<)<<-?[ \t]*['"\\]?(\w+)[^\n]*\n)(.*?^\t*\2$)""")
 _MARK = "the-call-stands-here"
 _KEYWORDS = ("if", "then", "else", "do", "while", "until", "!", "{")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -97,16 +98,20 @@ def _stem(path: str) -> str:
 
 
 def _typed(command: str) -> Iterator[tuple[Call, Callable[[Words], str]]]:
-    """Each call in the command itself. Its words keep their spelling, and what leads up to it stays."""
+    """Each call in the command itself. Its words keep their spelling, and what leads up to it stays.
+
+    `split` cannot serve here, since it keeps neither the spelling nor the place of a word.
+    """
+    code = _DOCUMENT.sub(lambda document: document[1] + " " * len(document[3]), command)
     words: list[re.Match[str]] = []
     depth = 0
-    for piece in _PIECE.finditer(command + "\n"):
+    for piece in _PIECE.finditer(code + "\n"):
         if piece["word"]:
             words.append(piece)
         elif piece["end"]:
             if words:
                 # What follows judges the falsifier's own result, unless it has a bracket or a block to close.
-                is_within = depth or any(word in _KEYWORDS for word in command[: words[0].end()].split())
+                is_within = depth or any(word in _KEYWORDS for word in code[: words[0].end()].split())
                 yield _in_place(
                     command[: words[0].start()], words, command[piece.start() :] if is_within else ""
                 )

@@ -44,6 +44,8 @@ def scripted(line):
         (PY, ". env.sh; cd tests && pytest -v test_a.py 2>&1 | tail -3", ". env.sh; cd tests && pytest -v"),
         (PY, "(cd tests && pytest -v test_a.py) && true", "(cd tests && pytest -v) && true"),
         (PY, "pip install pytest && pytest \\\n tests/test_a.py # one", "pip install pytest && pytest"),
+        (PY, "cat >a <<'E'\nimport pytest\nE\npytest -k x", "cat >a <<'E'\nimport pytest\nE\npytest"),
+        (PY, "sh <<E\ncd tests\npytest test_a.py\nE", "cd tests && pytest"),
         ({**PY, "Makefile": "t:\n\tB=2 pytest -q $(T)\n"}, "A=1 make t T=x", "export A=1; B=2 pytest -q"),
         (PY, "python -m unittest -v tests.test_a.T", "python -m unittest -v tests/test_a.py tests/test_b.py"),
         ({**PY, "tests/__init__.py": ""}, "python -m unittest tests.test_a", "python -m unittest"),
