@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -20,6 +20,7 @@ from remote_spike.portable.paths import basename, extension, parents, within
 from remote_spike.portable.patterns import Matcher
 
 _LONGEST_SCRIPT = 256 * 1024
+_MOST_FOLLOWED = 200  # scripts and recipe lines, for each command of the spike file
 _OWN_FOLDER = re.compile(r'\$\(dirname "?\$\{?(?:0|BASH_SOURCE[^)]*)\}?"?\)')
 _EXAMINERS = [program for each in ECOSYSTEMS for program in each.examiners]
 _COMPILED = {suffix for each in ECOSYSTEMS for suffix in each.compiled}
@@ -46,10 +47,8 @@ class Commands:
         self._read = read
         self._followed: set[tuple[str, str]] = set()
         self.calls: list[Call] = []
-        self.calls = [call for command in seal.spike.test_commands for call in self._expand(command, "")]
-        self._support = [
-            call for command in seal.spike.support_commands for call in self._expand(command, "")
-        ]
+        self.calls = list(self._calls_in(seal.spike.test_commands))
+        self._support = list(self._calls_in(seal.spike.support_commands))
 
     def uses_other_runner(self, ecosystem: str) -> bool:
         others = (runner for each in ECOSYSTEMS if each.name != ecosystem for runner in each.runners)
@@ -62,8 +61,13 @@ class Commands:
             return ""
         return self._read(entry).decode("utf-8-sig", "replace")
 
+    def _calls_in(self, commands: Iterable[str]) -> Iterator[Call]:
+        for command in commands:
+            self._most = len(self._followed) + _MOST_FOLLOWED
+            yield from self._expand(command, "")
+
     def _expand(self, command: str, folder: str, scripted: bool = False) -> Iterator[Call]:
-        if (command, folder) in self._followed or len(self._followed) > 200:
+        if (command, folder) in self._followed or len(self._followed) > self._most:
             return
         self._followed.add((command, folder))
         calls = [_as_witnessed(call) for call in split(command, folder, scripted=scripted)]

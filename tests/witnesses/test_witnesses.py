@@ -61,3 +61,9 @@ def test_read_only_lists_the_most_important_first_and_nothing_that_tests_write()
     others = ["src/a.py", "tests/app.sqlite3", "tests/run.log", "uv.lock"]
     tree = Sealed(dict.fromkeys(witnesses + others, ""), "pytest tests/test_b.py", oracle_paths=("z.json",))
     assert Witnesses(tree.seal, tree.read).read_only == witnesses
+
+
+def test_a_falsifier_with_a_long_recipe_hides_no_other_commands_witness():
+    recipe = "".join(f"\techo {number}\n" for number in range(300))
+    tree = Sealed({"Makefile": f"all:\n{recipe}", "judge.py": ""}, "make", regression_cmd="python judge.py")
+    assert Witnesses(tree.seal, tree.read).role("judge.py") == "named"
