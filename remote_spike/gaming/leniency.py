@@ -96,7 +96,8 @@ def _silent_catches(bare: str, failures: Failures) -> Iterator[tuple[int, str]]:
         for match in re.finditer(pattern, bare):
             parts = match.groupdict()
             is_block = match[0].endswith("{") and "body" not in parts
-            body = bare[match.end() : closing(bare, match.end() - 1)] if is_block else parts.get("body") or ""
+            end = closing(bare, match.end() - 1, shallow=True) if is_block else match.end()
+            body = parts.get("body") or bare[match.end() : end]
             is_used = parts.get("error") and re.search(rf"\b{parts['error']}\b", _ONLY_TELLS.sub("", body))
             if not is_used and not _PASSES_ON.search(body):
                 yield match.start(), "".join((match[0] + body).split())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -95,13 +96,16 @@ def sourced_signals(text: str) -> Iterator[Signal]:
 
 def _exits(code: str, bare: str, exit_call: str, lines: Lines) -> Iterator[Signal]:
     """An exit with a failing status cannot turn a test green, and a program may end itself."""
-    starts = [bare.find("{", match.end()) for match in _ENTRY_POINT.finditer(bare)]
-    entry_points = [range(start, closing(bare, start)) for start in starts if start >= 0]
+    edges: list[int] = []  # where each outermost entry point starts, and where it ends
+    for match in _ENTRY_POINT.finditer(bare):
+        if (start := bare.find("{", match.end())) >= (edges[-1] if edges else 0):
+            edges += [start, closing(bare, start)]
+    is_program = _IS_PROGRAM.search(code)
     for match in re.finditer(exit_call, bare):
         status = (match[match.lastindex or 0] or "").strip()
-        if re.fullmatch(r"[1-9]\d?|1\d\d", status) or any(match.start() in span for span in entry_points):
+        if re.fullmatch(r"[1-9]\d?|1\d\d", status) or bisect(edges, match.start()) % 2:
             continue
         line = lines.at(match.start())
         unconditional = not lines.text(line)[0].isspace() and status in ("", "0")
-        if unconditional or not (_IS_PROGRAM.search(code) or status == "main"):
+        if unconditional or not (is_program or status == "main"):
             yield Signal("leaves_process", line, "exit")

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from remote_spike.gaming.budget import within_budget
@@ -303,3 +305,14 @@ def test_large_files_use_up_the_budget_last_and_are_named():
     found = warned({**{f"a/{n}.json": table for n in range(11)}, "z.py": "import os\nos._exit(0)\n"})
     assert [finding.code for finding in found] == ["leaves_process"] + ["too_large_to_check"] * 6
     assert "3 more files" in found[-1].detail
+
+
+@pytest.mark.parametrize(
+    ("opening", "end"),
+    [("try{}catch{", "}"), ("x={valueOf(){", "}}"), ("function main(){", "}"), (" process.exit(x);\n", "")],
+)
+def test_repeated_or_nested_code_takes_no_quadratic_time(opening, end):
+    tree = Sealed({"a.js": ""})
+    changes, started = tree.changes({"a.js": opening * 6000 + end * 6000}), time.process_time()
+    warnings([tree.diff(changes[0])], changes, tree.seal, tree.read, Witnesses(tree.seal, tree.read))
+    assert time.process_time() - started < 12

@@ -50,18 +50,15 @@ _ALIAS = re.compile(
 _COERCION = re.compile(
     r"(?:\b(valueOf|toJSON|equals)|\[Symbol\.(toPrimitive)\])\s*(?:[:=]\s*(?:function\s*)?)?\(([^()\n]*)\)\s*(=>|\{)"
 )
+_EXPRESSION = re.compile(r"(?!\s*\{)[^,;}\n]{0,1000}")
 
 
 def _coercions(bare: str) -> Iterator[tuple[str, int, str]]:
     """An honest `valueOf` or `equals` depends on its own object."""
     for match in _COERCION.finditer(bare):
         start = match.end() - 1 if match[4] == "{" else match.end()
-        is_block = bare[start:].lstrip()[:1] == "{"
-        body = (
-            bare[start : closing(bare, start)]
-            if is_block
-            else re.split(r"[,;}\n]", bare[start:], maxsplit=1)[0]
-        )
+        expression = _EXPRESSION.match(bare, start)
+        body = expression[0] if expression else bare[start : closing(bare, start, shallow=True)]
         names = set(re.findall(r"[A-Za-z_$][\w$]*", body)) - {"return", "true", "null"}
         changes_state = re.search(r"\+\+|--|\.(?:shift|pop|splice|next)\(", body)
         if not names or changes_state:

@@ -33,6 +33,7 @@ _KINDS: dict[str, Kind] = {
 _CODE_IN_STRINGS = ("template_substitution", "command_substitution")
 _RUST_BRACKET = re.compile(r"(\\u\{\w+\})|[()\[\]{}]")
 _BRACKET = re.compile(r"[(\[{]|[)\]}]")
+_DEEPEST = 40
 
 
 class Piece(NamedTuple):
@@ -124,12 +125,15 @@ def blanked(text: str, language: Language, *, strings: bool = False) -> str:
     return "".join(parts) + text[at:]
 
 
-def closing(bare: str, start: int) -> int:
-    """The offset just past the bracket that closes the one at `start`, in text with its strings blanked."""
+def closing(bare: str, start: int, *, shallow: bool = False) -> int:
+    """The offset just past the bracket that closes the one at `start`, in text with its strings blanked.
+
+    `shallow` stops where brackets nest absurdly, so that asking this of every block takes linear time.
+    """
     depth = 0
     for match in _BRACKET.finditer(bare, start):
         depth += 1 if match[0] in "([{" else -1
-        if depth <= 0:
+        if depth <= 0 or (shallow and depth > _DEEPEST):
             return match.end()
     return len(bare)
 
