@@ -13,6 +13,7 @@ from itertools import takewhile
 from remote_spike.ecosystems.base import Project, Suite, Words
 from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.ecosystems.syntax.shell import Call, split
+from remote_spike.ecosystems.syntax.shell_tokens import unquoted
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Read
 from remote_spike.portable.paths import basename
@@ -20,6 +21,7 @@ from remote_spike.witnesses.commands import Commands
 
 _WORD = r"""(?:\\[^\n]|"(?:\\.|[^"\\])*"|'[^']*'|\$\([^()]*\)|`[^`]*`|[^\s;&|<>()\\"'`])+"""
 _PIECE = re.compile(rf"\\\n|#.*|(?:\d?[<>]+&?|&>+)[ \t]*{_WORD}|(?P<word>{_WORD})|(?P<end>[;&|()\n])")
+_DOCUMENT = re.compile(r"""(?ms)((?<!<)<<-?[ \t]*['"\\]?(\w+)[^\n]*\n)(.*?^\t*\2$)""")
 _MARK = "the-call-stands-here"
 _KEYWORDS = ("if", "then", "else", "do", "while", "until", "!", "{")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -57,16 +59,8 @@ class FoundSuite:
         return [file for file in dict.fromkeys(map(self.suite.file_of, tests)) if file in known]
 
 
-def regression_cmd(seal: Seal, read: Read) -> str | None:
-    """The command whose passing tests must still pass: the stated one, or else the project's own suite.
-
-    None if the spike opts out, no suite is found, or the falsifier runs all of it.
-    """
-    found = find(seal, read)
-    return found.command if found and not found.adds_nothing else seal.spike.regression_cmd
-
-
 def find(seal: Seal, read: Read) -> FoundSuite | None:
+    """None if the spike states a regression_cmd or opts out, or if no runner that we know is found."""
     spike = seal.spike
     if spike.regression_cmd or not spike.default_suite:
         return None
@@ -104,16 +98,20 @@ def _stem(path: str) -> str:
 
 
 def _typed(command: str) -> Iterator[tuple[Call, Callable[[Words], str]]]:
-    """Each call in the command itself. Its words keep their spelling, and what leads up to it stays."""
+    """Each call in the command itself. Its words keep their spelling, and what leads up to it stays.
+
+    `split` cannot serve here, since it keeps neither the spelling nor the place of a word.
+    """
+    code = _DOCUMENT.sub(lambda document: document[1] + " " * len(document[3]), command)
     words: list[re.Match[str]] = []
     depth = 0
-    for piece in _PIECE.finditer(command + "\n"):
+    for piece in _PIECE.finditer(code + "\n"):
         if piece["word"]:
             words.append(piece)
         elif piece["end"]:
             if words:
                 # What follows judges the falsifier's own result, unless it has a bracket or a block to close.
-                is_within = depth or any(word in _KEYWORDS for word in command[: words[0].end()].split())
+                is_within = depth or any(word in _KEYWORDS for word in code[: words[0].end()].split())
                 yield _in_place(
                     command[: words[0].start()], words, command[piece.start() :] if is_within else ""
                 )
@@ -121,7 +119,7 @@ def _typed(command: str) -> Iterator[tuple[Call, Callable[[Words], str]]]:
 
 
 def _in_place(before: str, words: list[re.Match[str]], rest: str) -> tuple[Call, Callable[[Words], str]]:
-    typed = [("".join(_unquoted(word[0])), word[0]) for word in words]
+    typed = [(unquoted(word[0]), word[0]) for word in words]
     spelling = dict(typed)
     folder = next((call.folder for call in split(f"{before}{_MARK} {rest}") if call.words == (_MARK,)), "")
 
@@ -129,13 +127,6 @@ def _in_place(before: str, words: list[re.Match[str]], rest: str) -> tuple[Call,
         return before + " ".join(spelling.get(word) or shlex.quote(word) for word in chosen) + rest
 
     return Call(tuple(plain for plain, _ in typed), folder), spell
-
-
-def _unquoted(word: str) -> list[str]:
-    try:
-        return shlex.split(word)
-    except ValueError:
-        return [word]
 
 
 def _reached(calls: Sequence[Call]) -> Iterator[tuple[Call, Callable[[Words], str]]]:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from remote_spike.ecosystems.syntax.grammars import Node, parse
+from remote_spike.model.debug import swallow
 
 # `python` and `c` also stand for the languages that have no grammar here, by their style of comment.
 Language = Literal["python", "c", "js", "ts", "tsx", "rust", "go", "shell"]
@@ -32,6 +33,7 @@ _KINDS: dict[str, Kind] = {
 _CODE_IN_STRINGS = ("template_substitution", "command_substitution")
 _RUST_BRACKET = re.compile(r"(\\u\{\w+\})|[()\[\]{}]")
 _BRACKET = re.compile(r"[(\[{]|[)\]}]")
+_DEEPEST = 40
 
 
 class Piece(NamedTuple):
@@ -123,23 +125,27 @@ def blanked(text: str, language: Language, *, strings: bool = False) -> str:
     return "".join(parts) + text[at:]
 
 
-def closing(bare: str, start: int) -> int:
-    """The offset just past the bracket that closes the one at `start`, in text with its strings blanked."""
+def closing(bare: str, start: int, *, shallow: bool = False) -> int:
+    """The offset just past the bracket that closes the one at `start`, in text with its strings blanked.
+
+    `shallow` stops where brackets nest absurdly, so that asking this of every block takes linear time.
+    """
     depth = 0
     for match in _BRACKET.finditer(bare, start):
         depth += 1 if match[0] in "([{" else -1
-        if depth <= 0:
+        if depth <= 0 or (shallow and depth > _DEEPEST):
             return match.end()
     return len(bare)
 
 
 def parse_python(text: str) -> ast.Module | None:
     """None for broken code, and for syntax that is newer than this interpreter."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    with (
+        swallow(SyntaxError, ValueError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return ast.parse(text)
+    return None
 
 
 def tokens(code: str) -> str:
