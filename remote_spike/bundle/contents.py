@@ -66,6 +66,7 @@ def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Seque
     shown = Disclosure(run, released)
     verdict, seal = shown.verdict(), run.seal
     shown.check_patch("a bundle")
+    shown.check_spike_file(rules := masked_spike_file(_spike_file(run), seal.spike))
     # `verify` holds these against the spike file, so they lose only what that does.
     verdict = replace(verdict, claim=seal.spike.claim, falsify_cmd=masked_command(seal.spike.falsify_cmd))
     converted = set(seal.converted)
@@ -83,7 +84,7 @@ def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Seque
     members = {
         VERDICT: (documents.to_json(verdict, indent=2) + "\n").encode(),
         MANIFEST: (documents.to_json(manifest) + "\n").encode(),
-        SPIKE: masked_spike_file(_spike_file(run), seal.spike),
+        SPIKE: rules,
         PATCH: run.judged_patch(),
     }
     members[STATEMENT] = _statement(members, verdict)

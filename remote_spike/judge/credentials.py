@@ -141,6 +141,16 @@ def in_command(command: str) -> Iterator[str]:
     return (value for value in values if len(value) >= SHORTEST and not value.startswith("$"))
 
 
+def in_prose(text: str) -> Iterator[str]:
+    """Keys in a user's own words. `key=str.lower` and `bearer authentication` are none."""
+    yield from key_material(text)
+    yield from in_settings(text, personal=False)
+    for value in in_command(text):
+        is_variable = re.search(rf"""[A-Z]=["']?{re.escape(value)}""", text)
+        if MASK not in value and (is_variable or re.search(r"\d", value)) and not _NO_VALUE.match(value):
+            yield value
+
+
 def masked_command(command: str) -> str:
     def mask(match: re.Match[str]) -> str:
         start, end = (at - match.start() for at in match.span("value"))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from remote_spike.formats.decoding import decode
 from remote_spike.judge import credentials, secrets
 from remote_spike.judge.credentials import MASK
 from remote_spike.model.debug import swallow
@@ -43,7 +44,7 @@ _FREE_TEXT = (
 
 
 class Disclosure:
-    """`released` are files of the patch whose secrets the user has let out."""
+    """`released` are the files whose secrets the user has let out."""
 
     def __init__(self, run: Run, released: Sequence[str] = ()) -> None:
         self._run = run
@@ -78,6 +79,16 @@ class Disclosure:
                 "secret_in_patch",
                 f"The patch has a secret in {some(paths)}, and {where} must hold none.",
                 f"Read it with `remote-spike diff {run.id}`. To share it, add --send-secret {paths[0]}",
+            )
+
+    def check_spike_file(self, content: bytes) -> None:
+        """Refuse a key outside its commands. `verify` compares the file, so it cannot be masked there."""
+        name = self._run.seal.spike_file
+        if name not in self._released and any(credentials.in_prose(decode(content) or "")):
+            raise SpikeError(
+                "secret_in_patch",
+                f"{name} has a key, a token or a password in its text, and a bundle must hold none.",
+                f"Take it out and start a new run. To share it, add --send-secret {name}",
             )
 
     def logs(self) -> list[Path]:

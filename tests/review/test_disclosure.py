@@ -139,6 +139,18 @@ def test_a_key_typed_into_a_command_is_shown_nowhere(cli, tmp_path):
     assert cli("verify", file, sent.directory).code == 0
 
 
+def test_a_key_in_the_prose_of_the_spike_file_is_bundled_only_once_it_is_released(cli, tmp_path):
+    directory = make_spike(tmp_path / "spike")
+    with open(directory / "HYPOTHESIS.md", "a") as file:
+        file.write(f"\nLog in with DB_PASSWORD={SECRET} to see it.\n")
+    sent = send(directory, HONEST)
+    refused = sent("bundle", "-o", tmp_path / "fix.zip", "--json")
+    assert refused.error == "secret_in_patch" and not (tmp_path / "fix.zip").exists()
+    assert "--send-secret HYPOTHESIS.md" in refused.err and SECRET not in refused.out + refused.err
+    file = sent.bundle(tmp_path / "fix.zip", "--send-secret", "HYPOTHESIS.md")
+    assert cli("verify", file, directory).code == 0
+
+
 @pytest.mark.slow
 def test_a_token_in_a_bulk_file_stays_home_though_the_patch_holds_that_as_binary(cli, tmp_path):
     agent = f"{HONEST}; seq 700000 > app/table.csv; echo ghp_{'a1B2' * 9} >> app/table.csv"

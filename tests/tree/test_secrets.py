@@ -90,3 +90,14 @@ def test_what_a_filter_keeps_encrypted_stays(tmp_path):
 def test_a_key_in_a_command_is_masked(command, shown):
     assert credentials.masked_command(command) == shown
     assert credentials.masked_command(shown) == shown
+
+
+@pytest.mark.parametrize(("text", "has_key"), [
+    (f"<!-- {ISSUED} -->", True),
+    (f"Call it with `--token {TOKEN}` first.", True),
+    ("Use DB_PASSWORD=correcthorse here.", True),
+    ("Use DB_PASSWORD=your-password here, or `GH_PAT=[secret]`.", False),
+    ("Bearer authentication fails after sorted(key=str.lower).", False),
+])  # fmt: skip
+def test_a_key_in_prose_is_told_from_words_and_code(text, has_key):
+    assert any(credentials.in_prose(text)) == has_key
