@@ -18,7 +18,7 @@ from remote_spike.judge.baseline import HOME, Examiner
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
-from remote_spike.model.limits import KB
+from remote_spike.model.limits import KB, MB
 from remote_spike.model.run import Plan
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding, Verdict
@@ -26,7 +26,7 @@ from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
-from remote_spike.portable.text import duration, one_line
+from remote_spike.portable.text import duration, one_line, size
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.store.run import CANCELLED, EVIDENCE, Run
@@ -39,6 +39,7 @@ from remote_spike.witnesses.suite import find
 
 _SHORTEST, _LONGEST = 30, 600  # seconds
 _LARGEST_TEST = 64 * KB
+_LARGEST_PATCH = 4 * MB  # it goes to the host in one frame, and no agent could read more
 _RUNS = 3
 
 
@@ -65,7 +66,8 @@ class Challenging:
             self._session.stop()
 
     def added_to(self, ship: Verdict) -> Verdict:
-        changes = [change for change in self._run.need(EVIDENCE).changes if change.path in ship.changed]
+        found, paths = None, set(ship.changed)
+        changes = [change for change in self._run.need(EVIDENCE).changes if change.path in paths]
         fixed = replace(self._run.seal, files=tuple(sorted(patched(self._run.seal.files, changes))))
         self._watcher.begin("challenge")
         with contextlib.closing(self._job):
@@ -73,17 +75,11 @@ class Challenging:
                 found = self._try(test, fixed) if (test := self._ask(fixed)) else None
                 note = Finding("challenged", "A second agent tried to break the fix, and found nothing.")
             except _Void as void:
-                found, note = (
-                    None,
-                    Finding("challenged", f"The challenger's test counts for nothing: {void}."),
-                )
+                note = Finding("challenged", f"The challenger's test counts for nothing: {void}.")
             except Exception as error:
                 if self._stopped:
                     raise
-                found, note = (
-                    None,
-                    Finding("challenge_failed", f"The fix was not challenged: {_cause(error)}"),
-                )
+                note = Finding("challenge_failed", f"The fix was not challenged: {_cause(error)}")
             self._tidy()
         self._watcher.end("challenge", "found a counterexample" if found else "no counterexample")
         if not found:
@@ -98,6 +94,8 @@ class Challenging:
 
     def _ask(self, fixed: Seal) -> Entry | None:
         run, spike, choice = self._run, fixed.spike, self._plan.challenger
+        if (patch := run.diff_file()) and patch.stat().st_size > _LARGEST_PATCH:
+            raise Failure(f"its patch is larger than {size(_LARGEST_PATCH)}.")
         (run.logs / "challenge").mkdir(exist_ok=True)
         run.home.mark_disposable(self._job.id)
         terms = Terms(

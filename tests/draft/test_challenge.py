@@ -86,6 +86,16 @@ def test_nothing_else_changes_a_ship(cli, tmp_path, challenger, code, why):
 
 
 @slow
+def test_a_patch_too_large_to_hand_over_ships_with_a_note(cli, tmp_path):
+    agent = roles(f"{HONEST}; head -c 4000000 /dev/urandom > app/table.bin", THREE)
+    verdict = cli.run(
+        "local", make_spike(tmp_path / "spike", allowed_paths="app/"), agent, "--challenge"
+    ).json
+    assert verdict["verdict"] == "ship"
+    assert "its patch is larger than 4" in found(verdict, "notes")["challenge_failed"]
+
+
+@slow
 def test_a_falsifier_that_is_a_script_is_challenged_by_one(cli, tmp_path):
     check = "from app.total import total\nassert total({}) == {}\n"
     spike = make_spike(
