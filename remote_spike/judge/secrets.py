@@ -66,7 +66,7 @@ _NEVER_SECRETS = words(
     "py pyi pyc js mjs cjs jsx ts tsx go rs c h cc cpp hpp java kt scala swift cs rb php ex exs lua dart vue "
     "svelte css scss html pub png jpg jpeg gif svg ico webp woff woff2 ttf o so class"
 )
-_MOST_VALUES = 20  # of one file, that are looked for in the rest of the project
+_FIRST_VALUES = 20  # of one file; each costs a search of the rest of the project
 _MOST_MASKED = 1000  # a file with more values than this is a secret as a whole
 _WINDOW, _OVERLAP = MB, 32 * KB
 _USUAL_BYTES = 64 * KB  # a larger file is data, unless its name says otherwise
@@ -181,7 +181,10 @@ def leaks(diffs: Iterable[FileDiff], sent: Sent) -> list[Leak]:
             found.append(Leak(diff.path, diff.first_line, values, True))
         elif values := tuple(islice(_unique(_in_patch(diff, sent)), _MOST_MASKED)):
             suspects.append((diff, values))
-    private = set(sent.private([value for _, values in suspects for value in values[:_MOST_VALUES]]))
+    private = set(sent.private([value for _, values in suspects for value in values[:_FIRST_VALUES]]))
+    # A file whose first values are all public may still have a secret further down.
+    rest = [value for _, values in suspects if private.isdisjoint(values) for value in values[_FIRST_VALUES:]]
+    private.update(sent.private(rest))
     for diff, values in suspects:
         if first := next(filter(private.__contains__, values), None):
             line = next((number for number, row in diff.added if first in row), 1)
@@ -190,10 +193,11 @@ def leaks(diffs: Iterable[FileDiff], sent: Sent) -> list[Leak]:
 
 
 def _in_patch(diff: FileDiff, sent: Sent) -> Iterator[str]:
+    known = {value.encode(): value for values in sent.values.values() for value in values}
     for text in _windows(diff):
         yield from credentials.key_material(text)
         yield from _tokens(diff.path, text, committed=False)
-    known = {value.encode(): value for values in sent.values.values() for value in values}
+        yield from (value for value in known.values() if value in text)  # a bulk file's pieces are encoded
     before = b""
     for piece in diff.pieces if known else ():
         both, before = before + piece, piece

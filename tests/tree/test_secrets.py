@@ -1,12 +1,16 @@
 """Which files of settings stay home. Every token here is made up."""
 
+from dataclasses import replace
+
 import pytest
 
-from remote_spike.judge import credentials
+from remote_spike.judge import credentials, secrets
 from remote_spike.model.limits import Limits
 from remote_spike.model.spike import Spike
 from remote_spike.tree.choose import choose
+from remote_spike.tree.diffing import diff
 from tests.support.cli import commit_all, git, write_files
+from tests.support.trees import Sealed
 
 TOKEN = "q7Lw2Zr9Tb4Xn6Vd"
 ISSUED = "ghp" + "_" + TOKEN * 2
@@ -101,3 +105,20 @@ def test_a_key_in_a_command_is_masked(command, shown):
 ])  # fmt: skip
 def test_a_key_in_prose_is_told_from_words_and_code(text, has_key):
     assert any(credentials.in_prose(text)) == has_key
+
+
+def leaks_in(tree, edits, sent=()):
+    seal = replace(tree.seal, sent_secrets=sent)
+    found = secrets.leaks(diff(tree.changes(edits), tree.read), secrets.Sent(seal, tree.read))
+    return [(leak.path, leak.line) for leak in found]
+
+
+def test_a_new_token_is_found_behind_many_that_the_project_has_already():
+    public = "".join(f"{ISSUED}{number:02}\n" for number in range(30))
+    edits = {"same.txt": public, "more.txt": f"{public}{ISSUED}new\n"}
+    assert leaks_in(Sealed({"samples.txt": public}), edits) == [("more.txt", 31)]
+
+
+def test_a_sent_secret_is_found_in_a_bulk_file():
+    edits = {"table.csv": f"{'1,' * 2**21}\n{TOKEN}\n"}
+    assert leaks_in(Sealed({".env": f"A={TOKEN}\n"}), edits, (".env",)) == [("table.csv", 2)]
