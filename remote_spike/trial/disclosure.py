@@ -62,9 +62,9 @@ class Disclosure:
         if not self.knows_secrets:  # these quote lines of the patch and of the tests' output
             for finding in (*document["warnings"], *document["reasons"], *document["notes"]):
                 finding["detail"] = finding["detail"] if finding["code"] == "seal_damaged" else MASK
+            document["hints"] = [MASK for _ in document["hints"]]  # and these may quote what was sent
         if self.logs_stay and document["agent_said"]:  # it is a piece of a log
             document["agent_said"] = MASK
-            document["hints"] = [MASK for _ in document["hints"]]
         if self.logs_stay and document["counterexample"]:  # a test can quote a secret in as many ways
             document["counterexample"] |= {"source": MASK, "assertion": MASK}
         return documents.validate(Verdict, document)

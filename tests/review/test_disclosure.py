@@ -157,3 +157,15 @@ def test_a_token_in_a_bulk_file_stays_home_though_the_patch_holds_that_as_binary
     run = cli.run("local", make_spike(tmp_path / "spike", allowed_paths=None), agent).json["run"]
     assert "GIT binary patch" in cli("diff", run).out
     assert cli("bundle", run, "--json", cwd=tmp_path).error == "secret_in_patch"
+
+
+@pytest.mark.slow
+def test_a_hint_is_left_out_once_home_has_lost_the_secret_that_it_may_quote(cli, tmp_path):
+    directory = make_spike(tmp_path / "spike", {".env": ENV})
+    first = cli.run("local", directory, "true", "--send-secret", ".env").json["run"]
+    run = cli("rerun", first, "--hint", f"Try {SECRET} there.", "--json").json["run"]
+    assert "Try" in cli("report", run).out
+    (cli.state / "content" / hashlib.sha256(ENV.encode()).hexdigest()).unlink()
+    (directory / ".env").unlink()
+    done = cli("report", run)
+    assert done.code == 0 and SECRET not in done.out
