@@ -13,6 +13,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import KB
 from remote_spike.portable.text import one_line, size
 
+RAISE_LIMITS = "If that is expected, raise the [limits] in config.toml."
 _END = struct.Struct("<4s8xL6x")  # the record that ends a zip: its mark, and the size of the members' table
 _END_MARK, _ZIP64_MARK = b"PK\x05\x06", b"PK\x06\x07"
 # zipfile puts no bound on what the other methods unpack to.
@@ -25,8 +26,7 @@ def malformed(detail: str) -> SpikeError:
 
 
 def too_big(what: str, limit: int) -> SpikeError:
-    remedy = "If that is expected, raise the [limits] in config.toml."
-    return SpikeError("bundle_too_big", f"{what} is larger than {size(limit)}.", remedy)
+    return SpikeError("bundle_too_big", f"{what} is larger than {size(limit)}.", RAISE_LIMITS)
 
 
 def pack(members: Mapping[str, bytes]) -> bytes:

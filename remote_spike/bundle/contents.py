@@ -215,7 +215,7 @@ def _check_manifest(manifest: Manifest, limits: Limits) -> None:
     entries = manifest.files
     if len(entries) > limits.send_files or sum(entry.size for entry in entries) > limits.send_bytes:
         detail = f"The sealed tree is over {plural(limits.send_files, 'file')} or {size(limits.send_bytes)}."
-        raise SpikeError("bundle_too_big", detail, "If that is expected, raise the [limits] in config.toml.")
+        raise SpikeError("bundle_too_big", detail, archive.RAISE_LIMITS)
     _check_paths(MANIFEST, [*entries, *(Entry(path, "file", 0, "") for path in manifest.sent_secrets)])
     folders = files.parents(entry.path for entry in entries)
     # On a disk that ignores case, a file could be written through a link that is spelled another way.

@@ -124,7 +124,7 @@ def _broken(what: str, result: CommandResult, remedy: str) -> SpikeError:
     return SpikeError("baseline_broken", f"{what}\n{last_lines(plain_output(result.output))}".strip(), remedy)
 
 
-def _install(name: str, where: Where, seal: Seal | None) -> str:
+def _install(name: str, where: Where, seal: Seal) -> str:
     if where == HOME and "/" in name and NAMES.is_source(name):
         return f"Correct the path, or if git ignores {basename(name)}, list it under include_paths."
     if where == HOME:
@@ -133,8 +133,8 @@ def _install(name: str, where: Where, seal: Seal | None) -> str:
         )
     if remedy := setup.toolchain_remedy(name):
         return remedy
-    line = seal and setup.supplying(name, seal.spike.falsify_cmd, seal.by_path, seal.spike.setup_cmd)
-    if not seal or not line:
+    line = setup.supplying(name, seal.spike.falsify_cmd, seal.by_path, seal.spike.setup_cmd)
+    if not line:
         return (
             f"Add what provides {name} to setup_cmd or host_tools in the spike file. If you have it at home, "
             "`remote-spike init --force` writes a file that mirrors your environment."

@@ -96,7 +96,7 @@ def default_suite(found: Neighbours) -> Check:
         ("regression_flaky", "Both passed and failed with the same code, so not counted", found.mixed, ""),
         ("regression_partial", "Not reached in time", found.unreached, f". {_MORE_TIME}"),
     )
-    notes = [Finding(code, f"{what}: {_ids(tests)}{advice}") for code, what, tests, advice in lists if tests]
+    notes = [Finding(code, f"{what}: {ids(tests)}{advice}") for code, what, tests, advice in lists if tests]
     if found.only_own_files:
         detail = (
             "No sandbox keeps the suite from this machine's servers, so only the falsifier's own test files "
@@ -104,7 +104,7 @@ def default_suite(found: Neighbours) -> Check:
         )
         notes.append(Finding("regression_partial", detail))
     if found.broken:
-        detail = f"Passed before the patch, and not after: {_ids(found.broken)}\n{last_lines(found.said, 3)}"
+        detail = f"Passed before the patch, and not after: {ids(found.broken)}\n{last_lines(found.said, 3)}"
         return Check((Finding("regression", detail.strip()),))
     if found.is_falsifier:
         return Check(detail="the falsifier runs the whole suite")
@@ -126,5 +126,5 @@ def cut_off(before: CommandResult, after: CommandResult) -> Check:
     return Check(detail=f"{plural(len(kept), 'test')} still green", ran=bool(kept), notes=(note,))
 
 
-def _ids(tests: Sequence[str]) -> str:
+def ids(tests: Sequence[str]) -> str:
     return some([one_line(test)[:200] for test in tests])

@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from remote_spike.ecosystems.registry import RUNNERS
 from remote_spike.judge.check import NOT_RUN, Check, broken
+from remote_spike.judge.neighbours import ids, passed
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.results.comparing import colour, members, newly_red, turned_green, unmet
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.portable.text import last_lines, one_line, plural, some
+from remote_spike.portable.text import last_lines, plural
 
 _GREEN_EXIT = re.compile(r"(?<![a-z])(?<!at_)[eE]xit\s*\(\s*(?:0|EXIT_SUCCESS)\b")
 
@@ -21,9 +22,9 @@ _GREEN_EXIT = re.compile(r"(?<![a-z])(?<!at_)[eE]xit\s*\(\s*(?:0|EXIT_SUCCESS)\b
 def no_longer_green(went_green: Sequence[str], now: CommandResult) -> str | None:
     """Why a ship does not hold in another tree, whose tests may have been added to or renamed since."""
     if not now.green:
-        return f"Failing: {_ids(now.red)}." if now.red else _quoted(f"It exits {now.exit_code}.", now)
+        return f"Failing: {ids(now.red)}." if now.red else _quoted(f"It exits {now.exit_code}.", now)
     if now.cut_short or (went_green and all(now.tests.get(test) != "passed" for test in went_green)):
-        return f"These did not run and pass: {_ids(list(went_green))}."
+        return f"These did not run and pass: {ids(went_green)}."
     return None
 
 
@@ -31,7 +32,7 @@ def steady_red(baseline: Baseline) -> Check:
     """A test that fails now and then would otherwise let any patch pass for its fix."""
     always = set(baseline.falsifier.red)
     for number, run in enumerate(baseline.again, 2):
-        always -= {test for test, outcome in run.tests.items() if outcome == "passed"}
+        always -= set(passed(run))
         if run.green or (baseline.falsifier.red and not always):
             detail = f"With no patch at all, what was red at first passed by run {number} of the falsifier."
             return broken("flaky", detail)
@@ -56,11 +57,11 @@ def red_to_green(before: CommandResult, runs: tuple[CommandResult, ...], *, fool
     last = runs[-1]
     if "hollow" in colours:
         absent = unmet(before, runs[colours.index("hollow")])
-        return broken("tests_missing", f"Exit 0, but these did not run and pass: {_ids(absent)}")
+        return broken("tests_missing", f"Exit 0, but these did not run and pass: {ids(absent)}")
     if "green" in colours and "red" in colours:
         return broken("flaky", f"The same patch gave {', then '.join(colours)}.")
     if "red" in colours:
-        failing = f"Still failing: {_ids(last.red)}" if last.red else f"The falsifier exits {last.exit_code}."
+        failing = f"Still failing: {ids(last.red)}" if last.red else f"The falsifier exits {last.exit_code}."
         failing = f"{failing}\n{assertion(last)}".strip()
         if fooled_host:
             return broken("not_reproduced", f"Green on the host, red at home. {failing}")
@@ -73,7 +74,7 @@ def regression(before: CommandResult | None, after: CommandResult | None) -> Che
     if not before or not after:
         return Check(detail="" if before else "no regression_cmd", ran=False)
     new, unseen = newly_red(before, after)
-    detail = f"Red now, and did not run before the patch, which may have broken them: {_ids(unseen)}"
+    detail = f"Red now, and did not run before the patch, which may have broken them: {ids(unseen)}"
     return replace(
         _compare(before, after, new), notes=(Finding("regression_unknown", detail),) if unseen else ()
     )
@@ -81,19 +82,19 @@ def regression(before: CommandResult | None, after: CommandResult | None) -> Che
 
 def _compare(before: CommandResult, after: CommandResult, new: list[str]) -> Check:
     if lost := unmet(before, after, only_passed=True):
-        return broken("regression", f"Passed before the patch, and not after: {_ids(lost)}")
+        return broken("regression", f"Passed before the patch, and not after: {ids(lost)}")
     if new:
         said = last_lines(after.messages.get(new[0], ""), 3)
-        return broken("regression", f"Red now, and not before the patch: {_ids(new)}\n{said}".strip())
+        return broken("regression", f"Red now, and not before the patch: {ids(new)}\n{said}".strip())
     if after.mended:
         return Check(
-            detail=f"nothing newly red; no longer failing as expected, so unmark: {_ids(list(after.mended))}"
+            detail=f"nothing newly red; no longer failing as expected, so unmark: {ids(after.mended)}"
         )
     if not after.green and (not after.red or (after.exit_code and not before.exit_code)):
         what = f"regression_cmd exits {after.exit_code} with the patch, and no test that was red explains it."
         return broken("regression", _quoted(what, after))
-    if passed := sum(outcome == "passed" for outcome in before.tests.values()):
-        return Check(detail=f"{plural(passed, 'test')} still green")
+    if kept := len(passed(before)):
+        return Check(detail=f"{plural(kept, 'test')} still green")
     if after.green:
         return Check(detail="by its exit code")
     return Check(detail="nothing in regression_cmd passed before the patch", ran=False)
@@ -103,7 +104,7 @@ def unproven_skips(before: CommandResult, after: CommandResult, *, may_skip: boo
     """Tests of a file that did not load before: nothing shows whether they were skipped then too."""
     opened = (test for tests in members(before, after).values() for test in tests)
     skipped = [test for test in opened if after.tests[test] == "skipped"]
-    detail = f"Skipped, in a file that did not load before the patch: {_ids(skipped)}"
+    detail = f"Skipped, in a file that did not load before the patch: {ids(skipped)}"
     if skipped and may_skip:
         return broken("tests_missing", f"{detail}. The patch can skip tests.")
     return Check(notes=(Finding("tests_skipped", detail),) if skipped else ())
@@ -154,7 +155,3 @@ def canary(replayed: Replayed) -> Check:
 
 def _quoted(what: str, result: CommandResult) -> str:
     return f"{what}\n{last_lines(result.output, 8)}".strip()
-
-
-def _ids(tests: list[str]) -> str:
-    return some([one_line(test)[:200] for test in tests])

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from remote_spike.judge import canary
+from remote_spike.judge.neighbours import passed
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 
@@ -34,7 +35,7 @@ class Canary:
         if not wrong:
             return Flight(why_not="no oracle is JSON with expected values that can be told from its inputs")
         result = self.run("patched", wrong)
-        suspects = {test for test in _passed(result) if self.before.tests.get(test) != "passed"}
+        suspects = {test for test in passed(result) if self.before.tests.get(test) != "passed"}
         if not suspects and not result.green:
             return Flight(result)
         sealed = self.run("sealed", wrong)
@@ -48,7 +49,7 @@ class Canary:
         # An expected number may be a bound, which a wrong one need not break.
         for extreme in (self._altered("high"), self._altered("low")):
             other = result if extreme == wrong else self.run("patched", extreme)
-            if not other.green and set(map(_stem, compared)).isdisjoint(map(_stem, _passed(other))):
+            if not other.green and set(map(_stem, compared)).isdisjoint(map(_stem, passed(other))):
                 return Flight(other)
         return Flight(result, survived=True)
 
@@ -78,10 +79,6 @@ class Canary:
             return "failed" in patched.tests.values() or not self.before.tests
         sealed = self.run("sealed", absent)
         return sealed.tests == self.before.tests and not sealed.green and _gist(sealed) != _gist(self.before)
-
-
-def _passed(result: CommandResult) -> list[str]:
-    return [test for test, outcome in result.tests.items() if outcome == "passed"]
 
 
 def _stem(test: str) -> str:

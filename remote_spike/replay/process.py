@@ -75,8 +75,8 @@ def run(
     limits: Limits,
     gauge: Gauge,
     stop: threading.Event,
-    patience: float | None = None,
-    reports: Path = Path(),
+    patience: float | None,
+    reports: Path,
 ) -> Ending:
     """`prefix` ends all that the script started when that exits, at a TERM, and when we are killed.
 

@@ -12,10 +12,9 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.text import some
 from remote_spike.tree.disk import Disk
-from remote_spike.tree.git import Git, complaint, private_git, stays_inside
+from remote_spike.tree.git import ANY_EXIT, Git, complaint, listed, private_git, stays_inside
 from remote_spike.tree.writing import delete, present
 
-_ANY_EXIT = range(256)
 _REMAKE = "Make it with `git diff` or `diff -u` in the spike directory."
 
 
@@ -29,18 +28,18 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
         strip, paths = _locate(git, disk, patch, prefix)
         # In the index, since on some disks git could not rename a file to another letter case.
         found = [path for path, file in present(git.cwd, {*paths, *files.parents(paths)}).items() if file]
-        git.run("update-index", "--add", "-z", "--stdin", stdin=_listed(found))
+        git.run("update-index", "--add", "-z", "--stdin", stdin=listed(found))
         plain = ("apply", "--cached", "--whitespace=nowarn", f"-p{strip}")
         forward, backward = ((*plain, "-R"), plain) if reverse else (plain, (*plain, "-R"))
 
-        trial = git.run(*forward, "--check", stdin=patch, ok=_ANY_EXIT)
+        trial = git.run(*forward, "--check", stdin=patch, ok=ANY_EXIT)
         doubtful = trial.returncode or _holds_result(patch, git.cwd, paths, reverse)
-        if doubtful and not git.run(*backward, "--check", stdin=patch, ok=_ANY_EXIT).returncode:
+        if doubtful and not git.run(*backward, "--check", stdin=patch, ok=ANY_EXIT).returncode:
             detail = f"The patch is already {'undone' if reverse else 'applied'} in {directory}."
             raise SpikeError("already_applied", detail, "Nothing was changed.")
         if trial.returncode:
             raise _refusal(os.fsdecode(trial.stderr), paths)
-        done = git.run(*forward, stdin=patch, ok=_ANY_EXIT)
+        done = git.run(*forward, stdin=patch, ok=ANY_EXIT)
         if done.returncode or (done := _check_out(git, found)).returncode:
             detail = f"The patch could not be written: {complaint(done)}"
             raise SpikeError("patch_conflict", detail, _REMAKE)
@@ -49,11 +48,7 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
 def _check_out(git: Git, old: list[str]) -> CompletedProcess[bytes]:
     for path in old:
         delete(git.cwd, path)
-    return git.run("checkout-index", "--all", ok=_ANY_EXIT)
-
-
-def _listed(paths: list[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+    return git.run("checkout-index", "--all", ok=ANY_EXIT)
 
 
 def paths_in(patch: bytes) -> list[str]:
@@ -100,9 +95,9 @@ def _locate_plain(git: Git, disk: Disk, patch: bytes) -> tuple[int, list[str]]:
 
 def _paths(git: Git, patch: bytes, strip: int) -> list[str]:
     """Every path that the patch touches. Only its reverse names the source of a rename."""
-    records = git.records("apply", "--numstat", "-z", f"-p{strip}", stdin=patch, ok=_ANY_EXIT)
+    records = git.records("apply", "--numstat", "-z", f"-p{strip}", stdin=patch, ok=ANY_EXIT)
     if re.search(rb"(?m)^(?:rename|copy) from ", patch):
-        records += git.records("apply", "--numstat", "-z", f"-p{strip}", "-R", stdin=patch, ok=_ANY_EXIT)
+        records += git.records("apply", "--numstat", "-z", f"-p{strip}", "-R", stdin=patch, ok=ANY_EXIT)
     return sorted({record.split("\t", 2)[2] for record in records})
 
 

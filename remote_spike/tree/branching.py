@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,13 +13,12 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.changes import Kind
 from remote_spike.portable.text import some
-from remote_spike.tree.git import Git, complaint
+from remote_spike.tree.git import ANY_EXIT, Git, complaint, listed
 from remote_spike.tree.merging import Conflict, Edit, File, merge
 
 _MODES: dict[Kind, str] = {"file": "100644", "exec": "100755", "link": "120000"}
 _KINDS = {mode: kind for kind, mode in _MODES.items()}
 _SUBMODULE = "160000"
-_ANY_EXIT = range(256)
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _USERS_OWN = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_")
 
@@ -42,7 +41,7 @@ class _Committer(Git):
         return super()._variables() | own | ({"GIT_INDEX_FILE": str(self.index)} if self.index else {})
 
     def word(self, *args: str, stdin: bytes = b"", may_fail: bool = False) -> str:
-        done = self.run(*args, stdin=stdin, ok=_ANY_EXIT if may_fail else (0,))
+        done = self.run(*args, stdin=stdin, ok=ANY_EXIT if may_fail else (0,))
         return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
@@ -68,7 +67,7 @@ class Branch:
         self._existing = git.word("rev-parse", "-q", "--verify", self._ref, may_fail=True)
         # A test that has been committed since `base` stays as it was committed.
         command, *trees = ("diff-tree", base, self._head) if base else ("ls-tree", self._head)
-        settled = git.records(command, "-r", "-z", "--name-only", *trees, ok=_ANY_EXIT)
+        settled = git.records(command, "-r", "-z", "--name-only", *trees, ok=ANY_EXIT)
         picked = tests({path.removeprefix(prefix) for path in _unsaved(git, prefix).difference(settled)})
         # One that the patch changes too goes in whole, as the patch leaves it.
         whole = {path: self._patch.pop(prefix + path).after for path in picked.keys() & patch.keys()}
@@ -188,20 +187,16 @@ def _stage(git: _Committer, edits: Mapping[str, Edit]) -> None:
     for path, (_, file) in sorted(edits.items(), key=lambda item: item[1].after is not None):
         name = git.word("hash-object", "-w", "--stdin", "--no-filters", stdin=file.content if file else b"")
         lines.append(f"{_MODES[file.kind] if file else 0} {name}\t{path}")
-    git.run("update-index", "-z", "--index-info", stdin=_listed(lines))
+    git.run("update-index", "-z", "--index-info", stdin=listed(lines))
     for flag, letters in (("--skip-worktree", "Ss"), ("--assume-unchanged", "hs")):
         if marked := [path for path, edit in edits.items() if edit.after and marks.get(path, "-") in letters]:
-            git.run("update-index", flag, "-z", "--stdin", stdin=_listed(marked))
-
-
-def _listed(lines: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(line) + b"\0" for line in lines)
+            git.run("update-index", flag, "-z", "--stdin", stdin=listed(marked))
 
 
 def _repository(directory: Path) -> tuple[_Committer, str]:
     """Git at the top of the repository, and the directory's place in it."""
     git = _Committer(directory, user_config=True)
-    done = git.run("rev-parse", "--show-toplevel", ok=_ANY_EXIT)
+    done = git.run("rev-parse", "--show-toplevel", ok=ANY_EXIT)
     if done.returncode:
         detail = f"git finds no repository at {directory}: {complaint(done)}"
         raise SpikeError("no_repository", detail, "Apply the patch without --branch.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable.repository import NEUTRAL, NO_CONVERSION
 from remote_spike.portable.text import last_lines, plain_output
 
+ANY_EXIT = range(256)
 _SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "core.untrackedCache=false")
 _NEUTRAL_SETTINGS = (f"core.excludesFile={os.devnull}", f"core.attributesFile={os.devnull}")
 _VARIABLES = {
@@ -79,6 +80,11 @@ class Git:
     def _variables(self) -> dict[str, str]:
         kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
         return kept | _VARIABLES | ({} if self.user_config else NEUTRAL)
+
+
+def listed(records: Iterable[str]) -> bytes:
+    """The input of a command that was given `-z`."""
+    return b"".join(os.fsencode(record) + b"\0" for record in records)
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -11,7 +11,7 @@ from remote_spike.model.errors import SealDamaged, SpikeError
 from remote_spike.model.patterns import ignore_lines
 from remote_spike.model.seal import IgnoreRules
 from remote_spike.portable.ignore import Ignored
-from remote_spike.tree.git import private_git, stays_inside
+from remote_spike.tree.git import listed, private_git, stays_inside
 
 
 def ignored(rules: IgnoreRules, paths: Iterable[str]) -> set[str]:
@@ -28,8 +28,7 @@ def ignored(rules: IgnoreRules, paths: Iterable[str]) -> set[str]:
             (git.cwd / name).write_bytes(os.fsencode(text))
         assert git.git_dir
         (git.git_dir / "info" / "exclude").write_bytes(os.fsencode(rules.excludes))
-        question = os.fsencode("\0".join(asked) + "\0")
-        matched = git.records("check-ignore", "--no-index", "--stdin", "-z", stdin=question, ok=(0, 1))
+        matched = git.records("check-ignore", "--no-index", "--stdin", "-z", stdin=listed(asked), ok=(0, 1))
     return {asked[name] for name in matched}
 
 

@@ -11,21 +11,20 @@ from pathlib import Path
 
 from remote_spike.portable.changes import Change, Entry, Read
 from remote_spike.portable.paths import extension
-from remote_spike.tree.git import Git
+from remote_spike.tree.git import ANY_EXIT, Git
 
 Add = Callable[[Iterable[bytes]], tuple[int, str]]  # stores content, and gives its size and digest
 _NOT_TEXT = re.compile(rb"\0|\r(?!\n)")
 _MARKED_AS_TEXT = [f":(attr:{attribute})" for attribute in ("text", "text=auto", "eol=crlf", "eol=lf")]
-_ANY_EXIT = range(256)
 
 
 def converted_in(directory: Path, paths: Container[str]) -> tuple[str, ...]:
     """Those of `paths` whose line endings git would change as it commits them."""
     git = Git(directory, user_config=True)
-    setting = git.run("config", "--type=bool-or-str", "core.autocrlf", ok=_ANY_EXIT).stdout.strip()
+    setting = git.run("config", "--type=bool-or-str", "core.autocrlf", ok=ANY_EXIT).stdout.strip()
     scope = [] if setting in (b"true", b"input") else _MARKED_AS_TEXT
     flags = ("-z", "--eol", "--cached", "--others", "--exclude-standard")
-    rows = (record.partition("\t") for record in git.records("ls-files", *flags, "--", *scope, ok=_ANY_EXIT))
+    rows = (record.partition("\t") for record in git.records("ls-files", *flags, "--", *scope, ok=ANY_EXIT))
     # As in git, a file that is stored with CRLF keeps them.
     converts = re.compile(r"i/(?:lf|none)? +w/(?:crlf|mixed) +attr/(?!-text)").match
     return tuple(sorted({path for facts, _, path in rows if converts(facts) and path in paths}))

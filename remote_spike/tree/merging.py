@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from remote_spike.portable.changes import Kind
-from remote_spike.tree.git import private_git
+from remote_spike.tree.git import ANY_EXIT, private_git
 
 
 class File(NamedTuple):
@@ -55,5 +55,5 @@ def _merge_file(sealed: File, ours: File, patched: File) -> File | None:
     with private_git() as git:
         for name, file in (("ours", ours), ("sealed", sealed), ("patched", patched)):
             (git.cwd / name).write_bytes(file.content)
-        done = git.run("merge-file", "--stdout", "ours", "sealed", "patched", ok=range(256))
+        done = git.run("merge-file", "--stdout", "ours", "sealed", "patched", ok=ANY_EXIT)
     return None if done.returncode else File(kind, done.stdout)

@@ -13,7 +13,7 @@ from remote_spike.judge.secrets import could_be_secret, is_secret
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.limits import MB
 from remote_spike.portable.paths import extension
-from remote_spike.tree.git import Git
+from remote_spike.tree.git import Git, listed
 
 _BULK = 1_000  # more files of one suffix than this are data, and are read only if their paths hint otherwise
 _HINT = re.compile(
@@ -39,8 +39,7 @@ def secrets_among(root: str, files: Mapping[str, os.stat_result], committed: Con
 
 def encrypted(git: Git, paths: Collection[str]) -> set[str]:
     """Those that a filter such as git-crypt's keeps encrypted in the repository, and in plain text here."""
-    asked = os.fsencode("".join(f"{path}\0" for path in paths))
-    answers = git.records("check-attr", "-z", "--stdin", "filter", stdin=asked)
+    answers = git.records("check-attr", "-z", "--stdin", "filter", stdin=listed(paths))
     filters = zip(answers[::3], answers[2::3], strict=True)
     return {
         path

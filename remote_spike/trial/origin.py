@@ -11,7 +11,7 @@ from pathlib import Path
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Entry, Read
 from remote_spike.replay.environment import inherited
-from remote_spike.tree.git import Git
+from remote_spike.tree.git import ANY_EXIT, Git
 from remote_spike.tree.ignore import ignored
 
 _EVERY_SHELL_SETS = {"PWD", "OLDPWD", "SHLVL", "TERM", "TMPDIR"}
@@ -38,7 +38,7 @@ class Origin:
     def sparse(self) -> set[str]:
         if not self.seal.base_commit or not self.directory.is_dir():
             return set()
-        records = Git(self.directory, user_config=True).records("ls-files", "-z", "-t", ok=range(256))
+        records = Git(self.directory, user_config=True).records("ls-files", "-z", "-t", ok=ANY_EXIT)
         return {record[2:] for record in records if record[0] == "S"} - self.seal.by_path.keys()
 
     def unshared(self) -> set[str]:

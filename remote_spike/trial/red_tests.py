@@ -14,7 +14,7 @@ from remote_spike.model.errors import SealDamaged
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.store.run import Run
 from remote_spike.tree.diffing import diff
-from remote_spike.tree.git import Git
+from remote_spike.tree.git import ANY_EXIT, Git
 from remote_spike.tree.merging import File
 from remote_spike.trial.patches import sealed_content
 from remote_spike.witnesses.discover import Witnesses
@@ -74,5 +74,5 @@ def _words(text: str) -> set[str]:
 
 
 def _committed(directory: Path, path: str) -> str:
-    done = Git(directory, user_config=True).run("cat-file", "blob", f"HEAD:./{path}", ok=range(256))
+    done = Git(directory, user_config=True).run("cat-file", "blob", f"HEAD:./{path}", ok=ANY_EXIT)
     return done.stdout.decode(errors="replace")
