@@ -33,8 +33,9 @@ def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
             stream.seek(0)
             git.run(*_settings(*_IMPORT), "fast-import", stdin=stream)
             patches = _patches(git, real)
-            binary = [change for change in real if _BINARY in patches[change.path].head]
-            as_text = {c.path: Whole(c, read) for c in binary if _is_bulk(c)}
+            binary = [c for c in real if c.path in patches and _BINARY in patches[c.path].head]
+            # A new file is written as binary also where its folder has the name of a deleted bulk file.
+            as_text = {c.path: Whole(c, read) for c in binary if _is_bulk(c) or not c.before}
             # One NUL in a comment must not turn a source file's many hunks into one.
             was_text = (c for c in binary if c.before and c.after and b"\0" not in read(c.before))
             for path in (change.path for change in was_text):

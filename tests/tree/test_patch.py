@@ -12,6 +12,7 @@ from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.tree.applying import apply
 from remote_spike.tree.diffing import diff
 from tests.support.cli import git
+from tests.support.trees import Sealed
 
 NAMES = ["a", "a/b", "d/e f", 'q"\\\n', "-\u4e2d", ".gitattributes"]
 LINES = [b"a\n", b"b\r\n", b"\n", b"\0", b"\xff", b"* text=auto -diff\n", b"diff --git a/x b/x\n"]
@@ -128,3 +129,15 @@ def test_a_bulk_file_is_written_as_binary_and_still_read_by_its_lines(tmp_path):
     assert (large.lines_added, list(large.added)[-1]) == (50_001, (50_001, "last"))
     apply(large.patch, tmp_path)
     assert (tmp_path / "g").read_bytes() == contents["bulk"]
+
+
+def test_a_file_that_the_host_lists_with_its_sealed_hash_and_another_size_has_no_diff():
+    sealed = Entry("f", "file", 2, "")
+    (found,) = diff([Change("f", sealed, sealed._replace(size=3))], lambda _: b"a\n")
+    assert found.patch == b""
+
+
+def test_source_in_a_folder_that_takes_the_place_of_a_bulk_file_is_still_read():
+    tree = Sealed({"data": "1," * 2**22})
+    _, new = diff(tree.changes({"data": None, "data/code.py": "exit(0)\n"}), tree.read)
+    assert list(new.added) == [(1, "exit(0)")]
