@@ -29,7 +29,7 @@ def _propose(checkout: Checkout) -> Proposal:
     if folder is None and not checkout.starts(*_PROGRAMS):
         return Proposal()
     proposal = Proposal(tools=[checkout.tool("ruby --version", "ruby", 2)])
-    code = "".join(checkout.text(path) for path in checkout.sent if path.endswith((".rb", "Rakefile")))
+    code = "\n".join(checkout.text(path) for path in checkout.sent if path.endswith((".rb", "Rakefile")))
     libraries = set(re.findall(r"""(?m)^\s*require[ (]+["'](\w[\w/-]*)""", code))
     if folder is not None and (checkout.runs("bundle") or "bundler/setup" in libraries):
         proposal.setup = inside(folder, "(bundle check || bundle install)")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 from typing import Iterable, Iterator
@@ -53,10 +52,12 @@ class Objects:
     def read(self, digest: str) -> Iterator[bytes]:
         """The content in pieces. Raises Damaged after the last one if it was wrong, and forgets it."""
         found = hashlib.sha256()
-        with contextlib.suppress(OSError):
+        try:
             for piece in files.read(self.path(digest)):
                 found.update(piece)
                 yield piece
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError):
+            pass  # any other error, such as too many open files, says nothing of the content
         if found.hexdigest() != digest:
             files.remove(self.path(digest))
             raise Damaged(digest)

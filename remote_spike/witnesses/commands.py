@@ -12,14 +12,15 @@ from itertools import pairwise
 
 from remote_spike.ecosystems.base import Discovered, Inner
 from remote_spike.ecosystems.registry import ECOSYSTEMS, NAMES, RUNNERS
-from remote_spike.ecosystems.syntax.shell import Call, split
+from remote_spike.ecosystems.syntax.shell import Call, split, unread
+from remote_spike.model.limits import KB, MB
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Entry, Read
 from remote_spike.portable.names import has_checker_name
 from remote_spike.portable.paths import basename, extension, parents, within
 from remote_spike.portable.patterns import Matcher
 
-_LONGEST_SCRIPT = 256 * 1024
+_LONGEST_SCRIPT, _LONGEST_SEARCHED = 256 * KB, 16 * MB
 _MOST_FOLLOWED = 200  # scripts and recipe lines, for each command of the spike file
 _OWN_FOLDER = re.compile(r'\$\(dirname "?\$\{?(?:0|BASH_SOURCE[^)]*)\}?"?\)')
 _EXAMINERS = [program for each in ECOSYSTEMS for program in each.examiners]
@@ -54,10 +55,10 @@ class Commands:
         others = (runner for each in ECOSYSTEMS if each.name != ecosystem for runner in each.runners)
         return any(call.runs(*runner.programs) for runner in others for call in self.calls)
 
-    def text(self, path: str) -> str:
+    def text(self, path: str, longest: int = _LONGEST_SCRIPT) -> str:
         """A sealed script or settings file, or nothing."""
         entry = self.files.get(path)
-        if entry is None or entry.kind == "link" or entry.size > _LONGEST_SCRIPT:
+        if entry is None or entry.kind == "link" or entry.size > longest:
             return ""
         return self._read(entry).decode("utf-8-sig", "replace")
 
@@ -67,7 +68,10 @@ class Commands:
             yield from self._expand(command, "")
 
     def _expand(self, command: str, folder: str, scripted: bool = False) -> Iterator[Call]:
-        if (command, folder) in self._followed or len(self._followed) > self._most:
+        if (command, folder) in self._followed:
+            return
+        if len(self._followed) > self._most or len(command) > _LONGEST_SCRIPT:
+            yield unread(command, folder)
             return
         self._followed.add((command, folder))
         calls = [_as_witnessed(call) for call in split(command, folder, scripted=scripted)]
@@ -90,7 +94,7 @@ class Commands:
             if re.fullmatch(r"-[a-z]*c", flag):
                 yield Inner(word, call.folder)
         for path in map(call.path, call.words):
-            text = self.text(path) if extension(path) in ("sh", "bash", "") else ""
+            text = self.text(path, _LONGEST_SEARCHED) if extension(path) in ("sh", "bash", "") else ""
             if text and (extension(path) or re.match(r"#!.*sh\b", text)):
                 home = posixpath.relpath("/" + posixpath.dirname(path), "/" + call.folder)
                 yield Inner(home.join(_OWN_FOLDER.split(text)), call.folder, scripted=True)

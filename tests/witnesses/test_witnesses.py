@@ -67,3 +67,16 @@ def test_a_falsifier_with_a_long_recipe_hides_no_other_commands_witness():
     recipe = "".join(f"\techo {number}\n" for number in range(300))
     tree = Sealed({"Makefile": f"all:\n{recipe}", "judge.py": ""}, "make", regression_cmd="python judge.py")
     assert Witnesses(tree.seal, tree.read).role("judge.py") == "named"
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "text"),
+    [
+        ("make", "Makefile", "all:\n" + "".join(f"\techo {number}\n" for number in range(300)) + "\t"),
+        ("sh all.sh", "all.sh", "echo\n" * 60_000),
+    ],
+    ids=["many lines", "many bytes"],
+)
+def test_what_is_too_long_to_follow_still_makes_witnesses(command, name, text):
+    tree = Sealed({name: f"{text}python judge.py\n", "judge.py": "", "app.py": ""}, command)
+    assert [Witnesses(tree.seal, tree.read).role(path) for path in ("judge.py", "app.py")] == ["named", None]

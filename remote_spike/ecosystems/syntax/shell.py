@@ -86,6 +86,11 @@ def split(command: str, folder: str = "", *, scripted: bool = False) -> Iterator
     return _script_calls(script, _Shell(folder, scripted), in_document=False)
 
 
+def unread(command: str, folder: str) -> Call:
+    """For text that is not followed: its words alone, as for text that does not parse."""
+    return Call((":", *dict.fromkeys(_ANY_WORD.findall(command))), folder, scripted=True, unparsed=True)
+
+
 def _script_calls(script: str, shell: _Shell, *, in_document: bool) -> Iterator[Call]:
     folder, (tokens, errors) = shell.folder, read(script)
     calls = list(_calls(tokens, shell, in_document))
