@@ -11,7 +11,7 @@ from typing import Any
 
 from remote_spike.host.events import IDLE, LIMITED, LINGERED, UNAVAILABLE, Lines, Reader
 from remote_spike.host.layout import CHECKING, JobFolder, locked
-from remote_spike.host.limits import Limit
+from remote_spike.host.rate_limits import Limit
 from remote_spike.portable import files
 
 _PATIENCE_SECONDS = 60.0

@@ -18,7 +18,7 @@ from remote_spike.host.attempt import Attempt
 from remote_spike.host.conversation import Conversation
 from remote_spike.host.events import IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE
 from remote_spike.host.layout import JobFolder
-from remote_spike.host.limits import Limit
+from remote_spike.host.rate_limits import Limit
 from remote_spike.portable import files
 from remote_spike.portable.clock import pause
 from remote_spike.portable.text import duration

@@ -17,7 +17,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from typing import Iterator
 
-from remote_spike.host.limits import Limit
+from remote_spike.host.rate_limits import Limit
 from remote_spike.host.tunnel import LARGEST_REQUEST, POLL_SECONDS, error_reply
 from remote_spike.portable import files
 
