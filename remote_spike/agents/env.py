@@ -7,9 +7,6 @@ import re
 from collections.abc import Iterable
 
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.route import Route
-from remote_spike.model.run import AgentChoice
-from remote_spike.relay.providers import KEY_VARIABLES
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
@@ -45,11 +42,6 @@ def values(names: Iterable[str]) -> dict[str, str]:
 def secrets(names: Iterable[str]) -> dict[str, str]:
     """Without the line ending that a value may have from its file, and that the agent would drop."""
     return {name: value.strip() for name, value in values(names).items() if is_secret(name, value.strip())}
-
-
-def withheld(choice: AgentChoice, route: Route) -> list[str]:
-    """What the host program must not inherit. An ssh may need a forwarded secret itself, for its proxy."""
-    return [*(KEY_VARIABLES if choice.relay else ()), *(secrets(choice.env) if route.is_local else ())]
 
 
 def is_secret(name: str, value: str) -> bool:

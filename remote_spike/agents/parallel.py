@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
 
-from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
+from remote_spike.agents.job import agent_job
 from remote_spike.agents.replies import Failure, FinalFailure
 from remote_spike.agents.workspace import Stopped, Terms, Workspace
 from remote_spike.job.job import Job
@@ -161,9 +161,8 @@ class Crew:
             action()
 
     def _job(self, name: str) -> Job:
-        job = Job(self.home, self._route, new_id(), self.logs / name, self._dialer, self._watcher)
-        job.connection.withheld = env.withheld(self._choice, self._route)
-        return job
+        logs = self.logs / name
+        return agent_job(self._choice, self.home, self._route, new_id(), logs, self._dialer, self._watcher)
 
     @contextlib.contextmanager
     def _opened(self, name: str) -> Iterator[Job]:

@@ -34,12 +34,22 @@ def root_of(home: Home, route: Route) -> str:
 class Connection:
     """It gives up after trying for `patience` seconds while awake, but not while `persist()` holds."""
 
-    def __init__(self, home: Home, route: Route, job: str, dialer: Dialer, watcher: Watcher) -> None:
+    def __init__(
+        self,
+        home: Home,
+        route: Route,
+        job: str,
+        dialer: Dialer,
+        watcher: Watcher,
+        withheld: Collection[str] = (),
+    ) -> None:
+        """`withheld` are variables of home's that the host must not inherit."""
         if ":" in (route.remote_root or ""):
             detail = "--remote-root holds a colon, so its folders could not go on PATH."
             raise SpikeError("usage", detail, "Name a directory on the host that has none.")
         self._dialer = dialer
         self._watcher = watcher
+        self._withheld = withheld
         self._opening = {
             "op": "open",
             "root": root_of(home, route),
@@ -50,7 +60,6 @@ class Connection:
         }
         self._link: Link | None = None
         self._down_since: float | None = None
-        self.withheld: Collection[str] = ()  # variables of home's that the host must not inherit
         self.patience = 120.0
         self.persist: Callable[[], bool] = lambda: False
         self.interrupted: Callable[[], bool] = lambda: False
@@ -108,7 +117,7 @@ class Connection:
 
     def _once(self, action: Callable[[Link], T]) -> T:
         self._check_wanted()
-        link = self._link = self._link or Link(self._dialer, self._opening, self.withheld)
+        link = self._link = self._link or Link(self._dialer, self._opening, self._withheld)
         self.reached = True
         try:
             return action(link)

@@ -46,9 +46,18 @@ class StopPolicy:
 class Job:
     """Every method rides out a dropped link and resumes where it stopped. The host's logs land in `logs`."""
 
-    def __init__(self, home: Home, route: Route, job_id: str, logs: Path, dialer: Dialer, watcher: Watcher):
+    def __init__(
+        self,
+        home: Home,
+        route: Route,
+        job_id: str,
+        logs: Path,
+        dialer: Dialer,
+        watcher: Watcher,
+        withheld: Collection[str] = (),
+    ) -> None:
         self.id = job_id
-        self.connection = Connection(home, route, job_id, dialer, watcher)
+        self.connection = Connection(home, route, job_id, dialer, watcher, withheld)
         self._home = home
         self._logs = logs
         self._watcher = watcher

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
+from remote_spike.agents.job import agent_job
 from remote_spike.job.job import Job
 from remote_spike.model.run import Plan, Rules
 from remote_spike.model.watch import Watcher
@@ -24,7 +24,6 @@ def check_plan(plan: Plan, rules: Rules) -> None:
 
 def job_of(run: Run, plan: Plan, dialer: Dialer, watcher: Watcher, role: str = "") -> Job:
     """The run's own job or, with a `role`, a further one that has an id and a folder of logs to itself."""
-    job = Job(run.home, plan.route, run.id + role[:1], run.logs / role, dialer, watcher)
+    job = agent_job(plan.agent, run.home, plan.route, run.id + role[:1], run.logs / role, dialer, watcher)
     job.connection.patience = plan.patience
-    job.connection.withheld = env.withheld(plan.agent, plan.route)
     return job

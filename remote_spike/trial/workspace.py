@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
+from remote_spike.agents.job import agent_job
 from remote_spike.host.logs import Redactor
 from remote_spike.job.connection import root_of
 from remote_spike.job.job import Job
@@ -114,7 +115,7 @@ def _keep(run: Run) -> str:
 @contextlib.contextmanager
 def _job(run: Run, plan: Plan, store: Home, ask: Ask | None) -> Iterator[Job]:
     route = replace(plan.route, remote_root=root_of(run.home, plan.route))
-    with contextlib.closing(Job(store, route, run.id, run.logs, Dialer(plan.route, ask), Watcher())) as job:
+    job = agent_job(plan.agent, store, route, run.id, run.logs, Dialer(plan.route, ask), Watcher())
+    with contextlib.closing(job):
         job.connection.patience = _PATIENCE
-        job.connection.withheld = env.withheld(plan.agent, plan.route)
         yield job
