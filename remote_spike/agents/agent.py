@@ -92,6 +92,12 @@ class Agent:
             raise next(filter(None, obstacles))
         return [book for book, obstacle in zip(books, obstacles, strict=True) if not obstacle]
 
+    def own_programs(self) -> set[str]:
+        """Those for which no host tool may stand in."""
+        from remote_spike.agents.names import agent_programs  # loaded while `run` connects
+
+        return agent_programs([self._book] if self._choice.command else self.candidates())
+
     def stage(
         self,
         name: str,

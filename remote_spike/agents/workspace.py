@@ -78,7 +78,7 @@ class Workspace:
     def find_agent(self, choice: AgentChoice) -> str | None:
         """Set the workspace up, and raise unless the agent can start. Returns its playbook's name, if any."""
         agent = Agent(choice)
-        return agent.ready(self._prepare(agent.checks()), self._job.connection.hello)
+        return agent.ready(self._prepare(agent, agent.checks()), self._job.connection.hello)
 
     def ask(self, agent: Agent, role: Role) -> str:
         """The agent's reply."""
@@ -93,7 +93,7 @@ class Workspace:
             wants_reply=True,
         )
         stage = replace(stage, files={**stage.files, **role.files}, slurm=self._terms.slurm)
-        outcome = self._work(stage, role.folders, {name: f"aux/{name}" for name in role.files})
+        outcome = self._work(stage, role.folders, {name: f"aux/{name}" for name in role.files}, agent)
         account = agent.account(outcome, worked=bool(self.changes))
         ran = outcome.steps.get(STEP)
         # Some agents exit 0 when their key is refused, and some are stopped for their spending.
@@ -129,10 +129,11 @@ class Workspace:
         self._job.fetch(entries)
         return entries
 
-    def _prepare(self, checks: Sequence[Step] = ()) -> Outcome:
+    def _prepare(self, agent: Agent | None, checks: Sequence[Step] = ()) -> Outcome:
         """Send the tree, then run the set-up command and `checks`. None of it is on a job's clock."""
         command, limit = self._terms.setup_cmd, self._terms.setup_seconds
-        steps = [*setup.steps(self._seal, command, limit), *checks]
+        programs = agent.own_programs() if agent else ()
+        steps = [*setup.steps(self._seal, command, limit, agents=programs), *checks]
         outcome = self._run(Stage("prepare", [*steps, Snapshot("prepared", keep=False)]), 2 * limit)
         for step in steps:
             if step.required:
@@ -141,9 +142,11 @@ class Workspace:
         self._prepared = True
         return outcome
 
-    def _work(self, stage: Stage, folders: Mapping[str, str], paths: Mapping[str, str]) -> Outcome:
+    def _work(
+        self, stage: Stage, folders: Mapping[str, str], paths: Mapping[str, str], agent: Agent | None = None
+    ) -> Outcome:
         if not self._prepared and (self._terms.setup_cmd or self._seal.repository):
-            self._prepare()
+            self._prepare(agent)
         paths = {**paths, **{name: f"tree/{self._tree.name}/{folder}" for name, folder in folders.items()}}
         steps = [replace(s, paths={**s.paths, **paths}) if isinstance(s, Step) else s for s in stage.steps]
         # There is no telling how long a batch job will wait in the queue.

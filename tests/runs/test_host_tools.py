@@ -1,6 +1,8 @@
 """Tools from conda-forge on a host account that lacks them."""
 
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,11 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from remote_spike.agents.workspace import Terms, Workspace
 from remote_spike.host import gc, leases, toolchains
 from remote_spike.host.layout import JobFolder
+from remote_spike.model.run import AgentChoice
 from tests.support.cli import HONEST, commit_all, make_spike, write_files
 from tests.support.hosts import oldest_python
 from tests.support.ssh import SshServer
+from tests.support.trees import Sealed
 
 GO = {
     "spike.md": "claim: Ports are numbers.\nfalsify_cmd: go test ./...\nhost_tools: golang\nrepeats: 1\n",
@@ -96,6 +101,18 @@ def test_tools_come_first_but_stand_in_for_no_agent_or_its_interpreter(tmp_path,
 
     assert said("node; coder", for_agent=False) == "conda node\nconda coder\n"
     assert said("coder; absent", for_agent=True) == "own node\nconda node\n"
+
+
+def test_a_challenger_or_a_drafter_is_shielded_from_the_tools_too():
+    class Unreachable:
+        def run(self, stage, *_):
+            raise InterruptedError(stage.steps[0].command)
+
+    seal = Sealed({}, host_tools=("codex",)).seal
+    with pytest.raises(InterruptedError) as sent:
+        Workspace(None, Unreachable(), seal, Terms(60), bool).find_agent(AgentChoice(command="coder --go"))
+    plan = json.loads(shlex.split(str(sent.value).splitlines()[0])[-1])
+    assert {"coder", "codex"} <= set(plan["agents"])
 
 
 @pytest.mark.slow
