@@ -54,7 +54,7 @@ def _prepare_round(job: JobFolder, plan: dict[str, Any], check: _Check) -> None:
     check.tidy(check.workspace.listed(os.environ["SPIKE_RESULT_STEP"]), alone=True)
     changes = check.workspace.changes()
     state = {change.path: list(change.after or ()) for change in changes}
-    if state == (job.load(_LAST_ROUND) if os.path.exists(job.path(_LAST_ROUND)) else plan["start"]):
+    if state == job.load_or(_LAST_ROUND, plan["start"]):
         _say("No further round: this one changed nothing.")
         return
     job.save(_LAST_ROUND, state)

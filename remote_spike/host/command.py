@@ -50,7 +50,7 @@ class Command:
         why = None
         paths = {name: self._job.path(path) for name, path in self._step["paths"].items()}
         self._start({**environment, **self._step["env"], **paths, "SPIKE_OUT": self._out})
-        patience = self._step.get("patience")
+        patience = self._step["patience"]
         stall = patience and Stall(patience, self._out, lambda: processes.find(self._job.id, os.getpid()))
         while self._child and self._child.returncode is None and not why:
             self._pump(_WATCH_SECONDS)

@@ -18,7 +18,7 @@ from typing import Any, Collection, Dict, Iterable
 
 from remote_spike.host import env_archive, processes, reads, toolchains
 from remote_spike.host.layout import JobFolder
-from remote_spike.host.objects import Damaged
+from remote_spike.host.objects import Damaged, key_of
 from remote_spike.portable import files
 from remote_spike.portable.names import Names
 
@@ -61,7 +61,7 @@ class EnvCache:
         self._index = job.load("index.json")
         self._names = Names(**plan["names"])
         # It lies among the cache's content, so the limit and gc cover it.
-        self._note = job.cache.path(_digest(self._circumstances()))
+        self._note = job.cache.path(key_of(self._circumstances()))
 
     def restore(self) -> bool:
         with contextlib.ExitStack() as stack:
@@ -133,7 +133,7 @@ class EnvCache:
     def _all_names(self, with_tests: bool) -> str:
         """Set-up may look whether a file exists. But each new claim brings a new test, and a spike file."""
         paths = (path for path in self._index if not re.search(self._plan["spike_files"], path))
-        return _digest(sorted(path for path in paths if with_tests or not self._is_test(path)))
+        return key_of(sorted(path for path in paths if with_tests or not self._is_test(path)))
 
     def _is_test(self, path: str) -> bool:
         return self._names.has_test_name(path) or self._names.test_folder(path) is not None
@@ -201,7 +201,3 @@ def _unshare(path: str, status: os.stat_result) -> None:
 
 def _signatures(paths: Iterable[str]) -> dict[str, str]:
     return {path: files.signature(os.stat(path)) if os.path.exists(path) else "" for path in paths}
-
-
-def _digest(value: object) -> str:
-    return files.measure([json.dumps(value, sort_keys=True).encode()])[1]

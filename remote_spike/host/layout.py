@@ -85,7 +85,7 @@ class JobFolder:
 
     @property
     def private(self) -> set[str]:
-        return set(self.load("private.json")) if os.path.exists(self.path("private.json")) else set()
+        return set(self.load_or("private.json", ()))
 
     def save(self, name: str, value: Any) -> None:
         self._replace(name, json.dumps(value))
@@ -105,6 +105,9 @@ class JobFolder:
             return json.loads(b"".join(files.read(self.path(name))))
         except (FileNotFoundError, NotADirectoryError, ValueError) as error:
             raise self.wiped() from error
+
+    def load_or(self, name: str, default: Any) -> Any:
+        return self.load(name) if os.path.exists(self.path(name)) else default
 
     def wiped(self) -> Refusal:
         return Refusal("wiped", f"The workspace at {self.folder} was wiped.")

@@ -5,7 +5,6 @@ Only once one is red is it worth finding out whether it was so before, in a copy
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict
 from typing import Any, Collection, Sequence
 
@@ -29,7 +28,7 @@ class Neighbours:
         self._suite = suite
         self._workspace = workspace
         self._tests = tests
-        self._already_red = {*suite["already_red"], *(self._stored(_ALREADY_RED) or ())}
+        self._already_red = {*suite["already_red"], *job.load_or(_ALREADY_RED, ())}
 
     def broken(self, changes: Sequence[Change], place: Place, remarks: list[str]) -> list[str]:
         after = self._tests.run(self._suite, place, self._suite["seconds"])
@@ -57,7 +56,7 @@ class Neighbours:
 
     def _before(self, changes: Sequence[Change], suspects: Collection[str]) -> CommandResult | None:
         """The suite without the changes, or None if their own files show that all `suspects` were red."""
-        if stored := self._stored(_BEFORE):
+        if stored := self._job.load_or(_BEFORE, None):
             return CommandResult(**stored)
         with self._workspace.without(changes) as place:
             if command := self._only(suspects):
@@ -75,9 +74,6 @@ class Neighbours:
         if not some or not 0 < len(files) <= _MOST_FILES or not set(files) < set(some["files"]):
             return None
         return {key: some[key].replace(some["mark"], " ".join(files)) for key in ("text", "script")}
-
-    def _stored(self, name: str) -> Any:
-        return self._job.load(name) if os.path.exists(self._job.path(name)) else None
 
 
 def _file_of(test: str) -> str:

@@ -5,7 +5,6 @@ This runs as a step of its own: see `job.programs`.
 
 from __future__ import annotations
 
-import hashlib
 import http.client
 import os
 import platform
@@ -54,10 +53,7 @@ def _build(folder: str) -> tuple[str, str]:
 
 
 def _download(url: str, digest: str, path: str) -> None:
-    found = hashlib.sha256()
-    with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply, open(path, "wb") as file:
-        for piece in iter(lambda: reply.read(2**20), b""):
-            found.update(piece)
-            file.write(piece)
-    if found.hexdigest() != digest:
+    with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as reply:
+        files.write(path, iter(lambda: reply.read(2**20), b""))
+    if files.measure(files.read(path))[1] != digest:
         raise ValueError("the download does not match its published hash")

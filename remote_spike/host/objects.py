@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 from typing import Iterable, Iterator
 
@@ -12,6 +13,11 @@ from remote_spike.portable import files
 
 class Damaged(Exception):
     """Content is missing, or is not what its hash says."""
+
+
+def key_of(value: object) -> str:
+    """A name under which a note about a JSON value can lie among the content."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class Objects:

@@ -111,7 +111,7 @@ class _Reader:
         self._job = job
         self._root = job.workspace
         self._secrets = secrets
-        self._own = job.load(_OWN_VALUES) if os.path.exists(job.path(_OWN_VALUES)) else {}
+        self._own = job.load_or(_OWN_VALUES, {})
         self._largest = step["largest"]
         self._files_left = step["keep_files"]
         self._bytes_left = step["keep_bytes"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import json
 import os
 import re
@@ -57,7 +58,8 @@ def _run(command: str) -> tuple[int, str]:
 
 
 def _machine() -> dict[str, Any]:
-    logind = "".join(map(_read, ["/etc/systemd/logind.conf", *_listed("/etc/systemd/logind.conf.d")]))
+    drop_ins = sorted(glob.glob("/etc/systemd/logind.conf.d/*.conf"))
+    logind = "\n".join(map(_read, ["/etc/systemd/logind.conf", *drop_ins]))
     kills = re.findall(r"(?m)^\s*KillUserProcesses\s*=\s*(\w+)", logind)
     return {
         "disk": shutil.disk_usage(".").free,
@@ -71,12 +73,6 @@ def _memory() -> int | None:
     """What is available, or a container's limit if that is less."""
     sizes = [int(kb) * 1024 for kb in re.findall(r"MemAvailable:\s*(\d+)", _read("/proc/meminfo"))]
     return min(sizes + [int(n) for n in re.findall(r"\d+", _read("/sys/fs/cgroup/memory.max"))], default=None)
-
-
-def _listed(folder: str) -> list[str]:
-    with contextlib.suppress(OSError):
-        return [f"{folder}/{name}" for name in sorted(os.listdir(folder))]
-    return []
 
 
 def _read(path: str) -> str:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import json
 import os
 import re
 import shlex
@@ -19,6 +18,7 @@ from typing import Any, Collection, Mapping, Sequence
 from remote_spike.host import conda, leases
 from remote_spike.host.conda import Failed
 from remote_spike.host.layout import JobFolder
+from remote_spike.host.objects import key_of
 from remote_spike.portable import files
 
 _NOTE, _FOR_AGENT = "tools.json", "agent-tools"
@@ -38,7 +38,7 @@ def main(plan: dict[str, Any]) -> int:
         if subprocess.run(met, shell=True, capture_output=True).returncode
     }
     both = sorted({*specs, *wished})
-    failed = f"{job.root}/cache/{_digest(['failed', *both])}"
+    failed = job.cache.path(key_of(["failed", *both]))
     if wished and not (
         os.path.exists(failed) and time.time() - os.stat(failed).st_mtime < _DISCOURAGED_SECONDS
     ):
@@ -79,12 +79,8 @@ def with_tools(job: JobFolder, environment: dict[str, str], *, for_agent: bool) 
     return {**environment, **note["variables"], "PATH": ":".join(dict.fromkeys([*own, *tools, *folders]))}
 
 
-def _digest(words: Sequence[str]) -> str:
-    return files.measure([json.dumps(words).encode()])[1]
-
-
 def _get(job: JobFolder, specs: Sequence[str], disposable: str, *, hasty: bool) -> leases.Toolchain:
-    toolchain = leases.lease(job, _digest([os.uname().machine, *specs])[:16])
+    toolchain = leases.lease(job, key_of([os.uname().machine, *specs])[:16])
     if not toolchain.mend(disposable):
         print(f"Installing {', '.join(specs)} from conda-forge.", flush=True)
         toolchain.empty()

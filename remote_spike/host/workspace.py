@@ -11,7 +11,7 @@ import time
 from typing import Any, Iterable, Iterator, Sequence
 
 from remote_spike.host import snapshot
-from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import Damaged
 from remote_spike.portable import files, scope
 from remote_spike.portable.aside import Aside
@@ -73,11 +73,7 @@ class Workspace:
 
     def outdate_caches(self, changes: Iterable[Change]) -> bool:
         """Compilers that go by size and whole seconds miss a quick edit. True if one had to be redated."""
-        try:
-            known = self._job.load(_TIMES)
-        except Refusal:
-            known = {}
-        redated = False
+        known, redated = self._job.load_or(_TIMES, {}), False
         for entry in (change.after for change in changes if change.after and change.after.digest):
             path = f"{self.root}/{entry.path}"
             digest, size, second = known.get(entry.path) or self._as_placed(entry.path)

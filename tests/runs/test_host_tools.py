@@ -13,6 +13,7 @@ import pytest
 from remote_spike.agents.workspace import Terms, Workspace
 from remote_spike.host import gc, leases, toolchains
 from remote_spike.host.layout import JobFolder
+from remote_spike.host.objects import key_of
 from remote_spike.model.run import AgentChoice
 from tests.support.cli import HONEST, commit_all, make_spike, write_files
 from tests.support.hosts import oldest_python
@@ -80,7 +81,7 @@ def test_no_edit_to_a_toolchain_is_lent_again(tmp_path, path, sound):
 
 def test_tools_come_first_but_stand_in_for_no_agent_or_its_interpreter(tmp_path, monkeypatch):
     job = new_job(tmp_path / "root", "a1")
-    toolchain = leases.lease(job, toolchains._digest([os.uname().machine, "node"])[:16])
+    toolchain = leases.lease(job, key_of([os.uname().machine, "node"])[:16])
     theirs = {name: f"#!/bin/sh\necho conda {name}\n" for name in ("node", "coder", "absent")}
     own = {"node": "#!/bin/sh\necho own node; node\n", "coder": "#!/usr/bin/env node\n"}
     for folder, scripts in ((Path(toolchain.prefix, "bin"), theirs), (tmp_path / "bin", own)):
