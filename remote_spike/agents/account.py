@@ -12,7 +12,7 @@ from remote_spike.host.events import GIVE_UP, IDLE, LIMITED, LINGERED, LONGEST_L
 from remote_spike.host.logs import DISK_FULL
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.verdict import Finding, Usage
-from remote_spike.portable.text import last_lines, one_line, plain_output
+from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.relay.metering import LEDGER, Ledger
 
 STEP = "agent"
@@ -127,7 +127,7 @@ def _shortened(text: str) -> str:
 
 
 def _quoted(text: str, most: int = 500) -> str:
-    return one_line(" ".join(plain_output(text).split()))[:most]
+    return " ".join(plain_output(text).split())[:most]
 
 
 def _usage(reader: Reader, ledger: Ledger) -> Usage:

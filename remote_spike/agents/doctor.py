@@ -64,7 +64,7 @@ def examine(
     if outcome.how == "timeout" and survey.STEP not in outcome.steps:
         return [_installation(outcome, books[0])]
     found = Survey(outcome, job.connection.hello)
-    usable = [book for book in books if not found.fault(book) and not found.root_fault(book)]
+    usable = [book for book in books if not found.obstacle(book)]
     chosen = books[0] if named else next(iter(usable), _ANY_AGENT)
     return [
         Check("python", "ok", one_line(str(job.connection.hello.get("python")))[:20]),

@@ -27,7 +27,6 @@ from remote_spike.transport.stream import Ask
 T = TypeVar("T")
 LOGS = "explorations"  # in the state directory
 RUNNING, DONE, DROPPED, FAILED, PENDING = "Running", "Done", "Dropped", "Failed", "Pending"
-_TIDYING_PATIENCE = 3.0
 
 
 class Board(Protocol):
@@ -171,15 +170,11 @@ class Crew:
         self.home.mark_disposable(job.id)
         # The host has answered before, so a link that is down now is worth waiting for, but only once.
         job.connection.reached, job.connection.patience = not self.trouble, self.terms.patience
-
-        def hurry() -> None:
-            job.connection.patience = _TIDYING_PATIENCE
-
         try:
-            self.on_stop(hurry)
+            self.on_stop(job.connection.wind_down)
             yield job
         finally:
-            hurry()
+            job.connection.wind_down()
             with contextlib.closing(job):
                 try:
                     if job.connection.reached:

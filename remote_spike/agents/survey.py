@@ -72,18 +72,21 @@ class Survey:
     def choose(self, books: Sequence[Playbook]) -> Playbook:
         """The first that can start. Otherwise raises what is wrong with the likeliest."""
         for book in books:
-            if not self.fault(book) and not self.root_fault(book):
+            if not self.obstacle(book):
                 return book
         for book in books if len(books) == 1 else filter(self.has, books):
-            if problem := self.fault(book) or self.root_fault(book):
+            if problem := self.obstacle(book):
                 raise problem
         raise none_found(books)
+
+    def obstacle(self, book: Playbook) -> SpikeError | None:
+        return self.fault(book) or self.root_fault(book)
 
     def fault(self, book: Playbook) -> SpikeError | None:
         about = self._about(book)
         if about.get("absent"):
             detail = f"{book.name} is not on the host's PATH, even in a login shell."
-            return SpikeError("agent_missing", detail, install_remedy(book))
+            return SpikeError("agent_missing", detail, _install_remedy(book))
         if about.get("exit") != 0:
             said = last_lines(plain_output(str(about.get("said", ""))), 6)
             detail = f"{book.name} is on the host, but `{book.probe}` failed.\n{said}".strip()
@@ -106,7 +109,7 @@ def none_found(books: Sequence[Playbook]) -> SpikeError:
     )
 
 
-def install_remedy(book: Playbook) -> str:
+def _install_remedy(book: Playbook) -> str:
     ours = f"Install it with `remote-spike doctor TARGET --agent {shlex.quote(book.name)} --install`."
     known = book.install.npm or book.install.pypi
     return f"{ours if known else 'Install it there.'} {book.install.hint}".strip()

@@ -94,7 +94,7 @@ class Connection:
     def receive(self, link: Link) -> Frame:
         self._check_wanted()
         frame = link.receive()
-        self.reached, self.hello = True, link.hello
+        self.hello = link.hello
         # A greeting alone is no recovery: the link may fall at the same request every time.
         if frame.head["op"] != "hello" and self._down_since is not None:
             self._down_since = None

@@ -108,8 +108,7 @@ class Job:
 
     def remove(self) -> None:
         """End whatever still runs, delete the workspace and trim the cache."""
-        head = {"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes}
-        self.ask(head)
+        self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
         files.remove(self._home.root / "disposable" / self.id)
 
     def collect_garbage(self, collected: Collection[str]) -> tuple[list[str], list[str], int]:

@@ -44,7 +44,6 @@ class _Exchange:
         self._sent = 0
         self._done = False
         self.request = bytearray()
-        self.meter: Meter | None = None
         self.started = self.abandoned = False
 
     def resume(self, link: Link, offset: int) -> None:
@@ -83,7 +82,7 @@ class Relay:
         self._ledger = Ledger(logs / LEDGER)
         self._name = os.urandom(8).hex()
         self._open: dict[str, _Exchange] = {}
-        self._metered: set[_Exchange] = set()
+        self._meters: set[Meter] = set()  # of the answers that are under way
         self._lock = threading.RLock()
         self._link: Link | None = None
         self._failures: list[float] = []
@@ -112,17 +111,14 @@ class Relay:
         if self._lacking:
             detail = f"The model's server wants a key, and {self._lacking} is not set here."
             raise NotCollected("no_key", detail, "Export it, and attach again.")
-        with self._lock:
-            self._ledger.refresh()
-            self._check_limit()
-            return self._ledger.halt is not None
+        return self._is_halted()
 
     def close(self) -> None:
         with self._lock:
             for exchange in self._open.values():
                 exchange.abandoned = True
-            for exchange in list(self._metered):
-                self._settle(exchange)
+            for meter in list(self._meters):
+                self._settle(meter)
 
     def _exchange(self, name: str) -> _Exchange:
         held = sum(len(exchange.request) for exchange in self._open.values())
@@ -146,7 +142,7 @@ class Relay:
         if not request or not provider:
             exchange.write(error_reply(403, "Only the provider's model routes are forwarded."))
             return
-        if self._is_spent():
+        if self._is_halted(wanted=1):
             exchange.write(error_reply(403, "This run has been stopped, or has used its tokens."))
             return
         generating = provider.generates(request.route)
@@ -182,8 +178,7 @@ class Relay:
         meter, error = Meter(len(exchange.request)), b""
         if generating and reply.status == 200:
             with self._lock:
-                exchange.meter = meter
-                self._metered.add(exchange)
+                self._meters.add(meter)
         try:
             exchange.write(reply.head())
             for piece in reply.pieces():
@@ -193,18 +188,18 @@ class Relay:
                 if exchange.abandoned:
                     return
         finally:
-            self._settle(exchange)
+            self._settle(meter)
             if generating and reply.status != 200:
                 detail = f"The model's server answered {reply.status}: {upstream.complaint(error)}"
                 self._note_failure(detail, _patience(reply.status, error))
         exchange.write(b"0\r\n\r\n")
 
-    def _settle(self, exchange: _Exchange) -> None:
+    def _settle(self, meter: Meter) -> None:
         with self._lock:
-            if exchange.meter and exchange in self._metered:
-                self._metered.remove(exchange)
-                exchange.meter.feed(b"")
-                self._ledger.add("answer", **exchange.meter.entry())
+            if meter in self._meters:
+                self._meters.remove(meter)
+                meter.feed(b"")
+                self._ledger.add("answer", **meter.entry())
                 self._check_limit()
 
     def _note_failure(self, detail: str, patience: float) -> None:
@@ -214,18 +209,18 @@ class Relay:
             self._failures.append(time.monotonic())
             lasted = self._failures[-1] - self._failures[0]
             persistent = len(self._failures) >= _FEWEST_FAILURES and lasted > patience
-            if (persistent or not patience) and not self._ledger.answered and not self._metered:
+            if (persistent or not patience) and not self._ledger.answered and not self._meters:
                 self._halt("agent_unavailable", detail)
 
-    def _is_spent(self) -> bool:
+    def _is_halted(self, wanted: int = 0) -> bool:
         with self._lock:
             self._ledger.refresh()
-            self._check_limit(wanted=1)
+            self._check_limit(wanted)
             return self._ledger.halt is not None
 
     def _check_limit(self, wanted: int = 0) -> None:
         limit = self._choice.max_tokens
-        total = self._ledger.total + sum(each.meter.total for each in self._metered if each.meter)
+        total = self._ledger.total + sum(meter.total for meter in self._meters)
         if limit is not None and total + wanted > limit:
             about = "about " if self._ledger.estimated else ""
             self._halt("token_limit", f"It used {about}{total:,} tokens, and --max-tokens is {limit:,}.")

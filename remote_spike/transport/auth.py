@@ -46,10 +46,9 @@ class _Agent(AgentSSH):
 class Login:
     """The `auth_strategy` of one connection."""
 
-    def __init__(self, settings: Settings, prompts: Prompts, *, can_hand_over: bool) -> None:
+    def __init__(self, settings: Settings, prompts: Prompts) -> None:
         self._settings = settings
         self._prompts = prompts
-        self._can_hand_over = can_hand_over
         preferred = settings.get("PreferredAuthentications", ",".join(_SWITCHES)).split(",")
         self._enabled = [name for name in preferred if name in _SWITCHES and settings.is_on(_SWITCHES[name])]
         self._offered = tuple(_SWITCHES)  # until the server says
@@ -68,7 +67,7 @@ class Login:
         except EOFError:
             if "authentication fail" not in self._server.goodbye.lower():
                 raise
-            if not self._keys_spent and self._can_hand_over:
+            if not self._keys_spent and self._settings.can_hand_over:
                 raise refusals.NeedsSsh("the host allows fewer attempts than there are keys") from None
             self._needs.append(one_line(self._server.goodbye))
         finally:
@@ -109,7 +108,7 @@ class Login:
 
     def _hand_over_if_ssh_has_more(self) -> None:
         self._only_ssh += [method for method in ("gssapi-with-mic", "hostbased") if self._can(method)]
-        if self._only_ssh and self._can_hand_over:
+        if self._only_ssh and self._settings.can_hand_over:
             raise refusals.NeedsSsh(f"it cannot use {self._only_ssh[0]}")
         self._needs += [f"only --transport openssh can use {what}" for what in self._only_ssh]
 

@@ -144,7 +144,6 @@ def _connection(wire: Wire, settings: Settings, known: KnownHosts, prompts: Prom
         _choose_algorithms(transport.get_security_options(), settings, known)
         return transport
 
-    can_hand_over = settings.ssh is not None and settings.route.transport is None
     connection = fabric.Connection(
         settings.host,
         user=settings.user,
@@ -157,7 +156,7 @@ def _connection(wire: Wire, settings: Settings, known: KnownHosts, prompts: Prom
     connection.connect_kwargs = {
         "sock": wire,
         "transport_factory": make_transport,
-        "auth_strategy": Login(settings, prompts, can_hand_over=can_hand_over),
+        "auth_strategy": Login(settings, prompts),
         "compress": settings.is_on("Compression"),
     }
     connection.client.set_missing_host_key_policy(_HostKeyPolicy(known, prompts))

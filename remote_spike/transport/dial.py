@@ -69,12 +69,11 @@ class Dialer:
     ) -> Stream:
         if self.transport == "fabric":
             known = KnownHosts(settings)
-            can_hand_over = self.route.transport is None and settings.ssh is not None
             try:
-                if not (can_hand_over and _suits_ssh(settings, known)):
+                if not (settings.can_hand_over and _suits_ssh(settings, known)):
                     return _open_fabric(settings, known, prompts, command, first, self.waiting)
             except NeedsSsh as reason:
-                if not can_hand_over:
+                if not settings.can_hand_over:
                     raise
                 log_swallowed(reason)
             log.info("using the system ssh; options set for it: %s", options.unhonoured(settings))

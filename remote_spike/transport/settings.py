@@ -48,6 +48,11 @@ class Settings:
         return self.get(key).lower() not in _OFF
 
     @property
+    def can_hand_over(self) -> bool:
+        """Whether the system ssh may take over where fabric cannot connect."""
+        return self.ssh is not None and self.route.transport is None
+
+    @property
     def user(self) -> str:
         return self.get("User")
 
