@@ -55,9 +55,8 @@ class Role:
     name: str
     prompt: str
     index: int = 1
-    writes: Sequence[str] | None = (
-        None  # its changes are listed; an agent that must be handed files gets these
-    )
+    # Unless None, its changes are listed. An agent that must be handed files gets these.
+    writes: Sequence[str] | None = None
     folders: Mapping[str, str] = field(default_factory=dict)  # variables that name a folder of the workspace
     files: Mapping[str, str] = field(default_factory=dict)  # variables that name a file with this text
 

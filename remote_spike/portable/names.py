@@ -27,9 +27,8 @@ class Names:
     tests: Sequence[str] = ()  # patterns for a file's whole name
     helpers: Sequence[str] = ()  # extensions with which a top-level `testutils` is test code
     specs: Sequence[str] = ()  # extensions with which a top-level `spec/` holds tests
-    compiled_in: Sequence[
-        str
-    ] = ()  # patterns for TEST_FOLDER/NAME, where the product needs the file to build
+    # Patterns for TEST_FOLDER/NAME, where the product needs the file to build.
+    compiled_in: Sequence[str] = ()
     fixtures: Sequence[str] = ()  # patterns for a file's whole name, in lower case
     fixture_folders: Sequence[str] = ()
     configuration: Sequence[str] = ()  # patterns for a name, or a folder and a name, in lower case

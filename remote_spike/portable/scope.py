@@ -17,8 +17,8 @@ _CLAIM_NAME = re.compile(r"(?:hypothesis|spike)(?:[-_. ]?v?\d+)?\.md|hypothesis-
 _CLAIM_BYTES = 2**20  # of a document, that are searched for a claim
 _CLAIM_KEY = re.compile(r"(?im)^[ \t>*_#-]*(?:claim|hypothesis)[*_ ]*:[*_ ]*(.*)")
 _FALSIFIER_KEY = re.compile(r"(?im)^[ \t>*_#-]*(?:falsify[ _-]cmd|falsifier)[*_ ]*:")
-# ELF, Mach-O, a universal binary or a Java class, and an archive.
 _COMPILED = ("o", "a", "class", "so", "dylib", "node")
+# ELF, Mach-O, a universal binary or a Java class, and an archive.
 _MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")
 
 
