@@ -141,7 +141,7 @@ class Agent:
 
     def output(self) -> AgentOutput:
         reader = self._reader() if self._book.output else None
-        return AgentOutput(STEP, reader, self._relay if self._choice.relay else None)
+        return AgentOutput(reader, self._relay if self._choice.relay else None)
 
     def account(
         self, outcome: Outcome, *, worked: bool, steps: Sequence[str] = (STEP,), step: str = STEP

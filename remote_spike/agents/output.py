@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from remote_spike.agents.account import STEP
 from remote_spike.host.events import Lines, Reader
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
@@ -21,8 +22,7 @@ _LINES_PER_EVENT = 4
 
 
 class AgentOutput(StageHooks):
-    def __init__(self, step: str, reader: Reader | None, relay: Callable[[Path], Relay] | None) -> None:
-        self._step = step
+    def __init__(self, reader: Reader | None, relay: Callable[[Path], Relay] | None) -> None:
         self._reader = reader
         self._lines = Lines()
         self._most_lines: int | None = _LINES_PER_EVENT
@@ -49,7 +49,7 @@ class AgentOutput(StageHooks):
             self._relay.take(frame)
 
     def narrate(self, step: str, data: bytes) -> bytes:
-        if steps.split(step)[0] != self._step or not self._reader or not data:
+        if steps.split(step)[0] != STEP or not self._reader or not data:
             return data
         shown = [text for line in self._lines.feed(data) for text in self._reader.read(line)]
         lines = [line for text in shown for line in text.strip("\n").split("\n")[: self._most_lines]]

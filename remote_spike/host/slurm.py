@@ -11,23 +11,14 @@ import time
 from typing import Any
 
 from remote_spike.host.layout import PROGRAM, JobFolder, Refusal
+from remote_spike.portable.text import words
 
 _ASK_SECONDS = 3.0
 _COMMAND_SECONDS = 25
 # What a login sets for Slurm's commands to find the cluster, and what would make them pass over our job.
 _LOGIN = ("SLURM_CONF", "SLURM_CONF_SERVER", "LD_LIBRARY_PATH")
 _FILTERS = ("SQUEUE_", "SCANCEL_", "SLURM_CLUSTERS")
-_OVER = (
-    "COMPLETED",
-    "CANCELLED",
-    "FAILED",
-    "TIMEOUT",
-    "NODE_FAIL",
-    "PREEMPTED",
-    "OUT_OF_MEMORY",
-    "BOOT_FAIL",
-    "DEADLINE",
-)
+_OVER = words("COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED OUT_OF_MEMORY BOOT_FAIL DEADLINE")
 
 
 def submit(job: JobFolder, stage: dict[str, Any], variables: dict[str, str]) -> None:

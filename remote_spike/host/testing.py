@@ -39,6 +39,7 @@ class Tests:
         if not ran:
             return None
         log, reports = self._job.path("logs", f"{step}.log"), {}
+        tail = b"".join(files.read(log, max(os.path.getsize(log) - _TAIL_BYTES, 0)))
         with contextlib.suppress(OSError, ValueError):
             reports = json.loads(b"".join(files.read(self._job.path("logs", f"{step}.reports"))))
         return read_result(
@@ -46,7 +47,7 @@ class Tests:
             command["text"],
             exit_code=ran[0]["exit"],
             hung=ran[0]["cut"] == "hang",
-            output=_text(b"".join(files.read(log, max(os.path.getsize(log) - _TAIL_BYTES, 0)))),
+            output=tail.decode("utf-8", "replace"),
             reports={name: text.encode("utf-8", "replace") for name, text in reports.items()},
         )
 
@@ -74,7 +75,7 @@ class Tests:
             self._readers,
             command["text"],
             exit_code=child.returncode,
-            output=_text(output),
+            output=output.decode("utf-8", "replace"),
             reports=gather(out, MAX_REPORT_BYTES),
             seconds=time.monotonic() - began,
             timed_out=cut == "timeout",
@@ -100,7 +101,3 @@ def _tail(child: subprocess.Popen[bytes], until: float, stall: Stall) -> tuple[b
         if has_exited or stall.reached(printed):
             return output, None if has_exited else "hang"
     return output, "timeout"
-
-
-def _text(output: bytes) -> str:
-    return output.decode("utf-8", "replace")

@@ -46,7 +46,7 @@ def leftovers(changes: Iterable[Change], rules: Rules, read: Read) -> list[Chang
     look_in(rules.claim)
     for entry in others:  # it grows
         if found and entry.size <= _LARGEST_READ:
-            look_in(_text(read(entry)))
+            look_in(read(entry).decode("utf-8", "replace"))
     return list(found.values())
 
 
@@ -74,7 +74,3 @@ def _looks_left_over(change: Change, rules: Rules, read: Read) -> bool:
         return False
     # A compiler may take every file of a folder, though nothing names it. Only a program stands alone.
     return extension(path) not in rules.compiled or bool(re.search(rb"\bmain\s*\(", read(entry)))
-
-
-def _text(content: bytes) -> str:
-    return content.decode("utf-8", "replace")

@@ -26,12 +26,12 @@ _LINE_NUMBER = re.compile(r" ?\(line (\d{1,9})\)")  # moves when the source abov
 def read(reports: Mapping[str, str], found: Findings) -> None:
     for name in in_order(reports, "cargo"):
         text = _COLOUR.sub("", reports[name])
-        if version := re.match(r"cargo ([\w.-]{1,30})", text):
-            found.runtimes["cargo"] = version[1]
         before, *targets = _TARGET.split(text, maxsplit=10_000)
-        if "\nerror: could not compile " in before:
-            found.add([Case(GROUP, "unloaded", before[before.find("\nerror") :])])
-        elif targets and not re.search(r"^running \d+ tests?$", text, re.MULTILINE):
+        if (
+            read_build(before, found)
+            and targets
+            and not re.search(r"^running \d+ tests?$", text, re.MULTILINE)
+        ):
             continue  # a harness of the project's own, which only has an exit code
         found.saw("cargo")
         outputs = targets[1::2]
@@ -40,6 +40,15 @@ def read(reports: Mapping[str, str], found: Findings) -> None:
             continue
         named = zip(_names(targets[::2]), outputs)
         found.add(case for name, output in named for case in _cases(f"{GROUP}::{name}", output))
+
+
+def read_build(text: str, found: Findings) -> bool:
+    """From what cargo prints before the first test. False if the build failed."""
+    if version := re.match(r"cargo ([\w.-]{1,30})", text):
+        found.runtimes["cargo"] = version[1]
+    if failed := "\nerror: could not compile " in text:
+        found.add([Case(GROUP, "unloaded", text[text.find("\nerror") :])])
+    return not failed
 
 
 def _names(headings: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from remote_spike.portable.results.cargo import GROUP
+from remote_spike.portable.results.cargo import GROUP, read_build
 from remote_spike.portable.results.findings import MAX_TESTS, Case, Findings, in_order
 from remote_spike.portable.text import plain_output
 
@@ -23,11 +23,8 @@ def read(reports: Mapping[str, str], found: Findings) -> None:
     for name in in_order(reports, "nextest"):
         found.saw("nextest")
         text = plain_output(reports[name])
-        if version := re.match(r"cargo ([\w.-]{1,30})", text):
-            found.runtimes["cargo"] = version[1]
         before, *parts = _STATUS.split(_SUMMARY.split(text, maxsplit=1)[0], maxsplit=4 * MAX_TESTS)
-        if "\nerror: could not compile " in before:
-            found.add([Case(GROUP, "unloaded", before[before.find("\nerror") :])])
+        read_build(before, found)
         found.add(_cases(parts, found))
 
 
