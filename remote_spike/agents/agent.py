@@ -92,6 +92,12 @@ class Agent:
             raise next(filter(None, obstacles))
         return [book for book, obstacle in zip(books, obstacles, strict=True) if not obstacle]
 
+    def own_programs(self) -> set[str]:
+        """Those for which no host tool may stand in."""
+        from remote_spike.agents.names import agent_programs  # loaded while `run` connects
+
+        return agent_programs([self._book] if self._choice.command else self.candidates())
+
     def stage(
         self,
         name: str,
@@ -135,7 +141,7 @@ class Agent:
 
     def output(self) -> AgentOutput:
         reader = self._reader() if self._book.output else None
-        return AgentOutput(STEP, reader, self._relay if self._choice.relay else None)
+        return AgentOutput(reader, self._relay if self._choice.relay else None)
 
     def account(
         self, outcome: Outcome, *, worked: bool, steps: Sequence[str] = (STEP,), step: str = STEP

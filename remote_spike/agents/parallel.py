@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
 
-from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
+from remote_spike.agents.job import agent_job
 from remote_spike.agents.replies import Failure, FinalFailure
 from remote_spike.agents.workspace import Stopped, Terms, Workspace
 from remote_spike.job.job import Job
@@ -27,7 +27,6 @@ from remote_spike.transport.stream import Ask
 T = TypeVar("T")
 LOGS = "explorations"  # in the state directory
 RUNNING, DONE, DROPPED, FAILED, PENDING = "Running", "Done", "Dropped", "Failed", "Pending"
-_TIDYING_PATIENCE = 3.0
 
 
 class Board(Protocol):
@@ -161,9 +160,8 @@ class Crew:
             action()
 
     def _job(self, name: str) -> Job:
-        job = Job(self.home, self._route, new_id(), self.logs / name, self._dialer, self._watcher)
-        job.connection.withheld = env.withheld(self._choice, self._route)
-        return job
+        logs = self.logs / name
+        return agent_job(self._choice, self.home, self._route, new_id(), logs, self._dialer, self._watcher)
 
     @contextlib.contextmanager
     def _opened(self, name: str) -> Iterator[Job]:
@@ -172,15 +170,11 @@ class Crew:
         self.home.mark_disposable(job.id)
         # The host has answered before, so a link that is down now is worth waiting for, but only once.
         job.connection.reached, job.connection.patience = not self.trouble, self.terms.patience
-
-        def hurry() -> None:
-            job.connection.patience = _TIDYING_PATIENCE
-
         try:
-            self.on_stop(hurry)
+            self.on_stop(job.connection.wind_down)
             yield job
         finally:
-            hurry()
+            job.connection.wind_down()
             with contextlib.closing(job):
                 try:
                     if job.connection.reached:

@@ -46,9 +46,18 @@ class StopPolicy:
 class Job:
     """Every method rides out a dropped link and resumes where it stopped. The host's logs land in `logs`."""
 
-    def __init__(self, home: Home, route: Route, job_id: str, logs: Path, dialer: Dialer, watcher: Watcher):
+    def __init__(
+        self,
+        home: Home,
+        route: Route,
+        job_id: str,
+        logs: Path,
+        dialer: Dialer,
+        watcher: Watcher,
+        withheld: Collection[str] = (),
+    ) -> None:
         self.id = job_id
-        self.connection = Connection(home, route, job_id, dialer, watcher)
+        self.connection = Connection(home, route, job_id, dialer, watcher, withheld)
         self._home = home
         self._logs = logs
         self._watcher = watcher
@@ -99,8 +108,7 @@ class Job:
 
     def remove(self) -> None:
         """End whatever still runs, delete the workspace and trim the cache."""
-        head = {"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes}
-        self.ask(head)
+        self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
         files.remove(self._home.root / "disposable" / self.id)
 
     def collect_garbage(self, collected: Collection[str]) -> tuple[list[str], list[str], int]:
