@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 from typing import BinaryIO, Iterable, Iterator, Mapping
 
 DISK_FULL = "\n[the disk was full as this step ended]\n"
@@ -70,20 +71,23 @@ class Redactor:
             for form in (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
             if form
         }
-        self._pairs = sorted(names.items(), key=lambda pair: -len(pair[0]))
+        self._names = names
+        self._any = re.compile(b"|".join(map(re.escape, sorted(names, key=len, reverse=True))))
         self._held = b""
 
     def whole(self, data: bytes) -> bytes:
-        for value, name in self._pairs:
-            data = data.replace(value, name)
-        return data
+        return self._any.sub(lambda found: self._names[found[0]], data) if self._names else data
 
     def feed(self, data: bytes) -> bytes:
-        """The next piece of a stream; an empty piece ends it."""
-        text = self.whole(self._held + data)
-        hold = max((_overlap(text, value) for value, _ in self._pairs), default=0) if data else 0
-        self._held = text[len(text) - hold :]
-        return text[: len(text) - hold]
+        """The next piece of a stream; an empty piece ends it. What may yet become a secret is held back."""
+        text = self._held + data
+        cut = len(text) - (max((_overlap(text, value) for value in self._names), default=0) if data else 0)
+        if cut < len(text):
+            cut = next(
+                (each.start() for each in self._any.finditer(text) if each.start() < cut < each.end()), cut
+            )
+        self._held = text[cut:]
+        return self.whole(text[:cut])
 
     def stream(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield from map(self.feed, pieces)

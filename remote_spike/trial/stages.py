@@ -10,8 +10,6 @@ from pathlib import Path
 
 from remote_spike.agents import prompts
 from remote_spike.agents.agent import Agent, Patience
-from remote_spike.agents.names import agent_programs
-from remote_spike.formats.playbook import Playbook
 from remote_spike.job import setup
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Snapshot, Stage, Step, Tree
@@ -34,8 +32,7 @@ def tree(record: Record, seal: Seal) -> Tree:
 def prepare(record: Record, plan: Plan, seal: Seal, agent: Agent) -> Stage:
     spike, limit = seal.spike, seal.spike.phase_limit
     steps: list[Step | Snapshot] = [*slurm.checks(plan, spike.max_seconds)]
-    books = [Playbook(plan.agent.command)] if plan.agent.command else agent.candidates()
-    steps += setup.steps(seal, spike.setup_cmd, limit, Path(record.directory), agent_programs(books))
+    steps += setup.steps(seal, spike.setup_cmd, limit, Path(record.directory), agent.own_programs())
     steps += [
         *agent.checks(),
         _falsifier("baseline", seal, limit, spike.patience),

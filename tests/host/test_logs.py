@@ -27,6 +27,11 @@ def test_a_secret_is_replaced_wherever_the_reads_fall(pieces):
     assert b"".join(Redactor({"KEY": "sk-12"}).stream(pieces)) == b"".join(pieces).replace(b"sk-12", b"[KEY]")
 
 
+def test_a_secret_that_starts_with_another_is_replaced_whole():
+    redactor = Redactor({"SHORT": "sk-12", "LONG": "sk-12345"})
+    assert b"".join(redactor.stream([b"a sk-12", b"345 sk-12", b" b"])) == b"a [LONG] [SHORT] b"
+
+
 @pytest.mark.parametrize("only_ascii", [True, False])
 def test_a_secret_is_replaced_in_a_line_of_json(only_ascii):
     secret = 'pä"ss\\word\nline two'

@@ -48,7 +48,7 @@ SendSecrets = Annotated[
 ]
 ShareSecrets = Annotated[
     list[str] | None,
-    Option("--send-secret", metavar="PATH", help="Let out a secret that the patch holds here. Repeatable."),
+    Option("--send-secret", metavar="PATH", help="Let out a secret that this file holds. Repeatable."),
 ]
 Keep = Annotated[bool, Option("--keep", help="Leave the workspace on the host, and print its path.")]
 Detach = Annotated[bool, Option("--detach", help="Exit once the clock runs; `attach` collects the verdict.")]
