@@ -45,6 +45,15 @@ class _Writer(logging.Handler):
         self._recent: deque[logging.LogRecord] = deque(maxlen=_MOST_WAITING)
         self._sent_secrets: set[str] = set()
 
+    def createLock(self) -> None:
+        """Before Python 3.13, a Ctrl-C can leave logging's own lock held, and other threads stuck on it."""
+        self.lock, self._turn = None, threading.RLock()
+
+    def handle(self, record: logging.LogRecord) -> bool:
+        with self._turn:
+            self.emit(record)
+        return True
+
     def emit(self, record: logging.LogRecord) -> None:
         self._recent.append(record)
         everyone = self.held.copy()

@@ -59,3 +59,28 @@ def test_a_bug_in_a_run_names_the_log_of_that_run_which_is_never_shared(cli, tmp
 def test_a_bug_outside_any_run_is_logged_in_the_state_directory(cli, tmp_path):
     code, path, _ = log_of_a_bug(cli, "formats.spike_file:parse", "check", make_spike(tmp_path / "spike"))
     assert (code, path) == (2, cli.state / "debug.log")
+
+
+INTERRUPTED = """
+import os, signal, threading
+from remote_spike.model.debug import log
+from remote_spike.trial import debug_log
+
+debug_log.start([])
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for number in range(3000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, (1 + number % 50) / 100_000)
+        while True:
+            log.info("busy")
+    except KeyboardInterrupt:
+        pass
+other = threading.Thread(target=log.info, args=["from another thread"], daemon=True)
+other.start()
+other.join(20)
+os._exit(other.is_alive())
+"""
+
+
+def test_an_interrupt_at_any_moment_leaves_other_threads_able_to_log():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED]).returncode == 0
