@@ -142,6 +142,7 @@ def main() -> None:
     app = build(arguments[0] if arguments else None)
     debug_log.start(arguments)
     gc.freeze()
+    gc.set_threshold(50_000)  # more is loaded later, and a seal is mostly small objects that stay
     gc.enable()
     sys.setswitchinterval(_SWITCH_SECONDS)
     atexit.register(gc.freeze)

@@ -105,7 +105,9 @@ class Link:
             return LinkDown("The connection was cut.")
         said = last_lines(plain_output(errors or self._noise or b""), 6)
         if self._noise is None:
-            return SpikeError("host_error", f"The host program failed:\n{said}")
+            return SpikeError(
+                "host_error", f"The host program failed:\n{said}", "If it fails again, report this."
+            )
         return SpikeError(
             "no_python",
             f"The host did not start python3 (exit {status}){f': {said}' if said else '.'}",
