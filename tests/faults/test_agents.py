@@ -116,4 +116,5 @@ def test_an_agent_that_takes_its_supervisors_place_buys_no_time(rig):
     (rig.server.home / "hold-agent").touch()
     detached = rig.start("--detach", agent=f"{AGENT.partition('; sh pause')[0]}; {usurp}", hold="agent")
     rig.cli.finish(detached)
-    rig.check(rig("cancel"), "kill", ["cancelled"])
+    result = rig("cancel")  # the reaper may have ended it first
+    rig.check(result, "kill", ["cancelled", *["host_lost"] * ("host_lost" in result.codes)])

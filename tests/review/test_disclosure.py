@@ -157,7 +157,7 @@ def test_a_token_in_a_bulk_file_stays_home_though_the_patch_holds_that_as_binary
     agent = f"{HONEST}; seq 700000 > app/table.csv; echo ghp_{'a1B2' * 9} >> app/table.csv"
     run = cli.run("local", make_spike(tmp_path / "spike", allowed_paths=None), agent).json["run"]
     assert "GIT binary patch" in cli("diff", run).out
-    assert cli("bundle", run, "--json", cwd=tmp_path).error == "secret_in_patch"
+    assert cli("bundle", run, "-o", tmp_path / "fix.zip", "--json").error == "secret_in_patch"
 
 
 @pytest.mark.slow

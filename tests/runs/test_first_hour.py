@@ -1,7 +1,5 @@
 """What a new user types, and what a very large patch or suite does."""
 
-import json
-import os
 import sys
 
 import pytest
@@ -9,6 +7,10 @@ import pytest
 from tests.support.cli import HONEST, make_spike, write_files
 
 slow = pytest.mark.slow
+# A small parent of its own, since a process's peak starts from its parent's.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"""
 
 
 @slow
@@ -88,9 +90,9 @@ def test_a_patch_of_two_million_lines_is_never_held_whole_and_its_token_is_found
     token = "ghp_" + "a1B2" * 9
     agent = f"{HONEST}; mkdir data; seq 2000000 | split -l 100000 - data/part; echo {token} >> data/partat"
     spike = make_spike(tmp_path / "spike", allowed_paths=None)
-    process = cli.start("run", "local", spike, "--agent-cmd", agent, "--json")
-    verdict = json.load(process.stdout)
-    assert os.wait4(process.pid, 0)[2].ru_maxrss < 150 * 1024 ** (2 if sys.platform == "darwin" else 1)
+    result = cli.run("local", spike, agent, prefix=[sys.executable, "-c", PEAK])
+    verdict, peak = result.json, int(result.err.split()[-1])
+    assert peak < 150 * 1024 ** (2 if sys.platform == "darwin" else 1)
     assert (verdict["verdict"], verdict["lines_added"]) == ("ship", 2_000_002)
     assert [(each["path"], each["line"]) for each in verdict["warnings"]] == [("data/partat", 100_001)]
 
