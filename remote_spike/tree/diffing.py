@@ -23,7 +23,6 @@ _BULK_BYTES = 4 * MB
 def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
     """One FileDiff a change, in the order given. What git cannot hold, such as a socket, counts as absent."""
     real = [change for change in changes if _stored(change.before) != _stored(change.after)]
-    real.sort(key=lambda change: os.fsencode(change.path))  # git's order
     patches: dict[str, Section] = {}
     as_text: dict[str, Iterable[bytes]] = {}
     if real:
@@ -31,7 +30,7 @@ def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
             # Through fast-import, no name ever meets this machine's file system.
             stream.writelines(_commits(real, read))
             stream.seek(0)
-            git.run(*_settings(*_IMPORT), "fast-import", stdin=stream)
+            git.run("fast-import", settings=_IMPORT, stdin=stream)
             patches = _patches(git, real)
             binary = [c for c in real if c.path in patches and _BINARY in patches[c.path].head]
             # A new file is written as binary also where its folder has the name of a deleted bulk file.
@@ -72,10 +71,6 @@ def joined(diffs: Iterable[FileDiff]) -> Iterator[bytes]:
     return (piece for each in diffs for piece in each.pieces)
 
 
-def _settings(*settings: str) -> list[str]:
-    return [word for setting in settings for word in ("-c", setting)]
-
-
 def _stored(entry: Entry | None) -> Entry | None:
     return entry if entry and entry.kind in _MODES else None
 
@@ -95,9 +90,7 @@ def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
 
 
 def _sections(git: Git, *options: str) -> dict[str, Section]:
-    settings = _settings(*_SMALL_WINDOWS)
+    words = ("diff-tree", "-r", "-p", "--no-renames", "before", "after", *options)
     with tempfile.TemporaryFile() as output:
-        git.run(
-            *settings, "diff-tree", "-r", "-p", "--no-renames", "before", "after", *options, stdout=output
-        )
+        git.run(*words, settings=_SMALL_WINDOWS, stdout=output)
         return {section.path: section for section in sections(Text(output))}

@@ -42,6 +42,7 @@ class Git:
     def run(
         self,
         *args: str,
+        settings: Iterable[str] = (),
         stdin: bytes | IO[bytes] = b"",
         stdout: IO[bytes] | None = None,
         ok: Container[int] = (0,),
@@ -50,7 +51,7 @@ class Git:
         command = ["git"]
         if self.git_dir:
             command += [f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree or self.cwd}"]
-        for setting in _SETTINGS if self.user_config else _SETTINGS + _NEUTRAL_SETTINGS:
+        for setting in (*_SETTINGS, *(() if self.user_config else _NEUTRAL_SETTINGS), *settings):
             command += ["-c", setting]
         try:
             done = subprocess.run(
