@@ -111,10 +111,11 @@ def test_a_runaway_nest_of_folders_is_set_aside_and_removed(rig, depth):
 
 @slow
 def test_an_agent_that_takes_its_supervisors_place_buys_no_time(rig):
-    parents = "$PPID $(cut -d' ' -f4 /proc/$PPID/stat)"
+    guardian = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    reaper = f'$(grep -ls "^PPid:.{guardian}$" /proc/[0-9]*/status | grep -v /$PPID/ | cut -d/ -f3)'
+    parents = f"{reaper} {guardian} $PPID"
     usurp = f'flock "$SPIKE_SCRATCH/../stages/work" sh pause.sh agent & sleep 0.5; kill -9 {parents}; wait'
     (rig.server.home / "hold-agent").touch()
     detached = rig.start("--detach", agent=f"{AGENT.partition('; sh pause')[0]}; {usurp}", hold="agent")
     rig.cli.finish(detached)
-    result = rig("cancel")  # the reaper may have ended it first
-    rig.check(result, "kill", ["cancelled", *["host_lost"] * ("host_lost" in result.codes)])
+    rig.check(rig("cancel"), "kill", ["cancelled"])
