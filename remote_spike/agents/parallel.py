@@ -20,6 +20,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.store.home import Home
+from remote_spike.store.locks import lock
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
@@ -167,12 +168,12 @@ class Crew:
     def _opened(self, name: str) -> Iterator[Job]:
         (self.logs / name).mkdir(parents=True)
         job = self._job(name)
-        self.home.mark_disposable(job.id)
         # The host has answered before, so a link that is down now is worth waiting for, but only once.
         job.connection.reached, job.connection.patience = not self.trouble, self.terms.patience
         try:
             self.on_stop(job.connection.wind_down)
-            yield job
+            with lock(self.home.folder("disposable") / job.id):  # so that gc leaves it while the link is down
+                yield job
         finally:
             job.connection.wind_down()
             with contextlib.closing(job):

@@ -202,7 +202,11 @@ class _Replayer:
             if c.path not in judged
         ]
         strict = any(gate.name == "strict" and gate.state == "held" for gate in self._bundle.verdict.gates)
-        return Facts((*sifted.problems, *smuggled), collected=True, changes_read=True, strict=strict), reading
+        accept_red = self._request.accept_red or self._was_accepted
+        reasons = (*sifted.problems, *smuggled)
+        return Facts(
+            reasons, collected=True, changes_read=True, strict=strict, accept_red=accept_red
+        ), reading
 
     def _baseline(self, seal: Seal, session: Session, box: Sandbox) -> Baseline:
         watcher = self._watcher
@@ -211,10 +215,7 @@ class _Replayer:
             watcher.say(f"About to run {where}: {one_line(masked_command(command))}")
         watcher.begin("baseline")
         baseline = session.baseline()
-        directory, accept_red = self._request.directory, self._request.accept_red or self._was_accepted
-        if problem := preparing.baseline_problem(
-            baseline, seal, directory, self._home.read, accept_red=accept_red
-        ):
+        if problem := session.problem(baseline, accept_red=self._request.accept_red or self._was_accepted):
             if problem.code == "baseline_green":
                 _refuse(problem.code, ["The falsifier already passes without the patch."])
             raise problem

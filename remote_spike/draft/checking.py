@@ -20,7 +20,6 @@ from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.tree.choose import choose
 from remote_spike.trial import proposing
-from remote_spike.trial.preparing import baseline_problem
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,15 @@ class Checker:
         with self.home.scratch() as scratch:
             session = Session(self.home, seal, self.directory, self.sandbox, scratch, self.logs, no_tcp=True)
             baseline = session.baseline()
-            if problem := self._problem(Baseline(baseline.falsifier), seal):
+            if problem := session.problem(Baseline(baseline.falsifier), accept_red=False):
                 raise Failure(problem.detail)
             old = {change.path: change.before for change in draft.tests}
             without = session.falsify("without", filter(None, (old.get(e.path, e) for e in seal.files)))
             if not _is_its_doing(baseline.falsifier, without, old.keys() & session.witnesses.commands.named):
                 raise Failure("the command fails without the drafted test too", baseline.falsifier.output)
-        if problem := self._problem(baseline, seal):
+        if problem := session.problem(baseline, accept_red=False):
             return self.check(without_held_out(draft, problem.detail.partition("\n")[0]))
         return Checked(draft, text, notes, baseline.falsifier)
-
-    def _problem(self, baseline: Baseline, seal: Seal) -> SpikeError | None:
-        return baseline_problem(baseline, seal, self.directory, self.home.read, accept_red=False)
 
     def _sealed(self, draft: Draft) -> tuple[str, list[str], Seal]:
         """As `init` would write it, and as a run would then seal it."""

@@ -124,6 +124,7 @@ class Runtime:
     roots: Sequence[str] = ()  # inherited too; these name a toolchain, which a sandbox then shows
     search_paths: Sequence[str] = ()  # inherited too; each is a list of folders
     under_home: Sequence[str] = ()  # where toolchains are usually installed
+    package_folders: Sequence[str] = ()  # wildcards: where in a toolchain or its `lib` packages are installed
     version_files: Sequence[str] = ()  # looked for in the folders above
     prefix_signs: Sequence[str] = ()  # beside a `bin`, these show that the whole folder is an installation
     needed: Callable[[Mapping[str, str]], Iterable[Path]] = lambda _: ()  # further paths, by the variables

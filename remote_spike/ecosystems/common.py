@@ -61,6 +61,7 @@ COMMON = Ecosystem(
             *(".asdf", ".sdkman/candidates", ".local/lib", ".m2/repository", ".nuget/packages"),
             *(".config/mise/config.toml", ".local/share/mise"),
         ),
+        package_folders=("conda-meta",),
         version_files=(".tool-versions",),
         prefix_signs=("conda-meta", "Cellar", "lib/modules"),
     ),

@@ -79,6 +79,7 @@ RUBY = Ecosystem(
         conda=(Package("ruby", probe="command -v bundle && ruby --version"),),
         roots=("GEM_HOME",),
         search_paths=("GEM_PATH",),
+        package_folders=("gems", "*/gems", "ruby/gems/*/gems", "versions/*/lib/ruby/gems/*/gems"),
         under_home=(
             ".rbenv",
             ".rvm",

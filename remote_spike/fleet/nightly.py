@@ -31,6 +31,7 @@ _TIME_TO_RESUME = timedelta(days=1)
 _NOT_RETRIED = {
     **dict.fromkeys(LUCK_CODES, "another try would only be a try for luck"),
     "seal_damaged": "its seal cannot be used again",
+    "surroundings_changed": "its falsifier is no longer red at home",
 }
 
 

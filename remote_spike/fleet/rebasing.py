@@ -45,6 +45,7 @@ def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal,
     return seal, replace(
         evidence,
         changes=sifted.changes,
+        late=(),
         set_aside=(*evidence.set_aside, *sifted.set_aside, *outdated),
         # A rule that the work broke stays broken, even if today's tree has come to look the same.
         problems=(*evidence.problems, *sifted.problems, *reading.reasons),

@@ -151,8 +151,11 @@ def _mended(earlier: Run, evidence: Evidence, watcher: Watcher) -> tuple[Seal, E
         spike=replace(seal.spike, **{key: getattr(today.spike, key) for key in _MAY_DIFFER}),
         files=tuple(entry if each.path == name else each for each in seal.files),
     )
-    changes = tuple(replace(change, before=seal.by_path.get(change.path)) for change in evidence.changes)
-    return seal, replace(evidence, changes=changes)
+    changes, late = (
+        tuple(replace(change, before=seal.by_path.get(change.path)) for change in work)
+        for work in (evidence.changes, evidence.late)
+    )
+    return seal, replace(evidence, changes=changes, late=late)
 
 
 def _draft(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Run:

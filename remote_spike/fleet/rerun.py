@@ -16,6 +16,8 @@ from remote_spike.portable.text import one_line, some
 from remote_spike.store.run import EVIDENCE, FREED, SHELL_OPENED, Run, new_id
 from remote_spike.trial import by_hand, sealing
 from remote_spike.trial.briefing import MOST_CHARACTERS
+from remote_spike.trial.delivery import check_evidence_path
+from remote_spike.trial.verdict import sort_changes
 
 _MOST_REASONS = 20
 _NEVER_TOLD = frozenset({"holdout_failed", "seal_damaged"})
@@ -59,8 +61,14 @@ def following(earlier: Run, hints: Sequence[str] = (), *, continued: bool = Fals
 def _patch_to_continue(earlier: Run) -> tuple[Change, ...]:
     """The patch, less each file that a reason names: starting with one would only be killed again."""
     verdict, evidence = earlier.verdict(), earlier.get(EVIDENCE)
-    paths = set(verdict.changed) - {reason.path for reason in verdict.reasons}
-    changes = tuple(change for change in (evidence.changes if evidence else ()) if change.path in paths)
+    paths, work = (
+        set(verdict.changed) - {reason.path for reason in verdict.reasons},
+        evidence and evidence.changes,
+    )
+    if evidence and evidence.late and verdict.verdict != "ship":
+        reading, work = sort_changes(earlier, evidence.late, earlier.home)[0], evidence.late
+        paths = {change.path for change in reading.sorted.patch} - {reason.path for reason in reading.reasons}
+    changes = tuple(change for change in work or () if change.path in paths)
     if not changes:
         source = earlier.record.follow_up.continued_from
         remedy = f"Continue the run before it: remote-spike rerun {source} --continue"
@@ -80,6 +88,7 @@ def open_rerun(
     check_plan(plan, rules)
     with earlier.home.holding_content():
         check_repeatable(earlier)
+        check_evidence_path(Path(earlier.record.directory), earlier.seal.spike.evidence_path)
         run = sealing.open_run(
             earlier.home,
             new_id(),

@@ -79,24 +79,46 @@ def others(directory: Path, own: str | None, limit: int) -> dict[str, Spike | No
     if own and is_named(own):
         found |= {name: _read(directory, name, limit) for name in at_top(directory)}
     found.pop(own or "", None)
-    for name, read in found.items():
-        if isinstance(read, SpikeError) and _HOLDOUT_KEY.search(_text(directory / name, limit)):
-            detail = f"Another spike here may hold tests out, and there is no telling which. {read.detail}"
-            raise SpikeError(read.code, detail, read.remedy)
-    return {name: read if isinstance(read, Spike) else None for name, read in found.items()}
+    return _readable(directory, found, limit)
 
 
-def _nearest(start: Path, limit: int) -> Path:
-    """The search ends at the top of a repository, and never reaches the home directory."""
+def all_in(directory: Path, limit: int) -> dict[str, Spike | None]:
+    """Every spike of a tree, as `others` gives them."""
+    top = {name: _read(directory, name, limit) for name in at_top(directory)}
+    return _readable(directory, top | dict(_named(directory, limit)), limit)
+
+
+def tree_of_file(path: str) -> str | None:
+    """The folder of which a file with this relative path would be a spike, going by its name."""
+    if path[-3:].lower() != ".md":
+        return None
+    *folders, name = path.split("/")
+    if name.lower() in spike_file.NAMES:
+        return "/".join(folders)
+    return "/".join(folders[:-1]) if is_named("/".join([*folders[-1:], name])) else None
+
+
+def upwards(start: Path) -> Iterator[Path]:
+    """A folder and those above it, up to the top of a repository, and never the home directory."""
     home = Path(os.path.expanduser("~"))
     for folder in (start, *start.parents):
         if home.is_relative_to(folder):
             break
-        if at_top(folder) or any(_named(folder, limit)):
-            return folder
+        yield folder
         if os.path.lexists(folder / ".git"):
             break
-    return start
+
+
+def _readable(directory: Path, found: dict[str, Spike | SpikeError], limit: int) -> dict[str, Spike | None]:
+    for name, read in found.items():
+        if isinstance(read, SpikeError) and _HOLDOUT_KEY.search(_text(directory / name, limit)):
+            detail = f"Another spike, in {directory}, may hold tests out, and there is no telling which."
+            raise SpikeError(read.code, f"{detail} {read.detail}", read.remedy)
+    return {name: read if isinstance(read, Spike) else None for name, read in found.items()}
+
+
+def _nearest(start: Path, limit: int) -> Path:
+    return next((folder for folder in upwards(start) if at_top(folder) or any(_named(folder, limit))), start)
 
 
 def _of_file(path: Path) -> Place:

@@ -13,7 +13,7 @@ import signal
 import sys
 from typing import Any, Sequence
 
-from remote_spike.host import feedback, processes
+from remote_spike.host import feedback, processes, snapshot
 from remote_spike.host.events import GIVE_UP, LIMITED, UNAVAILABLE
 from remote_spike.host.layout import CHECKING, PROMPT, JobFolder
 from remote_spike.host.neighbours import Neighbours
@@ -41,7 +41,9 @@ def main(plan: dict[str, Any]) -> int:
         if "SPIKE_NEXT_ROUND" in os.environ:
             _prepare_round(job, plan, check)
             return 0
-        problems = check.problems(check.workspace.changes(), None, alone=False)
+        changes = check.workspace.changes()
+        snapshot.drop_bytecode(check.workspace.root, (change.path for change in changes))
+        problems = check.problems(changes, None, alone=False)
         _say(feedback.report(problems, check.remarks))
         return 1 if problems else 0
 
@@ -51,7 +53,7 @@ def _prepare_round(job: JobFolder, plan: dict[str, Any], check: _Check) -> None:
     if any(os.path.exists(job.path("out", "agent", name)) for name in (GIVE_UP, UNAVAILABLE, LIMITED)):
         _say("No further round: the agent gave up, or cannot reach its model.")
         return
-    check.tidy(check.workspace.listed(os.environ["SPIKE_RESULT_STEP"]), alone=True)
+    check.tidy(check.workspace.listed(os.environ["SPIKE_RESULT_STEP"]))
     changes = check.workspace.changes()
     state = {change.path: list(change.after or ()) for change in changes}
     if state == job.load_or(_LAST_ROUND, plan["start"]):
@@ -82,25 +84,33 @@ class _Check:
         found = workspace.sort(changes)
         problems = feedback.breaches(found.breaches, changes, has_git=os.path.exists(f"{self._job.top}/.git"))
         rewritten = [change for change in found.stored if self._loses_lines(change)]
-        if workspace.outdate_caches(changes) or rewritten:
-            falsifier = None
-        try:
-            with contextlib.ExitStack() as stack:
-                place = self._enter(stack, rewritten)
-                falsifier = falsifier or self.tests.run(self._plan["falsifier"], place)
-                problems += self._red(falsifier) or self._regressions(changes, place)
-        finally:
-            self.tidy(changes, alone=alone)
-        return problems
+        # While the agent runs, only a copy keeps its edits apart from what the tests write. But services
+        # that are running may share files with the tests, and stay in the workspace.
+        apart = bool(rewritten) or not (alone or os.environ.get("SPIKE_SERVING"))
+        with contextlib.ExitStack() as stack:
+            place = self._enter(stack, rewritten) if apart else workspace.itself
+            if place.root == workspace.root:
+                stack.callback(self.tidy if alone else self._mention_writes, changes)
+            if rewritten or not falsifier:
+                falsifier = self.tests.run(self._plan["falsifier"], place)
+            return problems + (self._red(falsifier) or self._regressions(changes, place))
 
-    def tidy(self, before: Sequence[Change], *, alone: bool) -> None:
-        """What our run of the tests wrote must not be charged to the agent, nor its own edits be lost."""
-        workspace, known = self.workspace, {change.path for change in before}
-        for change in workspace.changes():
-            if change.path not in known and (alone or not workspace.rules.names.is_hand_written(change.path)):
-                with contextlib.suppress(OSError, Damaged):
-                    workspace.undo([change], workspace.root)
-                    self.remarks.append(f"The tests wrote to {one_line(change.path)}, and that was undone.")
+    def tidy(self, before: Sequence[Change]) -> None:
+        """Undo what our run of the tests wrote, lest it be charged to the agent. No agent may be running."""
+        for change in self._since(before):
+            with contextlib.suppress(OSError, Damaged):
+                self.workspace.undo([change], self.workspace.root)
+                self.remarks.append(f"The tests wrote to {one_line(change.path)}, and that was undone.")
+
+    def _mention_writes(self, before: Sequence[Change]) -> None:
+        if paths := [one_line(change.path) for change in self._since(before)]:
+            self.remarks.append(
+                f"Written while the tests ran: {some(paths, 20)}. Undo any that is not your work."
+            )
+
+    def _since(self, before: Sequence[Change]) -> list[Change]:
+        known = {change.path for change in before}
+        return [change for change in self.workspace.changes() if change.path not in known]
 
     def _loses_lines(self, change: Change) -> bool:
         read = self.workspace.read
@@ -110,14 +120,14 @@ class _Check:
         )
 
     def _enter(self, stack: contextlib.ExitStack, rewritten: list[Change]) -> Place:
-        """Where the tests are as they were sealed, since those decide."""
+        """A copy with the tests as they were sealed, since those decide. Failing that, the workspace."""
         if rewritten:
             paths = some([one_line(change.path) for change in rewritten])
             self.remarks.append(f"Your changes to {paths} will be set aside: the tests decide as they were.")
         with contextlib.suppress(OSError, Damaged):
             return stack.enter_context(self.workspace.without(rewritten))
-        self.remarks.append("They could not be put back for this check, which ran yours.")
-        return stack.enter_context(self.workspace.without([]))
+        self.remarks += ["They could not be put back for this check, which ran yours."] * bool(rewritten)
+        return self.workspace.itself
 
     def _regressions(self, changes: list[Change], place: Place) -> list[str]:
         if not self._plan["suite"]:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from typing import Any, Iterable
 
 from remote_spike.host import transfer
 from remote_spike.host.frames import Frame
-from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.layout import SEALED, JobFolder, Refusal, turn
 from remote_spike.host.objects import Damaged
 from remote_spike.portable import files
+
+# Some tools know a file by its size and its second, so no edit may fall in the second that it was placed in.
+# And git reads any file that is as young as its index, whatever it is asked.
+_AGE_NS = 2 * 10**9
 
 
 class Checkout:
@@ -25,6 +30,8 @@ class Checkout:
         self.needed = bytearray(len(manifest))
         files.remove(self._workspace)
         os.makedirs(self._workspace)
+        with turn(f"{job.root}/cache.lock"):  # whoever trims the cache after this spares them
+            job.save(SEALED, [row[3] for row in manifest])
         for number, row in enumerate(manifest):
             if not self._from_cache(row):
                 self.needed[number] = row[3] not in self._waiting
@@ -66,7 +73,7 @@ class Checkout:
     def _place(self, row: Any, pieces: Iterable[bytes]) -> None:
         path, kind, _, digest = row
         try:
-            mark = files.place(f"{self._workspace}/{path}", kind, pieces)
+            mark = files.place(f"{self._workspace}/{path}", kind, pieces, time.time_ns() - _AGE_NS)
         except FileExistsError as error:
             raise Refusal(
                 "name_collision", f"The host's disk cannot tell {path} from another name."

@@ -34,7 +34,7 @@ def unpack(job: JobFolder, packed: Mapping[str, Any], content: BinaryIO, in_the_
     for path in in_the_way:
         files.remove(job.path(path))
     old, new = _mark(packed["job"]), _mark(job.id)
-    for path, mode, size, written, names_job in packed["rows"]:
+    for path, mode, size, _, names_job in packed["rows"]:
         place = f"{job.folder}/{path}"
         if stat.S_ISDIR(mode):
             os.makedirs(place, exist_ok=True)
@@ -43,10 +43,14 @@ def unpack(job: JobFolder, packed: Mapping[str, Any], content: BinaryIO, in_the_
         else:
             whole = size <= files.CHUNK_BYTES
             pieces = [content.read(size).replace(old, new)] if whole else _next(content, size)
-            files.write(place, pieces, stat.S_IMODE(mode) | stat.S_IWUSR, os.O_EXCL)
+            files.write(place, pieces, 0o600, os.O_EXCL)
             if names_job and not whole:
                 _replace_in(place, old, new)
-            os.utime(place, ns=(written, written))  # bytecode is checked against it
+    # Last, and from the inside out: a folder may be closed to writing, and each new file changes its date.
+    for path, mode, _, written, _ in reversed(packed["rows"]):
+        if not stat.S_ISLNK(mode):
+            os.chmod(f"{job.folder}/{path}", stat.S_IMODE(mode))
+            os.utime(f"{job.folder}/{path}", ns=(written, written))  # bytecode and make go by it
 
 
 def _mark(job: str) -> bytes:

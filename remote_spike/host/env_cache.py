@@ -17,14 +17,14 @@ import time
 from typing import Any, Collection, Dict, Iterable
 
 from remote_spike.host import env_archive, processes, reads, toolchains
-from remote_spike.host.layout import JobFolder
+from remote_spike.host.layout import COLD, WARM, JobFolder
 from remote_spike.host.objects import Damaged, key_of
 from remote_spike.portable import files
 from remote_spike.portable.names import Names
 
 Listing = Dict[str, os.stat_result]
 
-_FORMAT = 1
+_FORMAT = 2
 _FRESH_SECONDS = 7 * 24 * 3600  # then a version that nothing pins is looked up again
 _LARGEST_BYTES = 2**30
 _LARGEST_SCRIPT = 2**16
@@ -39,7 +39,7 @@ def main(plan: dict[str, Any]) -> int:
     processes.drop_pythons_name()
     cache = EnvCache(JobFolder.of_step(), plan)
     wanted = not _BEYOND.search(plan["command"])
-    if wanted and cache.restore():
+    if wanted and not os.environ.pop(COLD, None) and cache.restore():
         print("Nothing that set-up read has changed, so this is a copy of what it made last time.")
         return 0
     if wanted:
@@ -76,6 +76,8 @@ class EnvCache:
                     os.utime(path)
             except (OSError, ValueError, LookupError, TypeError, Damaged):
                 return False
+            files.write(os.path.join(os.environ["SPIKE_OUT"], WARM), [])
+            reads.redate(self.job, note["dates"])  # what was made from them must be the newer
             env_archive.unpack(self.job, note, content, note["replaced"])
         return True
 
@@ -83,7 +85,11 @@ class EnvCache:
         unread = reads.unread(self.job) if wanted else set()
         after = _listing(self.job)
         replaced = [path for path in before if not _same(before[path], after.get(path))]
-        made = {path: status for path, status in after.items() if not _same(status, before.get(path))}
+        made = {
+            path: status
+            for path, status in after.items()
+            if not _same(status, before.get(path)) or status.st_mode != before[path].st_mode
+        }
         for path, status in made.items():
             _unshare(self.job.path(path), status)
         if not wanted:
@@ -97,11 +103,13 @@ class EnvCache:
             os.path.realpath(self.job.path(p)) for p, status in made.items() if stat.S_ISLNK(status.st_mode)
         )
         with_tests = any(map(self._is_test, read))
+        workspace = os.path.relpath(self.job.workspace, self.job.folder)
         note = {
             **env_archive.pack(self.job, made),
             "made": time.time(),
             "replaced": replaced,
             "read": {path: self._index[path][:2] for path in read},
+            "dates": reads.dates(self.job, (p for p in read if f"{workspace}/{p}" not in made)),
             "with_tests": with_tests,
             "names": self._all_names(with_tests),
             "links": _signatures(p for p in links if not p.startswith(os.path.realpath(self.job.folder))),

@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import time
 from typing import Collection
 
-from remote_spike.host import leases, processes, slurm
-from remote_spike.host.layout import JobFolder, Refusal, locked
+from remote_spike.host import inventory, leases, processes, slurm
+from remote_spike.host.layout import SEALED, JobFolder, Refusal, locked, turn
 from remote_spike.portable import files
 
 # The root may be a folder that the user has other uses for, so only what bears our names is removed.
 _CACHED = re.compile(r"[0-9a-f]{64}|[0-9a-f]{16}\.draft")
 _HALF_REMOVED = re.compile(r"[0-9a-f]+(?:\.gone)+")
+_WRITING_SECONDS = 3600  # a younger draft may be a live job's
 
 
 def remove_job(job: JobFolder) -> None:
@@ -30,23 +32,41 @@ def remove_job(job: JobFolder) -> None:
 
 def trim_cache(root: str, limit: int) -> int:
     """Drop the content and idle toolchains used longest ago until `limit` holds. Returns the bytes freed."""
-    found: list[tuple[float, int, str | leases.Toolchain]] = []
-    with contextlib.suppress(OSError):
-        cached = files.walk(f"{root}/cache", lambda _: False)
-        found += [
-            (status.st_mtime, status.st_size, name) for name, status in cached if _CACHED.fullmatch(name)
-        ]
-    found += [(used, toolchain.size(), toolchain) for used, toolchain in leases.idle(root)]
-    total = left = sum(size for _, size, _ in found)
-    for _, size, each in sorted(found, key=lambda item: item[0]):
-        if limit and left <= limit:
-            break
-        if isinstance(each, str):
-            files.remove(f"{root}/cache/{each}")
-        else:
-            leases.remove_if_idle(root, each)
-        left -= size
+    if not os.path.isdir(root):
+        return 0
+    with turn(f"{root}/cache.lock"):
+        found: list[tuple[float, int, str | leases.Toolchain]] = []
+        with contextlib.suppress(OSError):
+            cached = files.walk(f"{root}/cache", lambda _: False)
+            found += [
+                (status.st_mtime, status.st_size, name) for name, status in cached if _CACHED.fullmatch(name)
+            ]
+        found += [(used, toolchain.size(), toolchain) for used, toolchain in leases.idle(root)]
+        total = left = sum(size for _, size, _ in found)
+        needed = _needed(root) if total > limit else set()
+        for used, size, each in sorted(found, key=lambda item: item[0]):
+            if limit and left <= limit:
+                break
+            if not isinstance(each, str):
+                leases.remove_if_idle(root, each)
+            elif each in needed or (
+                needed and each.endswith(".draft") and used > time.time() - _WRITING_SECONDS
+            ):
+                continue
+            else:
+                files.remove(f"{root}/cache/{each}")
+            left -= size
     return total - left
+
+
+def _needed(root: str) -> set[str]:
+    """The content of every job whose work has not ended: its check rebuilds the sealed tree from it."""
+    found: set[str] = set()
+    for job in inventory.folders(root):
+        with contextlib.suppress(OSError, Refusal, TypeError):  # it is no job, or has just gone
+            if inventory.state(job) != "ended":
+                found.update(job.load_or(SEALED, None) or (row[1] for row in job.load("index.json").values()))
+    return found
 
 
 def collect(root: str, owner: str, collected: Collection[str]) -> tuple[list[str], list[str], int]:
@@ -55,9 +75,8 @@ def collect(root: str, owner: str, collected: Collection[str]) -> tuple[list[str
     Returns the ids of the jobs that went, those of the owner's that stay, and the bytes freed.
     """
     removed, kept, freed = [], [], 0
-    for name in sorted(os.listdir(f"{root}/jobs")) if os.path.isdir(f"{root}/jobs") else ():
-        job = JobFolder(root, name)
-        if not _HALF_REMOVED.fullmatch(name):
+    for job in inventory.folders(root):
+        if not _HALF_REMOVED.fullmatch(name := job.id):
             if not _belongs_to(job, owner):
                 continue
             if name not in collected or _is_busy(job):

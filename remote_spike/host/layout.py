@@ -4,6 +4,7 @@ ROOT/cache/HASH            content that home has sent before
 ROOT/jobs/ID/job.json      format, owner and the workspace's name
              tree/NAME/    the workspace; for a subfolder of a repository, NAME has several parts
              private.json  the sent secrets, which enter no cache and no commit
+             sealed.json   the hashes of its files, which the cache keeps while the job may need them
              index.json    every file as it was placed; written last, so it marks a finished sync
              own-values.json  the sent files that came with a secret's value in them
              program.py    this package, for steps to run
@@ -20,7 +21,7 @@ import errno
 import fcntl
 import json
 import os
-from typing import Any
+from typing import Any, Iterator
 
 from remote_spike.host.objects import Objects
 from remote_spike.portable import files
@@ -29,6 +30,10 @@ FORMAT = 1
 PROGRAM = "program.py"
 PROMPT = "prompt.md"  # under aux/
 CHECKING = "checking"  # locked while a check runs
+SEALED = "sealed.json"
+PREPARING = ("prepare", "continue")  # the stages before a job's work
+WARM = "warm"  # the report of a set-up that was laid out from the cache
+COLD = "SPIKE_COLD"  # a variable that forbids that
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _BALLAST_BYTES = 2**18
 
@@ -171,6 +176,15 @@ class JobFolder:
 
     def drop_ballast(self) -> None:
         files.remove(self.path("ballast"))
+
+
+@contextlib.contextmanager
+def turn(path: str) -> Iterator[None]:
+    """Wait for this file's lock, and hold it meanwhile."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def parse_journal(text: bytes) -> list[dict[str, Any]]:

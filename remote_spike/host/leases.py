@@ -10,14 +10,13 @@ ROOT/toolchains/KEY-N/prefix/     the installation
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import itertools
 import json
 import os
 import re
 from typing import Iterator
 
-from remote_spike.host.layout import JobFolder
+from remote_spike.host.layout import JobFolder, turn
 from remote_spike.portable import files
 
 _NAME = re.compile(r"[0-9a-f]{16}-\d+")
@@ -70,7 +69,7 @@ class Toolchain:
 
 def lease(job: JobFolder, key: str) -> Toolchain:
     """It is this job's until the job is removed. It may be empty."""
-    with _turn(job.root):
+    with turn(f"{job.root}/toolchains/lock"):
         candidates = (Toolchain(job.root, f"{key}-{number}") for number in itertools.count())
         free = next(each for each in candidates if not each.is_lent())
         files.write(f"{free.folder}/job", [job.id.encode()])
@@ -87,15 +86,7 @@ def idle(root: str) -> Iterator[tuple[float, Toolchain]]:
 
 
 def remove_if_idle(root: str, toolchain: Toolchain) -> None:
-    with _turn(root):
+    with turn(f"{root}/toolchains/lock"):
         if not toolchain.is_lent():
             toolchain.empty()
             files.remove(toolchain.folder)
-
-
-@contextlib.contextmanager
-def _turn(root: str) -> Iterator[None]:
-    os.makedirs(f"{root}/toolchains", exist_ok=True)
-    with open(f"{root}/toolchains/lock", "ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

@@ -9,6 +9,8 @@ import re
 from typing import BinaryIO, Iterable, Iterator, Mapping
 
 DISK_FULL = "\n[the disk was full as this step ended]\n"
+WAITING = b"[waiting for the services' port, which another run has]\n"
+
 _COPY_BYTES = 2**20
 
 

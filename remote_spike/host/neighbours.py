@@ -41,8 +41,8 @@ class Neighbours:
         try:
             before = self._before(changes, suspects)
         except (OSError, Damaged):
-            remarks.append("Other tests fail, and there is no telling here whether they did before.")
-            return []
+            heading = "These fail, and there is no telling here whether they did before your changes"
+            return [feedback.failures(heading, sorted(suspects), after)]
         if not before:
             return []
         lost = [test for test in unmet(before, after, only_passed=True) if test not in self._already_red]

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import os
+from typing import Iterable, Mapping
 
 from remote_spike.host.layout import JobFolder
 from remote_spike.portable import files, repository
 
-# Git reads any file that is as young as its index, whatever it is asked.
-_AGE_NS = 2 * 10**9
-
 
 def watch(job: JobFolder) -> None:
-    """Mark every sent file as unread, and let git and the job's index know that they are unchanged."""
+    """Mark every sent file as unread."""
+    redate(job, dates(job, job.load("index.json")))
+
+
+def dates(job: JobFolder, paths: Iterable[str]) -> dict[str, int]:
+    """When each of these was written, if it is still a plain file."""
+    places = ((path, f"{root}/{path}") for root in [job.workspace] for path in paths)
+    return {
+        path: os.stat(at).st_mtime_ns for path, at in places if os.path.isfile(at) and not os.path.islink(at)
+    }
+
+
+def redate(job: JobFolder, written: Mapping[str, int]) -> None:
+    """Date sent files and mark them as unread. Git and the job's index learn that they are unchanged."""
     index, root = job.load("index.json"), job.workspace
-    plain = [path for path, row in index.items() if row[0] != "link"]
-    written = {path: os.stat(f"{root}/{path}").st_mtime_ns - _AGE_NS for path in plain}
 
     def mark() -> None:
         for path, when in written.items():
@@ -27,7 +36,7 @@ def watch(job: JobFolder) -> None:
         with contextlib.suppress(OSError):
             repository.run(f"{job.top}/.git", "update-index", "-q", "--refresh")
         mark()
-    for path in plain:
+    for path in written:
         index[path][2] = files.signature(os.stat(f"{root}/{path}"))
     files.settle(job.folder)
     job.save("index.json", index)

@@ -16,11 +16,12 @@ from remote_spike.host.checkout import Checkout
 from remote_spike.host.environment import Login, for_job
 from remote_spike.host.follow import Follower
 from remote_spike.host.frames import Frame
-from remote_spike.host.layout import NO_ROOM, JobFolder, Refusal
+from remote_spike.host.layout import NO_ROOM, PREPARING, JobFolder, Refusal
 from remote_spike.host.shell import Shell
 from remote_spike.host.tunnel import Tunnel
 from remote_spike.host.wire import Wire
 from remote_spike.portable import files
+from remote_spike.portable.ports import Turns
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.003, 0.25
 _MOST_ROWS_SHOWN = 20_000  # these fit one frame, and the likeliest come first
@@ -57,6 +58,7 @@ class Server:
         self._follower: Follower | None = None
         self._shell: Shell | None = None
         self._had_job = False
+        self._turns = Turns("host")
         self._handlers: dict[str, Callable[[Frame], None]] = {
             "beat": lambda _: None,
             "sync": self._sync,
@@ -135,7 +137,11 @@ class Server:
     def _start(self, frame: Frame) -> None:
         _return_memory()
         self._job.keep_program(self._sources)
-        supervisor.start(self._job, frame.head, self._login.environment if self._login else os.environ.copy)
+        base = self._login.environment if self._login else os.environ.copy
+        supervisor.start(self._job, frame.head, base, self._turns)
+        # A job keeps its turn from its baseline to its work, so that it never waits on the clock.
+        if frame.head["stage"]["name"] not in PREPARING:
+            self._turns.close()
         self._replier(frame)({"op": "started"})
 
     def _follow(self, frame: Frame) -> None:
@@ -166,6 +172,7 @@ class Server:
     def _remove(self, frame: Frame) -> None:
         self._follower, self._had_job = None, False
         gc.remove_job(self._job)
+        self._turns.close()
         gc.trim_cache(self._job.root, frame.head["cache_bytes"])
         self._replier(frame)({"op": "done"})
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import json
 import mmap
 import os
@@ -13,6 +14,7 @@ from typing import Any, Iterable
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.logs import Redactor
 from remote_spike.portable import files
+from remote_spike.portable.repository import is_worktree
 
 _OWN_VALUES = "own-values.json"
 _ROW_BYTES = 100
@@ -27,6 +29,7 @@ def take(job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> list[
     """
     index = job.load("index.json")
     rows, suspects = _walk(job, step, index)
+    drop_bytecode(job.workspace, suspects)
     # On a full disk the copies must leave room for the list, without which nothing can be fetched.
     draft = job.path("changes.draft")
     with contextlib.suppress(OSError):
@@ -42,6 +45,13 @@ def look(job: JobFolder, step: dict[str, Any], index: dict[str, Any]) -> list[tu
     """The rows that `take` would write, with nothing kept."""
     rows, suspects = _walk(job, step, index)
     return rows + _Reader(job, {**step, "keep_files": 0}, {}).rows(suspects, index)
+
+
+def drop_bytecode(root: str, edited: Iterable[str]) -> None:
+    """Python knows a source by its size and its second, so it misses an edit that follows a run closely."""
+    for folder, name in (os.path.split(path) for path in edited if path.endswith(".py")):
+        for stale in glob.glob(glob.escape(os.path.join(root, folder, "__pycache__", name[:-2])) + "*.pyc"):
+            files.remove(stale)
 
 
 def _walk(
@@ -89,6 +99,7 @@ def _is_output(root: str, folder: str, step: dict[str, Any]) -> bool:
     return (
         os.path.basename(folder) in (".git", *step.get("tool_folders", ()))
         or folder.count("/") >= _DEEPEST
+        or is_worktree(f"{root}/{folder}")
         or any(os.path.exists(f"{root}/{folder}/{sign}") for sign in step.get("tool_markers", ()))
     )
 

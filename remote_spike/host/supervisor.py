@@ -12,6 +12,8 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
+import math
 import os
 import signal
 import time
@@ -20,11 +22,13 @@ from typing import Any, Callable
 from remote_spike.host import environment, processes, reaper, snapshot, toolchains
 from remote_spike.host.command import Command
 from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.logs import WAITING
 from remote_spike.portable import files
 from remote_spike.portable.clock import steady
+from remote_spike.portable.ports import Turns
 
 
-def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]]) -> None:
+def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]], turns: Turns) -> None:
     """Start `request["stage"]` unless it was ever started. `env` and `secrets` stay in memory."""
     stage, received = request["stage"], steady()
     if not os.path.exists(job.path("index.json")):
@@ -47,14 +51,17 @@ def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, 
         with open(lock, "rb"):
             slurm.submit(job, stage, login)
         return
+    turns.open(stage["ports"])
     child = os.fork()
     if child:
         os.close(lock)
         os.waitpid(child, 0)
         return
     try:
-        _detach(lock)
-        guard(job, stage, Supervisor(job, stage, variables, request["env"], request["secrets"], received))
+        _detach([lock, *turns.locks.values()])
+        guard(
+            job, stage, Supervisor(job, stage, variables, request["env"], request["secrets"], received, turns)
+        )
     finally:
         os._exit(0)
 
@@ -66,10 +73,10 @@ def main(plan: dict[str, str]) -> None:
     os.mkdir(job.path(f"{name}.left-queue"))  # fails for a job that the cluster starts a second time
     stage = job.load(f"stages/{name}")
     variables = environment.for_job(job, stage, dict(os.environ))
-    guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady()))
+    guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady(), Turns("host")))
 
 
-def _detach(keep: int) -> None:
+def _detach(keep: list[int]) -> None:
     os.setsid()
     if os.fork():
         os._exit(0)
@@ -77,8 +84,8 @@ def _detach(keep: int) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for fd in (0, 1, 2):
         os.dup2(null, fd)
-    os.closerange(3, keep)
-    os.closerange(keep + 1, 1024)
+    for last, following in zip([2, *sorted(keep)], [*sorted(keep), 1024]):
+        os.closerange(last + 1, following)
 
 
 def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
@@ -111,12 +118,14 @@ class Supervisor:
         forwarded: dict[str, str],
         secrets: dict[str, str],
         received: float,
+        turns: Turns,
     ) -> None:
         self._job = job
         self._stage = stage
         self._name = stage["name"]
         self._variables = variables
         self._forwarded = forwarded
+        self._turns = turns
         self.secrets = secrets
         self._origin = received - stage["spent"]
 
@@ -126,7 +135,7 @@ class Supervisor:
         outcome = None
         try:
             for step in self._stage["steps"]:
-                if not _is_due(self._job, step) or (step["needs"] and outcome == "timeout"):
+                if not _is_due(self._job, step):
                     continue
                 if "command" not in step:
                     _snapshot(self._job, self._name, step, self.secrets)
@@ -140,16 +149,11 @@ class Supervisor:
         return float(steady() - self._origin)
 
     def _command(self, step: dict[str, Any]) -> str | None:
+        if step["serves"]:
+            self._wait_for_ports(step)
         began = self._elapsed()
         limit = self._stage["seconds"] - step["spare"] if step["seconds"] is None else began + step["seconds"]
-
-        def interrupted() -> str | None:
-            if self._elapsed() >= limit:
-                return "timeout"
-            if os.path.exists(self._job.path("stop")):
-                return "stopped"
-            return None if self._job.exists() else "wiped"
-
+        interrupted = functools.partial(self._interrupted, limit)
         why = interrupted()
         if why:
             return why
@@ -164,6 +168,25 @@ class Supervisor:
         seconds = self._elapsed() - began
         self._job.record(self._name, "ran", step=step["name"], at=began, seconds=seconds, exit=code, cut=why)
         return (None if why == "hang" else why) or ("failed" if code and step["required"] else None)
+
+    def _interrupted(self, limit: float) -> str | None:
+        if self._elapsed() >= limit:
+            return "timeout"
+        if os.path.exists(self._job.path("stop")):
+            return "stopped"
+        return None if self._job.exists() else "wiped"
+
+    def _wait_for_ports(self, step: dict[str, Any]) -> None:
+        """A step's own limit begins after the wait, and a stage's deadline does not."""
+        limit = self._stage["seconds"] - step["spare"] if step["seconds"] is None else math.inf
+        log = self._job.path("logs", f"{step['name']}.log")
+
+        def give_up() -> str | None:
+            with contextlib.suppress(OSError):
+                files.write(log, [WAITING], flags=os.O_EXCL)
+            return self._interrupted(limit)
+
+        self._turns.take(self._stage["ports"], give_up)
 
 
 def _is_due(job: JobFolder, step: dict[str, Any]) -> bool:

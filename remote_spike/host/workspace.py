@@ -7,7 +7,6 @@ import json
 import os
 import shutil
 import stat
-import time
 from typing import Any, Iterable, Iterator, Sequence
 
 from remote_spike.host import snapshot
@@ -21,7 +20,6 @@ from remote_spike.portable.patterns import Matcher
 from remote_spike.portable.rules import Rules
 
 _LARGEST_COPIED = 2**22  # a larger dependency or build product is shared with a copy
-_TIMES = "times.json"
 
 
 class Workspace:
@@ -65,32 +63,18 @@ class Workspace:
         for change in sorted(changes, key=lambda change: bool(change.before)):  # new files make room first
             path, before = f"{root}/{change.path}", change.before
             content = list(self._job.cache.read(before.digest)) if before else []
-            written = os.lstat(path).st_mtime if os.path.lexists(path) else 0
             files.remove(path)
             if before:
                 files.place(path, before.kind, content)
-                _date(path, max(time.time(), written + 1))
+            snapshot.drop_bytecode(root, [change.path])
 
-    def outdate_caches(self, changes: Iterable[Change]) -> bool:
-        """Compilers that go by size and whole seconds miss a quick edit. True if one had to be redated."""
-        known, redated = self._job.load_or(_TIMES, {}), False
-        for entry in (change.after for change in changes if change.after and change.after.digest):
-            path = f"{self.root}/{entry.path}"
-            digest, size, second = known.get(entry.path) or self._as_placed(entry.path)
-            with contextlib.suppress(OSError):
-                if digest != entry.digest and size == entry.size and int(os.lstat(path).st_mtime) <= second:
-                    _date(path, second + 1)
-                    redated = True
-                known[entry.path] = entry.digest, entry.size, int(os.lstat(path).st_mtime)
-        self._job.save(_TIMES, known)
-        return redated
+    @property
+    def itself(self) -> Place:
+        return Place(self._job, "tree")
 
     @contextlib.contextmanager
     def without(self, changes: Sequence[Change]) -> Iterator[Place]:
         """A copy with these changes undone: the agent may be at work in the original. Raises as `undo`."""
-        if not changes:
-            yield Place(self._job, "tree")
-            return
         place, folder = Place(self._job, "copy"), self._job.path("copy")
         try:
             files.remove(folder)
@@ -102,7 +86,7 @@ class Workspace:
 
     def _copy(self, place: Place) -> None:
         for folder, folders, names in os.walk(self._job.path("tree")):
-            os.makedirs(place.moved(folder))
+            os.makedirs(place.moved(folder), stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
             for path in (os.path.join(folder, name) for name in (*folders, *names)):
                 with contextlib.suppress(FileNotFoundError, PermissionError):
                     self._copy_file(path, place)
@@ -126,14 +110,10 @@ class Workspace:
         return sorted((each for each in found if each.before != each.after), key=lambda each: each.path)
 
     def _sealed(self, path: str) -> Entry | None:
-        digest, size, _ = self._as_placed(path)
-        return Entry(path, self._index[path][0], size, digest) if digest else None
-
-    def _as_placed(self, path: str) -> tuple[str, int, int]:
-        """A sent file's hash, size and second of writing."""
-        _, digest, signature = self._index.get(path, ("", "", "-1:0"))
-        size, nanoseconds = map(int, signature.split(":")[:2])
-        return digest, size, nanoseconds // 10**9
+        if path not in self._index:
+            return None
+        kind, digest, signature = self._index[path]
+        return Entry(path, kind, int(signature.partition(":")[0]), digest)
 
 
 class Place:
@@ -146,7 +126,3 @@ class Place:
     def moved(self, text: str) -> str:
         """An editable install or a build that led to the workspace then leads here."""
         return text.replace(self._old, self._new)
-
-
-def _date(path: str, seconds: float) -> None:
-    os.utime(path, (seconds, seconds), follow_symlinks=False)

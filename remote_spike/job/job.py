@@ -111,6 +111,12 @@ class Job:
         self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
         files.remove(self._home.root / "disposable" / self.id)
 
+    def start_over(self, stage: Stage) -> None:
+        """Remove the workspace and the logs of `stage`, so that both can be made afresh."""
+        self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
+        for name in stage.logs(self._home.limits):
+            files.remove(self._logs / name)
+
     def collect_garbage(self, collected: Collection[str]) -> tuple[list[str], list[str], int]:
         """Let the host remove these jobs and its cache: those that went, those that stay, the bytes freed."""
         match self.ask({"op": "gc", "collected": list(collected)}).head:

@@ -10,12 +10,15 @@ from remote_spike.ecosystems.conda import has_version
 from remote_spike.ecosystems.registry import DEPENDENCIES, ECOSYSTEMS, NAMES, RUNTIMES
 from remote_spike.ecosystems.setup import toolchain_remedy
 from remote_spike.formats import named_spikes, spike_file
+from remote_spike.host.layout import COLD, WARM
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Step, Tree
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.seal import Seal
-from remote_spike.portable.text import duration, last_lines, plain_output
+from remote_spike.portable import ports
+from remote_spike.portable.text import duration, last_lines, one_line, plain_output
+from remote_spike.replay import service_ports
 from remote_spike.replay.probe import in_shell
 
 _PACKAGES = [package for runtime in RUNTIMES for package in runtime.conda]
@@ -44,6 +47,8 @@ def steps(
     seconds: float,
     origin: Path | None = None,
     agents: Collection[str] = (),
+    *,
+    cold: bool = False,
 ) -> list[Step]:
     """`origin` is the user's directory, and `agents` are the programs that no tool may stand in for."""
     found = []
@@ -55,7 +60,11 @@ def steps(
         plan = {"tag": seal.repository.tag, "ignored": NAMES.tool_folders}
         found.append(Step("repository", programs.command("repository", plan), seconds=seconds))
     if setup_cmd:
-        found.append(Step("setup", _setup(seal, setup_cmd), seconds=seconds, required=True))
+        found.append(
+            Step(
+                "setup", _setup(seal, setup_cmd), {COLD: "1"} if cold else {}, seconds=seconds, required=True
+            )
+        )
     return found
 
 
@@ -73,6 +82,17 @@ def check(outcome: Outcome) -> None:
             missing = re.findall(r"([\w.-]+): (?:command )?not found", said)
             remedy = next(filter(None, map(toolchain_remedy, missing)), remedy)
             raise SpikeError("setup_failed", f"{what} {how} on the host.\n{said}".strip(), remedy)
+
+
+def was_warm(outcome: Outcome) -> bool:
+    """Whether a stored copy stood in for `setup_cmd`."""
+    return WARM in outcome.reports("setup")
+
+
+def check_ports(outcome: Outcome, step: str) -> None:
+    """Raise if this step found a port of its services in use."""
+    if port := outcome.reports(step).get(ports.REFUSED):
+        raise service_ports.refusal(one_line(port[:5]), "on the host")
 
 
 def _tools(seal: Seal, setup_cmd: str, origin: Path | None, agents: Collection[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from remote_spike.judge import sorting
 from remote_spike.model.limits import Limits
@@ -18,9 +19,8 @@ def split(
     changes: Sequence[Change], seal: Seal, left_by_setup: Mapping[str, Entry | None], droppings: Sequence[str]
 ) -> tuple[list[Change], list[SetAside]]:
     """Those that are charged to the work, and the caches, ignored files and litter."""
-    new = [c.path for c in changes if c.after and not c.before and c.after.kind != "cache"]
     return sorting.set_aside(
-        changes, seal, ignored=ignored(seal.ignore, new), prepared=left_by_setup, droppings=droppings
+        changes, seal, ignored=partial(ignored, seal.ignore), prepared=left_by_setup, droppings=droppings
     )
 
 

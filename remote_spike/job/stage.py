@@ -9,6 +9,7 @@ from typing import Any
 
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
+from remote_spike.job.programs import command
 from remote_spike.model.limits import MB, Limits
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry
@@ -40,6 +41,7 @@ class Step:
     out: str | None = None  # an earlier step, whose $SPIKE_OUT it gets, emptied
     needs: str | None = None  # it is skipped unless an earlier step has made this file
     spare: float = 0  # it is ended this long before the stage's deadline
+    serves: bool = False  # it starts services, so it waits until no other run has the stage's ports
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Snapshot:
 
     name: str
     keep: bool = True
-    needs: str | None = None  # as a step's, and then it is also skipped once time has run out
+    needs: str | None = None  # as a step's
 
 
 class StageHooks:
@@ -86,6 +88,7 @@ class Stage:
     forwarded: Mapping[str, str] = field(default_factory=dict)  # never written to the host's disk
     secrets: Mapping[str, str] = field(default_factory=dict)  # values to keep out of logs and changes
     slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
+    ports: Sequence[int] = ()  # those of the services that its steps start
     hooks: StageHooks = field(default_factory=StageHooks)
 
     @property
@@ -98,13 +101,16 @@ class Stage:
         steps = [on_wire(step, limits) for step in self.steps]
         programs = [f"{kind.names[0]}/{kind.programs}" for kind in DEPENDENCIES]  # first on the steps' PATH
         timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
+        variables = {name: value for each in RUNTIMES for name, value in each.on_host.items()}
+        variables["SPIKE_PORT_GUARD"] = command("port_guard", {"ports": self.ports}) if self.ports else ""
         return {
             "op": "start",
             "stage": {
                 "name": self.name,
                 "steps": steps,
                 "programs": programs,
-                "variables": {name: value for each in RUNTIMES for name, value in each.on_host.items()},
+                "variables": variables,
+                "ports": self.ports,
                 **timing,
             },
             "files": dict(self.files),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 MASK = "[secret]"
 SHORTEST = 8  # a shorter value turns up in other text by chance, so it is masked only where it was typed
@@ -73,6 +75,11 @@ _IN_COMMAND = (
     _URL_TOKEN,
     re.compile(f"(?P<value>{_ISSUED.pattern})"),
 )
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d+[A-Za-z]+\d)[A-Za-z\d]{16}")
+_ENCODED = re.compile(
+    r"""(?<![\w+/.-])(?P<name>(?:[\w.-]{1,80}["']? ?[:=] ?["']?)?)"""
+    r"""(?P<value>(?:[A-Za-z\d+/]{4}){3,}+(?:[A-Za-z\d+/]{2,3}={1,2})?)(?![\w+/=.:-])"""
+)
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?["']?[\w./:@-]+?["']?\s*(?:=|:\s|:(?=["']))\s*(.*)""")
 
 
@@ -120,6 +127,27 @@ def in_settings(text: str, *, personal: bool) -> Iterator[str]:
             personal and not re.fullmatch(r"[a-z]{1,12}", value)
         ):
             yield value
+
+
+def in_source(text: str) -> Iterator[str]:
+    """Keys and tokens in code or prose, where `token = oauth2_token` and `X_KEY = "user_v2"` are none."""
+    yield from key_material(text)
+    issued = set(issued_tokens(text))
+    for value in in_settings(text, personal=False):
+        is_literal = re.search(rf"""["'`= ]{re.escape(value)}["'`\n]""", text) and _RANDOM.search(value)
+        if value in issued or is_literal or f":{value}@" in text:
+            yield value
+
+
+def in_base64(text: str, find: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    """The encoded values that hold a private key, or what `find` finds beside their names once decoded."""
+    for match in _ENCODED.finditer(text):
+        with contextlib.suppress(ValueError):  # a digest, or a long word
+            plain = base64.b64decode(match["value"]).decode()
+            if "".join(plain.split()).isprintable() and (
+                holds_key(plain) or any(find(plain)) or any(find(match["name"] + plain.strip() + "\n"))
+            ):
+                yield match["value"]
 
 
 def in_secret_file(text: str) -> Iterator[str]:

@@ -28,6 +28,7 @@ class Facts:
     interrupted: str | None = None  # what kept the agent from finishing
     host_green: bool = False
     strict: bool = False
+    accept_red: bool = False
     baseline: Baseline | None = None
     replayed: Replayed | None = None
 
@@ -195,6 +196,8 @@ GATES = (
             "remote-spike diff {run}",
             "replay_limit": "Read the patch (remote-spike diff {run}). To judge it again with more room: "
             "remote-spike rejudge {run}",
+            "surroundings_changed": "If the bug is gone, nothing is left to do. If not, put back what the "
+            "tests borrow, then: remote-spike rejudge {run}",
             "flaky": "Make the falsifier deterministic before you trust any result of it.",
         },
     ),

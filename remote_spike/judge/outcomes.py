@@ -39,6 +39,14 @@ def steady_red(baseline: Baseline) -> Check:
     return NOT_RUN
 
 
+def no_longer_red(first: CommandResult, now: CommandResult, problem: str | None) -> tuple[Finding, ...]:
+    """`now` is the baseline in changed surroundings, and `problem` says why that is no fair red."""
+    if now.green or (first.red and set(first.red) <= set(passed(now))):
+        problem = "With no patch at all, what was red now passes."
+    what = "What the tests borrow, such as an environment or node_modules, has changed since the baseline."
+    return (Finding("surroundings_changed", f"{what} {problem}"),) if problem else ()
+
+
 def unreplayed(*, gave_up: str | None, host_green: bool, test_edits: bool) -> Check:
     """The agent gave up, or left no patch: the replay would be the baseline again."""
     if gave_up is not None:

@@ -110,6 +110,13 @@ def could_be_secret(path: str) -> bool:
     return extension(path) not in _NEVER_SECRETS
 
 
+def holds_token(path: str, text: str) -> bool:
+    """For a file of any kind that git does not track, and that nobody has therefore agreed to share."""
+    is_test = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path)
+    is_sample = is_test or _SAMPLES.search(path) or _HARMLESS_NAME.search(basename(path).lower())
+    return any(credentials.issued_tokens(text) if is_sample else credentials.in_source(text))
+
+
 def is_secret(path: str, size: int, read: Callable[[], bytes], *, committed: bool = False) -> bool:
     """`read` gives the start of the file. A copy is judged under its original's name too."""
     return any(
@@ -140,6 +147,13 @@ def _is_settings(path: str) -> bool:
 
 
 def _tokens(path: str, text: str, committed: bool) -> Iterator[str]:
+    """Files of settings also keep them in base64, as a Kubernetes secret does."""
+    yield from _plain_tokens(path, text, committed)
+    if _is_settings(path):
+        yield from credentials.in_base64(text, lambda plain: _plain_tokens(path, plain, committed))
+
+
+def _plain_tokens(path: str, text: str, committed: bool) -> Iterator[str]:
     """Test data and examples are full of made-up tokens, and tests fail without them."""
     if NAMES.is_fixture(path) or NAMES.test_folder(path):
         return iter(()) if committed else credentials.issued_tokens(text)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
@@ -14,13 +15,14 @@ from remote_spike.model.verdict import Finding
 from remote_spike.portable import scope
 from remote_spike.portable.aside import Aside
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read, SetAside
-from remote_spike.portable.paths import folded, parents
+from remote_spike.portable.paths import basename, folded, parents
 from remote_spike.portable.rules import PathRules
-from remote_spike.portable.scratch import refers_to
+from remote_spike.portable.scratch import refers_to, tool_folder
 from remote_spike.portable.text import one_line, plural
 from remote_spike.witnesses import inline, manifests
 from remote_spike.witnesses.discover import Witnesses, path_rules
 
+_FOR_AGENTS = re.compile(r"(?!HYPOTHESIS|SPIKE)[A-Z]+(?:\.local)?\.md|\.mcp\.json|\.\w+rules")
 _MOST_SEARCHED = 20_000  # sealed files, for the name of a leftover
 
 
@@ -28,12 +30,15 @@ def set_aside(
     changes: Sequence[Change],
     seal: Seal,
     *,
-    ignored: Collection[str],
+    ignored: Callable[[list[str]], set[str]],
     prepared: Mapping[str, Entry | None],
     droppings: Sequence[str],
 ) -> tuple[list[Change], list[SetAside]]:
+    """The changes that are charged to the agent, and the rest. `ignored` picks the paths that git ignores."""
     rules = PathRules(path_rules(seal), seal.by_path)
-    return Aside(rules, set(ignored), prepared, ignore_lines(droppings), _stays_home(seal)).split(changes)
+    found = ignored([c.path for c in changes if c.after and not c.before and c.after.kind != "cache"])
+    found |= ignored(sorted({near for path in found for near in rules.near(path)}))
+    return Aside(rules, found, prepared, ignore_lines(droppings), _stays_home(seal)).split(changes)
 
 
 def _stays_home(seal: Seal) -> Callable[[str], bool]:
@@ -68,6 +73,9 @@ def sort(changes: Sequence[Change], witnesses: Witnesses, read: Read, *, tidy: b
 
 
 def _may_refer(path: str) -> bool:
+    """Agents' instructions and their tools' hooks name the very notes and logs to be set aside."""
+    if tool_folder(path) or _FOR_AGENTS.fullmatch(basename(path)):
+        return False
     is_settings = "/" not in path and not path.endswith("ignore")
     return is_settings or NAMES.is_hand_written(path) or NAMES.is_configuration(path)
 

@@ -101,6 +101,7 @@ class Baseline:
     again: tuple[CommandResult, ...] = ()  # further runs of the falsifier, up to `repeats` in all
     naming: int = 1  # the version of the rules by which its tests got their ids
     built: tuple[str, ...] = ()  # what build_cmd and service_cmd make; a folder ends in /
+    surroundings: str = ""  # a fingerprint of what the tests borrowed, taken before they ran
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,7 @@ class Evidence:
 
     outcome: str = "finished"
     changes: tuple[Change, ...] = ()  # charged to the agent, and fetched
+    late: tuple[Change, ...] = ()  # as `changes`, but of a later round that the deadline cut off
     set_aside: tuple[SetAside, ...] = ()
     problems: tuple[Finding, ...] = ()
     notes: tuple[Finding, ...] = ()

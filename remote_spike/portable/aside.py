@@ -6,7 +6,7 @@ from typing import Callable, Container, Iterable, Mapping
 
 from remote_spike.portable.changes import Change, Entry, SetAside
 from remote_spike.portable.names import is_database, is_run_state
-from remote_spike.portable.paths import within
+from remote_spike.portable.paths import basename, extension, within
 from remote_spike.portable.patterns import Matcher
 from remote_spike.portable.rules import PathRules
 
@@ -18,9 +18,15 @@ def is_own_git(change: Change) -> bool:
     return change.before is None and change.path.rpartition("/")[2] == ".git"
 
 
+def _stem(path: str) -> str:
+    return basename(path).partition(".")[0]
+
+
 class Aside:
-    """`ignored` are the new paths that the sealed ignore rules match. `prepared` is what set-up and the
-    host's baseline left different from the seal, with None for a deleted file. Only home knows `stays_home`.
+    """`ignored` are the paths that the sealed ignore rules match, among the new ones and those near them.
+
+    `prepared` is what set-up and the host's baseline left different from the seal, with None for a deleted
+    file. Only home knows `stays_home`.
     """
 
     def __init__(
@@ -54,7 +60,7 @@ class Aside:
             return "the agent's own git data"
         if (change.after and change.after.kind == "cache") or self._names.is_tool_cache(path):
             return "a tool's cache"
-        if path in self._ignored:
+        if path in self._ignored and not self.belongs(path):
             return "ignored by the sealed rules"
         if self._prepared.get(path):
             return "made by set-up or the baseline"
@@ -67,6 +73,25 @@ class Aside:
                 return "a database that a run left"
         # One wording for every kind, so that it says nothing about what is held out.
         return "at a path that is not synced" if self._stays_home(path) else None
+
+    def belongs(self, path: str) -> bool:
+        """Whether a new file is the project's, though a rule ignores it.
+
+        That rule is too broad if it covers all the sealed files of this kind in the same folder, as a stock
+        `lib/` does in `web/lib/`.
+        """
+        rules, names = self._rules, self._names
+        if rules.allowed.names(path) and names.is_hand_written(path):
+            return True
+        is_output = is_run_state(path) or names.is_fixture(path) or names.test_folder(path)
+        if is_output or rules.forbidden.matches(path) or (rules.allowed and not rules.allowed.matches(path)):
+            return False
+        near = rules.near(path)
+        kin = [each for each in near if extension(each) == extension(path) != ""]
+        # A first `.tsx` beside `.ts` files is a module. `a.js` beside `a.ts` is what a compiler made of it.
+        if not kin and names.is_source(path) and _stem(path) not in map(_stem, near):
+            kin = list(filter(names.is_source, near))
+        return bool(kin) and all(each in self._ignored for each in kin)
 
     def _is_built_program(self, change: Change) -> bool:
         entry, folder = change.after, change.path.rpartition("/")[0]

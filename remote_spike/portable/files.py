@@ -77,13 +77,15 @@ def write_all(fd: int, data: bytes) -> None:
         data = data[os.write(fd, data) :]
 
 
-def place(path: str, kind: str, pieces: Iterable[bytes]) -> str:
-    """Create one file of a tree, and return its signature."""
+def place(path: str, kind: str, pieces: Iterable[bytes], written_ns: int | None = None) -> str:
+    """Create one file of a tree, dated `written_ns` if that is given, and return its signature."""
     if kind == "link":
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.symlink(b"".join(pieces), path)
     else:
         write(path, pieces, 0o777 if kind == "exec" else 0o666, os.O_EXCL)
+        if written_ns:
+            os.utime(path, ns=(written_ns, written_ns))
     return signature(os.lstat(path))
 
 

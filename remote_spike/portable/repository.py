@@ -91,6 +91,15 @@ def create(
     return None
 
 
+def is_worktree(folder: str) -> bool:
+    """Whether `git worktree add` made this folder. A submodule's `.git` leads to `modules/` instead."""
+    with contextlib.suppress(OSError):
+        return bool(
+            re.fullmatch(rb"gitdir: .*/worktrees/[^/]+", next(files.read(f"{folder}/.git"), b"").strip())
+        )
+    return False
+
+
 def run(git_dir: str, *arguments: str, stdin: Iterable[bytes] = ()) -> None:
     """Git with nobody's settings, in a repository that `create` made and nothing else has touched."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k == "GIT_EXEC_PATH"}

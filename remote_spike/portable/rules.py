@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import posixpath
 import re
+from functools import cached_property
 from typing import Any, Collection, Literal, Mapping, Sequence
 
 from remote_spike.portable.changes import Change
 from remote_spike.portable.names import Names
-from remote_spike.portable.paths import basename, within
+from remote_spike.portable.paths import basename, parents, within
 from remote_spike.portable.patterns import Matcher
 
 Role = Literal["oracle", "named", "fixture", "test", "configuration", "shadow"]
+
+_MOST_NEAR = 100
 
 
 class PathRules:
@@ -28,6 +31,19 @@ class PathRules:
         self.allowed = Matcher(value["allowed"])
         self.forbidden = Matcher(value["forbidden"])
         self.oracles = Matcher(value["oracles"])
+
+    def near(self, path: str) -> list[str]:
+        """Some of the sealed files under the nearest folder of `path` that has any. None for the top."""
+        return next(filter(None, map(self._beneath.get, reversed(parents(path)))), [])
+
+    @cached_property
+    def _beneath(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in sorted(self.sealed, key=lambda path: path.count("/")):
+            for folder in parents(path):
+                if len(found.setdefault(folder, [])) < _MOST_NEAR:
+                    found[folder].append(path)
+        return found
 
 
 class Rules(PathRules):

@@ -10,7 +10,7 @@ from remote_spike.portable.built import products
 from remote_spike.portable.changes import Change, Read
 from remote_spike.portable.paths import basename, extension, within
 from remote_spike.portable.rules import Role, Rules
-from remote_spike.portable.scratch import leftovers
+from remote_spike.portable.scratch import leftovers, tool_folder
 
 _DOCUMENTS = ("md", "markdown", "txt", "rst", "")
 _CLAIM_NAME = re.compile(r"(?:hypothesis|spike)(?:[-_. ]?v?\d+)?\.md|hypothesis-(?!test).*")
@@ -42,7 +42,7 @@ class Sorted:
     rejected: tuple[Change, ...] = ()  # changed witnesses, lockfiles and claim documents
     breaches: tuple[Breach, ...] = ()
     generated: tuple[Change, ...] = ()  # first lockfiles and a build's output, which are set aside too
-    scratch: tuple[Change, ...] = ()  # leftovers at the top of the tree, kept for reading too
+    scratch: tuple[Change, ...] = ()  # leftovers, kept for reading too
     unread: tuple[str, ...] = ()  # manifests that stand in the patch only because nobody read their keys
 
 
@@ -70,6 +70,11 @@ def sort(
     changes = [change for change in changes if change.path not in made]
     unread = tuple(c.path for c in changes if parts is None and rules.is_manifest_edit(c))
     parts = dict.fromkeys(unread, Part("ordinary")) if parts is None else parts
+    # What a tool keeps in a folder of its own is no witness and no claim, whatever it is called.
+    own = [c for c in changes if not (tool_folder(c.path) and c.before and rules.role(c.path))]
+    kept = [c for c in leftovers(own, rules, read) if tool_folder(c.path) and not is_needed(c.path)]
+    made.update(change.path for change in kept)
+    changes = [change for change in changes if change.path not in made]
     roles = _roles(changes, rules)
     stored = [change for change in changes if _is_excused(change, roles[change.path], rules)]
     excused = {change.path for change in stored}
@@ -92,7 +97,7 @@ def sort(
         rejected=tuple(change for change in changes if found[change.path]),
         breaches=tuple(breaches),
         generated=tuple(generated),
-        scratch=tuple(scratch),
+        scratch=(*scratch, *kept),
         unread=unread,
     )
 

@@ -1,4 +1,4 @@
-"""What an agent leaves at the top of the tree while it works: a reproduction script, notes, a log.
+"""What an agent leaves while it works: a script, notes or a log at the top, and its tools' dot-folders.
 
 No replay can show that an untested file is not needed, so only a telling name makes one a leftover.
 """
@@ -9,7 +9,8 @@ import re
 from typing import Iterable
 
 from remote_spike.portable.changes import Change, Read
-from remote_spike.portable.paths import extension
+from remote_spike.portable.names import is_run_state
+from remote_spike.portable.paths import basename, extension
 from remote_spike.portable.rules import Rules
 
 _END = r"(?:[-_.\d].*)?"
@@ -21,13 +22,23 @@ _THROWAWAY = re.compile(
 )
 _NOTES = re.compile(
     r"(?!.*(?:release|change|upgrad|migrat))(?:.*[-_])?"
-    r"(?:notes?|todo|summary|analysis|findings|investigation|solution|progress|out|output|logs?|plan(?=\.md))"
+    r"(?:notes?|todo|summary|analysis|findings|investigation|solution|progress|out|output|logs?"
+    r"|(?:work|dev|agent)_?log|(?:plan|journal|handoff|memory)(?=\.md))"
     r"[-_\d]*(?:\.(?:md|txt))?"
 )
 # Settings that a project keeps on purpose, which a tool finds by their name alone.
 _USUAL_DOTFILE = re.compile(
     r"\.(?:git.*|env.*|.*(?:config|ignore|rc|-versions?|keep)|.*\.(?:ya?ml|toml|jsonc?|ini|cfg|conf|[cm]?js)"
     r"|.*rc\..*|mailmap|flake8|clang-.*|nojekyll|htaccess|yardopts|dockerfile)"
+)
+# These belong in a home directory. Some agents' sandboxes leave them in the project.
+_HOME_DOTFILE = re.compile(
+    r"\.(?:(?:ba|z|c|tc|k)?shrc|gitconfig|(?:input|vim|nano|wget|curl|ripgrep)rc|(?:mcp|claude)\.json)"
+)
+# Dot-folders in which a project keeps its own things. Any other must be named by something, to count as one.
+_USUAL_FOLDER = re.compile(
+    r"\.(?:git(?:hub|lab|ea|hooks)|forgejo|ci|circleci|buildkite|woodpecker|changes(?:et)?|husky|devcontainer"
+    r"|docker|config|cargo|mvn|yarn|bundle|storybook|vitepress|vuepress|well-known|server|client)"
 )
 _IMPORTS = r"\b(?:import|from|require\w*|include|mod|use|source|load)\b|\s-m\s"
 _LARGEST_READ = 1024 * 1024
@@ -50,12 +61,21 @@ def leftovers(changes: Iterable[Change], rules: Rules, read: Read) -> list[Chang
     return list(found.values())
 
 
+def tool_folder(path: str) -> str | None:
+    """The dot-folder that holds `path`, unless it is one that projects use: `.serena` for `.serena/x.md`."""
+    dotted = (part for part in path.split("/")[:-1] if part.startswith("."))
+    return next((part for part in dotted if not _USUAL_FOLDER.fullmatch(part)), None)
+
+
 def refers_to(text: str, name: str, rules: Rules) -> bool:
     """By its whole name or, for code, as a module: `import debug`, `"./debug"`, `"debug:main"`."""
+    if folder := tool_folder(name):  # code may put such a path together from its parts
+        last = basename(name).rpartition(".")[0] if rules.names.is_source(name) else basename(name)
+        return folder in text and last in text
     stem = name.rpartition(".")[0] if rules.names.is_source(name) else name
     if stem not in text:
         return False
-    if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text):
+    if re.search(rf"(?<![\w-])(?<!~/)(?<!HOME/){re.escape(name)}(?![\w-])", text):
         return True
     word = rf"(?<![\w-]){re.escape(stem)}(?![\w-])"
     as_module = rf"""(?:{_IMPORTS}).{{0,200}}{word}|["'/]{word}["':.]"""
@@ -64,13 +84,22 @@ def refers_to(text: str, name: str, rules: Rules) -> bool:
 
 def _looks_left_over(change: Change, rules: Rules, read: Read) -> bool:
     path, name, entry = change.path, change.path.lower(), change.after
-    if change.before or not entry or "/" in path or rules.allowed.names(path):
+    if not entry or rules.allowed.names(path) or rules.forbidden.matches(path):
         return False
-    if rules.forbidden.matches(path):
+    if folder := tool_folder(path):
+        is_offered = rules.allowed.matches(path) and not rules.allowed.matches(path.replace(folder, "_"))
+        return not is_offered and not (change.before and _is_the_projects(path, rules))
+    if change.before or "/" in path:
         return False
     if name.startswith("."):
-        return not _USUAL_DOTFILE.fullmatch(name)
+        return bool(_HOME_DOTFILE.fullmatch(name)) or not _USUAL_DOTFILE.fullmatch(name)
     if not (_THROWAWAY.fullmatch(name) or _NOTES.fullmatch(name)):
         return False
     # A compiler may take every file of a folder, though nothing names it. Only a program stands alone.
     return extension(path) not in rules.compiled or bool(re.search(rb"\bmain\s*\(", read(entry)))
+
+
+def _is_the_projects(sealed: str, rules: Rules) -> bool:
+    """A tool also rewrites files that a project has committed for it. One in scope may be the fix."""
+    is_in_scope = not rules.allowed or rules.allowed.matches(sealed)
+    return rules.names.is_source(sealed) or (is_in_scope and not is_run_state(sealed))

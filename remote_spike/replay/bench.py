@@ -19,7 +19,8 @@ from remote_spike.portable.reports import gather
 from remote_spike.portable.results.reading import MAX_REPORT_BYTES
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines, plain_output, size
-from remote_spike.replay import dependencies, environment, ports, probe, process, toolchains
+from remote_spike.replay import dependencies, environment, probe, process, service_ports, toolchains
+from remote_spike.replay.borrowed import fingerprint
 from remote_spike.replay.usage import Gauge
 from remote_spike.sandbox.base import Borrowed, Launch, Layout, Sandbox
 
@@ -74,10 +75,12 @@ class Bench:
         # A file that the sandbox is to hide may vanish just before it is mounted, so try a second time.
         for _ in range(2):
             with (
-                ports.claimed(serving, self.copy),
+                service_ports.claimed(serving, self.copy, self._stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
             ):
+                if self._stopped.is_set():  # perhaps while it waited for a port, which may still be in use
+                    return CommandResult(1, timed_out=True)
                 ending = process.run(
                     launch.prefix,
                     probe.wrap(command, spike, plant=plant),
@@ -114,6 +117,12 @@ class Bench:
             why = f"its results are over the limit of {size(MAX_REPORT_BYTES)}, so it must run fewer tests"
             result = replace(result, broken=why, exit_code=result.exit_code or 1)
         return replace(result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait)
+
+    def surroundings(self, state: Path) -> str:
+        """A fingerprint of what a command in the copy would borrow now."""
+        around = (self._inherited, self.origin, dependencies.find(self.origin, self.copy))
+        self._needed = toolchains.needed(*around)
+        return fingerprint(*around, self._needed, state)
 
     def empty(self) -> None:
         """Remove all that commands have written, build caches included."""

@@ -96,6 +96,11 @@ class Commands:
         self._reset(tree)
         return self._execute(name, command, seconds, patience, guard, plant, no_tcp)
 
+    def surroundings(self) -> str:
+        """A fingerprint of what the sealed tree's tests would borrow now."""
+        self._reset(self.seal.files)
+        return self._bench.surroundings(self.home.root)
+
     def watch_build(self, tree: Sequence[Entry]) -> tuple[tuple[str, ...], CommandResult | None]:
         """What the build and the services make, and how they failed, if they did."""
         spike, self.built = self.seal.spike, frozenset()

@@ -84,7 +84,7 @@ class Replay:
     def _regression(self, found: Replayed) -> Replayed:
         spike, began = self._spike, time.monotonic()
         if not (command := spike.regression_cmd):
-            neighbours = self._suite.compare(self._patch, self._baseline.falsifier, found.falsifier[-1])
+            neighbours = self._suite.compare(self._patch, self._baseline, found.falsifier[-1])
             self._deadline += time.monotonic() - began
             return replace(found, neighbours=neighbours)
         seconds = spike.regression_budget or spike.phase_limit

@@ -29,6 +29,8 @@ read = functools.partial(read_result, [runner.name for runner in RUNNERS], known
 
 # Below the reports, so that it is not taken for one. The folder tells the host that a step has services.
 _SERVICE_LOG = '"$SPIKE_OUT/service/log"'
+# On the host, a command that fails if the services' ports are in use. Home looks before it starts a script.
+_GUARD = '(eval "$SPIKE_PORT_GUARD") || exit'
 _BASH_ONLY = re.compile(r"(?:^|[;&|(])\s*source\s|\[\[\s|\bpipefail\b|\s<\(|<<<|&>|\|&", re.MULTILINE)
 
 
@@ -68,7 +70,8 @@ def wrap(command: str, spike: Spike | None = None, *, plant: bool = False) -> st
         lines += _phase("build_cmd", f"(export SPIKE_NESTED=1; {in_shell(spike.build_cmd)}) || exit")
     if spike and spike.service_cmd:
         # Its output goes to a file: a server would hold our pipe open, and talk over the tests.
-        start = f"(export SPIKE_NESTED=1; {in_shell(spike.service_cmd)}) >{_SERVICE_LOG} 2>&1 </dev/null"
+        start = f"({_GUARD}; export SPIKE_NESTED=1; {in_shell(spike.service_cmd)})"
+        start += f" >{_SERVICE_LOG} 2>&1 </dev/null"
         failed = f'{{ status=$?; cat {_SERVICE_LOG}; exit "$status"; }}'
         lines += ['mkdir -p "$SPIKE_OUT/service"']
         lines += _phase("service_cmd", f'[ -n "$SPIKE_SERVING" ] || {start} || {failed}')
@@ -83,7 +86,7 @@ def serving(command: str, spike: Spike, hidden: Sequence[str]) -> str:
         [shlex.join(["unset", "SPIKE_OUT", *hidden]), *_exports(spike), in_shell(spike.service_cmd)]
     )
     return (
-        f'mkdir -p "$SPIKE_SCRATCH" ${{SPIKE_OUT:+"$SPIKE_OUT/service"}}\n'
+        f'{_GUARD}\nmkdir -p "$SPIKE_SCRATCH" ${{SPIKE_OUT:+"$SPIKE_OUT/service"}}\n'
         f'({start}) >"$SPIKE_SCRATCH/service.log" 2>&1 </dev/null && export SPIKE_SERVING=1\n{command}'
     )
 

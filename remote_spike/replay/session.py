@@ -8,14 +8,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from remote_spike.judge.baseline import awaiting
+from remote_spike.judge.baseline import HOME, Examiner, awaiting
 from remote_spike.judge.outcomes import steady_red
+from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.seal import Seal
-from remote_spike.portable.changes import Change, Entry
+from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.commands import Commands, Guard
+from remote_spike.replay.origin import Origin
 from remote_spike.replay.patched import Replay
 from remote_spike.replay.suite import DefaultSuite
 from remote_spike.sandbox.base import Sandbox
@@ -44,6 +46,7 @@ class Session:
         `no_tcp` is for a model's commands. The default suite always runs so.
         """
         self._seal, self._own_code = seal, own_code
+        self.origin = origin
         self._commands = Commands(home, seal, origin, sandbox, scratch, logs, inherited, no_tcp)
         self._turn = threading.RLock()  # the suite's first run may be going on in the background
         self.replay_seconds = seal.spike.phase_limit
@@ -55,6 +58,19 @@ class Session:
     def witnesses(self) -> Witnesses:
         return self._commands.witnesses
 
+    def problem(self, baseline: Baseline, *, accept_red: bool) -> SpikeError | None:
+        """Why this baseline cannot start a clock, if it cannot."""
+        seal = self._seal
+        home = Examiner(seal, HOME, Origin(self.origin, seal, self._commands.home.read), accept_red)
+        problem = home.falsifier(baseline.falsifier)
+        if not problem and baseline.regression:
+            problem = home.command("regression_cmd", baseline.regression)
+        if not problem and baseline.holdout:
+            withheld = tuple(each for each in seal.withheld if each.reason != "holdout")
+            with_holdout = replace(seal, files=seal.files + seal.holdout, withheld=withheld)
+            problem = replace(home, seal=with_holdout).red("holdout_cmd", baseline.holdout)
+        return problem
+
     def stop(self) -> None:
         self._commands.stop()
 
@@ -62,6 +78,7 @@ class Session:
         """The sealed code is the user's own, so witnesses stay writable, to learn which a run rewrites."""
         commands, spike, tree = self._commands, self._seal.spike, self._seal.files
         is_first = not commands.builds.is_filled  # so no patched code has run here
+        surroundings = commands.surroundings()
         built, unbuilt = commands.watch_build(tree)
         guard, patience = Guard(), spike.patience
 
@@ -72,7 +89,9 @@ class Session:
             result = commands.run(f"baseline{name}", command, entries, seconds, patience, guard=guard)
             return awaiting(result, command, self._seal)
 
-        found = Baseline(unbuilt or run("", spike.falsify_cmd, tree), naming=NAMING, built=built)
+        found = Baseline(
+            unbuilt or run("", spike.falsify_cmd, tree), naming=NAMING, built=built, surroundings=surroundings
+        )
         if found.falsifier.green or found.falsifier.missing or found.falsifier.timed_out:
             return found
         patience = patience if found.falsifier.hung else 0  # the other commands may run that test too
@@ -95,11 +114,22 @@ class Session:
             )
         return baseline
 
+    def has_moved(self, baseline: Baseline) -> bool:
+        """Whether what the tests borrow has changed since this baseline began."""
+        with self._turn:
+            return self._commands.surroundings() != baseline.surroundings
+
+    def renewed(self) -> Baseline:
+        """A whole new baseline, in today's surroundings."""
+        with self._turn:
+            baseline = self.baseline()
+            return baseline if baseline.falsifier.green else self.repeated(baseline)
+
     def start_suite(self, baseline: Baseline) -> None:
         """Give the default suite its run without a patch now, so that the replay need not."""
         with self._turn:
             self._commands.built = frozenset(baseline.built)
-            self.suite.first(baseline.falsifier)
+            self.suite.first(baseline)
 
     def outwaited(self, baseline: Baseline, replayed: Replayed) -> Baseline:
         """If a green replay was nearly as silent as the hang, that may be a slow test: wait longer."""
@@ -127,6 +157,22 @@ class Session:
         if self._commands.built is None and spike.build_cmd:
             self._commands.watch_build(tree)
         return self._commands.run(name, command or spike.falsify_cmd, tree, seconds or spike.phase_limit)
+
+    def compare(self, patch: Sequence[Change]) -> tuple[Baseline, Replayed]:
+        """One run of the falsifier and of the other tests on each side of a patch, whatever their colour."""
+        spike, sealed, tree = self._seal.spike, self._seal.files, patched(self._seal.files, patch)
+        surroundings = self._commands.surroundings()
+        before, after = self.falsify("baseline", sealed), self.falsify("replay", tree)
+        baseline, replayed = Baseline(before, surroundings=surroundings), Replayed((after,))
+        if not after.green:
+            return baseline, replayed
+        if not spike.regression_cmd:
+            return baseline, replace(replayed, neighbours=self.suite.compare(patch, baseline, after))
+        first, second = (
+            self.falsify("regression", side, spike.regression_cmd, spike.regression_budget)
+            for side in (sealed, tree)
+        )
+        return replace(baseline, regression=first), replace(replayed, regression=second)
 
     def replay(self, patch: Sequence[Change], baseline: Baseline, *, host_green: bool = False) -> Replayed:
         with self._turn:

@@ -11,6 +11,7 @@ from remote_spike.judge.neighbours import passed
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.neighbours import Neighbours
+from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
@@ -29,11 +30,11 @@ class DefaultSuite:
     """Wherever it is asked for, `falsifier` is the falsifier's baseline."""
 
     def __init__(
-        self, home: Home, seal: Seal, sandbox: Sandbox, run: _PatientRun, surroundings: Mapping[str, str]
+        self, home: Home, seal: Seal, sandbox: Sandbox, run: _PatientRun, variables: Mapping[str, str]
     ) -> None:
         self._home, self._seal, self._sandbox, self._run = home, seal, sandbox, run
-        self._surroundings = surroundings
-        self._first: CommandResult | None = None
+        self._variables = sorted(variables.items())
+        self._first: dict[str, CommandResult] = {}  # by the fingerprint of its surroundings
 
     @cached_property
     def _found(self) -> FoundSuite | None:
@@ -56,22 +57,23 @@ class DefaultSuite:
             )
         return Scope(found, found.command_for(own), own), Neighbours(only_own_files=True)
 
-    def first(self, falsifier: CommandResult) -> CommandResult | None:
-        """The run on the sealed tree. It is kept, so that a later run of this seal need not wait for it."""
-        scope, _ = self.plan(falsifier)
-        if scope and not self._first:
-            file = self._file(scope.command)
-            self._first = _load(file)
-            if not self._first:
-                allowance = Allowance(self._runner(falsifier), self._seal.spike.suite_seconds)
-                self._first = allowance.run("baseline-suite", scope.command, self._seal.files)
-                if passed(self._first) or self._first.timed_out:
-                    documents.write(file, documents.wrap(self._first))
-        return self._first
+    def first(self, baseline: Baseline) -> CommandResult | None:
+        """The run on the sealed tree. It is kept for later runs of this seal in the same surroundings."""
+        (scope, _), surroundings = self.plan(baseline.falsifier), baseline.surroundings
+        if scope and surroundings not in self._first:
+            file = self._file(scope.command, surroundings)
+            if not (result := _load(file)):
+                allowance = Allowance(self._runner(baseline.falsifier), self._seal.spike.suite_seconds)
+                result = allowance.run("baseline-suite", scope.command, self._seal.files)
+                if passed(result) or result.timed_out:
+                    documents.write(file, documents.wrap(result))
+            self._first[surroundings] = result
+        return self._first.get(surroundings)
 
-    def compare(self, patch: Sequence[Change], falsifier: CommandResult, after: CommandResult) -> Neighbours:
+    def compare(self, patch: Sequence[Change], baseline: Baseline, after: CommandResult) -> Neighbours:
         """`after` is the falsifier with the patch. Its tests are no neighbours."""
-        (scope, known), first = self.plan(falsifier), self.first(falsifier)
+        falsifier = baseline.falsifier
+        (scope, known), first = self.plan(falsifier), self.first(baseline)
         if not scope or not first:
             return known
         sealed, budget = self._seal.files, self._seal.spike.suite_seconds
@@ -97,8 +99,8 @@ class DefaultSuite:
 
         return run
 
-    def _file(self, command: str) -> Path:
-        key = (self._seal, command, self._sandbox.name, self._surroundings, NAMING)
+    def _file(self, command: str, surroundings: str) -> Path:
+        key = (self._seal, command, self._sandbox.name, self._variables, surroundings, NAMING)
         name = documents.digest(documents.to_json(key).encode()).partition(":")[2][:32]
         return self._home.folder("suites") / f"{name}.json"
 

@@ -23,7 +23,7 @@ _WINDOWS_DRIVE = re.compile(r"/mnt/[a-z]/")
 
 
 def needed(environment: Mapping[str, str], origin: Path, borrowed: Mapping[Path, Dependencies]) -> set[Path]:
-    home, paths = Path(environment["HOME"]), _projects(environment, origin, borrowed)
+    home, paths = Path(environment["HOME"]), projects(environment, origin, borrowed)
     for runtime in RUNTIMES:
         paths |= {home / name for name in runtime.under_home}
         paths |= {Path(environment[name]) for name in runtime.roots if name in environment}
@@ -43,12 +43,12 @@ def secrets(
     """Those that lie in the needed folders which are no toolchain."""
     on_path, home = map(Path, environment["PATH"].split(os.pathsep)), Path(environment["HOME"])
     paths = {folder for folder in on_path if folder.name not in _PROGRAM_FOLDERS or folder.parent == home}
-    paths |= _projects(environment, origin, borrowed)
+    paths |= projects(environment, origin, borrowed)
     folders = {path.resolve() for path in paths if path.is_absolute() and os.path.isdir(path)}
     return [path for folder in folders if not folder.is_relative_to(origin) for path in _secrets_in(folder)]
 
 
-def _projects(
+def projects(
     environment: Mapping[str, str], origin: Path, borrowed: Mapping[Path, Dependencies]
 ) -> set[Path]:
     """The user's other code: what is on a search path, or installed as a link."""

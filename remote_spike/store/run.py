@@ -3,7 +3,7 @@
 run.json, seal.json     what was asked, and of which tree
 NOTE.json               what a phase found; written once, so two controllers agree on it
 verdict.json            written once, and last
-patch.diff              the patch; rejected.diff and set-aside.diff hold what was kept out of it
+patch.diff              the patch; rejected.diff, set-aside.diff and late.diff hold what was kept out of it
 seal-pieces.json        once gc has freed the sealed tree, in place of seal.json: see `store.packing`
 kept/HASH               from then on, the files that `apply` and masking still need
 debug.log               what each controller did, for finding faults; it is never shown or shared
@@ -231,7 +231,7 @@ class Run:
         return verdict if first else self.verdict()
 
     def diff_file(self, name: str = "patch") -> Path | None:
-        """`patch`, `rejected` or `set-aside`. None if that is empty."""
+        """`patch`, `rejected`, `set-aside` or `late`. None if that is empty."""
         return path if (path := self.folder / f"{name}.diff").exists() else None
 
     def diff(self, name: str = "patch") -> bytes:

@@ -78,12 +78,46 @@ class Branch:
             fix, self._added = self._merged(apart), self._additions(apart)
             _stage(apart, fix | self._added)
             self._tree = apart.word("write-tree")
+            apart.run("update-index", "-q", "--refresh", ok=ANY_EXIT)
+            flags = ("-z", "--name-only", "--ignore-submodules", "--", f":(literal){prefix or '.'}")
+            self._unlike = set(apart.records("diff-files", *flags))
+            self._entries = _entries(apart)
         # An apply that was killed may have made the branch, and not switched to it.
         made = git.word("rev-parse", f"{self._ref}^{{tree}}", f"{self._ref}^", may_fail=True)
         if self._existing and made.split() != [self._tree, self._head]:
             raise SpikeError("branch_exists", f"There is a branch {name} already.", "Give a new name.")
         if not fix and not whole:
             raise SpikeError("already_applied", "HEAD holds the patch already.", "Nothing was changed.")
+
+    def checkout(self, on_disk: Collection[str], without: Collection[str] = ()) -> dict[str, File | None]:
+        """How a checkout of the commit would differ from the directory, whose files are `on_disk`.
+
+        The paths `without` are as HEAD has them. Ignored files and submodules stay: no commit holds them.
+        """
+        git, prefix = self._git, self._prefix
+        sparse = {record[2:] for record in git.records("ls-files", "-z", "-t") if record[0] == "S"}
+        unsaved = _unsaved(git, prefix)
+        new = {path for path in unsaved - self._entries.keys() if not path.endswith("/")}
+        nested = tuple(path for path in unsaved if path.endswith("/"))  # repositories that are no submodules
+        new.update(prefix + path for path in on_disk if (prefix + path).startswith(nested))
+        edited = {
+            path
+            for path in self._unlike
+            if path.removeprefix(prefix) in on_disk or not (path in sparse or os.path.lexists(git.cwd / path))
+        }
+        found = {path: self._file(self._tree, path) for path in {*new, *edited, *self._patch}}
+        found |= {prefix + path: self._file(self._head, prefix + path) for path in without}
+        return {path.removeprefix(prefix): file for path, file in found.items()}
+
+    def _file(self, tree: str, path: str) -> File | None:
+        """As git would write it to disk."""
+        if tree == self._tree and path not in self._entries:
+            return None
+        listed = self._git.records("ls-tree", "-z", tree, "--", f":(literal){path}")
+        if not (kind := _KINDS.get(listed[0][:6]) if listed else None):
+            return None
+        form = "blob" if kind == "link" else "--filters"
+        return File(kind, self._git.run("cat-file", form, f"{tree}:{path}").stdout)
 
     def switch(self, message: str, writing: AbstractContextManager[None]) -> Committed:
         """As `git switch -c` and `git commit` would, while `writing` puts the patch in the working files."""

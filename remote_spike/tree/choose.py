@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,13 +19,14 @@ from remote_spike.model.limits import Limits
 from remote_spike.model.patterns import Patterns
 from remote_spike.model.seal import IgnoreRules, Withheld
 from remote_spike.model.spike import Spike
+from remote_spike.portable.files import parents
 from remote_spike.portable.paths import folded, top
 from remote_spike.portable.text import plural, size
 from remote_spike.tree.copies import copies_of
 from remote_spike.tree.disk import Disk
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.listing import Listing, list_files
-from remote_spike.tree.secrets import secrets_among
+from remote_spike.tree.secrets import secrets_among, tokens_among
 
 Files = dict[str, os.stat_result]
 _Reason = Literal["secret", "holdout", "excluded", "special", "other_spike"]
@@ -65,6 +66,8 @@ def choose(
     held_out = _held_out(disk, spike.holdout_paths, always)
     foreign = _of_other_spikes(disk, spike_file, limits) if spike_file else set()
     offered = listing.paths | _find(disk, spike.include_paths) | always
+    sent = offered - _matching(spike.exclude_paths, offered)
+    foreign |= _held_out_nearby(disk, offered | unlisted, sent, limits) - always
     released = _released(disk, listing, send_secrets, held_out | foreign)
     ours = _our_own(directory, skip, spike.evidence_path)
     offered = {path for path in offered | released if not ours(path)}
@@ -78,7 +81,7 @@ def choose(
     beside = _stat(disk, (path for path in unlisted - offered - held_out - foreign if not ours(path)))
     seen = files | beside
     withheld |= {path: "special" for path, status in seen.items() if not _has_content(status)}
-    secrets = _secrets(disk, listing, seen)
+    secrets = _secrets(disk, listing, seen, beside)
     withheld |= dict.fromkeys(secrets - released - always, "secret")
     # Bytecode and backups give a file away as well as the file itself does.
     kept_home: dict[str, _Reason] = {**dict.fromkeys(secrets, "secret"), **withheld}
@@ -171,8 +174,22 @@ def _of_other_spikes(disk: Disk, own: str, limits: Limits) -> set[str]:
     return found - {own}
 
 
-def _secrets(disk: Disk, listing: Listing, files: Files) -> set[str]:
-    return secrets_among(disk.root, files, listing.tracked) | (listing.encrypted & files.keys())
+def _held_out_nearby(disk: Disk, paths: Iterable[str], sent: Collection[str], limits: Limits) -> set[str]:
+    """The tests here that are held out by a spike in a folder beneath this one, or above it."""
+    directory, found = Path(disk.root), set[str]()
+    inner = set(filter(None, map(named_spikes.tree_of_file, paths)))
+    trees = [directory / folder for folder in sorted(inner & parents(sent))] if inner else []
+    for tree in (*trees, *list(named_spikes.upwards(directory))[1:]):
+        for spike in filter(None, named_spikes.all_in(tree, limits.spike_file_bytes).values()):
+            held = (tree / path for path in _find(Disk(tree), spike.holdout_paths))
+            found.update(str(path.relative_to(directory)) for path in held if path.is_relative_to(directory))
+    return found
+
+
+def _secrets(disk: Disk, listing: Listing, files: Files, unsent: Container[str] = ()) -> set[str]:
+    found = secrets_among(disk.root, files, listing.tracked) | (listing.encrypted & files.keys())
+    untracked = {path: files[path] for path in files.keys() - listing.tracked - found if path not in unsent}
+    return found | tokens_among(disk.root, untracked)
 
 
 def _released(disk: Disk, listing: Listing, names: Sequence[str], held_out: set[str]) -> set[str]:

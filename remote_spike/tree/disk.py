@@ -16,6 +16,7 @@ from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.paths import folded
+from remote_spike.portable.repository import is_worktree
 from remote_spike.tree.git import stays_inside
 
 _GLANCE = 5_000  # entries looked at in folders that git lists nothing in
@@ -106,8 +107,10 @@ class Disk:
                     stack.append(path)
 
     def _is_tool_folder(self, path: str) -> bool:
-        return path.rpartition("/")[2] in NAMES.tool_folders or any(
-            os.path.lexists(f"{self.root}{path}/{marker}") for marker in NAMES.tool_markers
+        return (
+            path.rpartition("/")[2] in NAMES.tool_folders
+            or is_worktree(self.root + path)
+            or any(os.path.lexists(f"{self.root}{path}/{marker}") for marker in NAMES.tool_markers)
         )
 
     def _entries(self, folder: str, most: int | None = None) -> list[tuple[str, bool]]:

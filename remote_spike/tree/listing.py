@@ -11,6 +11,7 @@ from pathlib import Path
 
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.seal import IgnoreRules
+from remote_spike.portable.repository import is_worktree
 from remote_spike.tree.disk import Disk
 from remote_spike.tree.git import Git, private_git
 from remote_spike.tree.secrets import encrypted
@@ -46,7 +47,7 @@ def list_files(directory: Path) -> Listing:
     """List a resolved directory, with the contents of the repositories inside it."""
     listing = _list_one(directory)
     disk = Disk(directory)
-    folders = [path for path in listing.nested if disk.is_folder(path)]
+    folders = [path for path in listing.nested if disk.is_folder(path) and not is_worktree(disk.root + path)]
     with ThreadPoolExecutor(4) as pool:
         inner = pool.map(lambda folder: list_files(directory / folder), folders)
         for folder, found in zip(folders, inner, strict=True):

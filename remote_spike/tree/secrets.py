@@ -7,9 +7,9 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 
-from remote_spike.judge.secrets import could_be_secret, is_secret
+from remote_spike.judge.secrets import could_be_secret, holds_token, is_secret
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.limits import MB
 from remote_spike.portable.paths import extension
@@ -26,15 +26,29 @@ _STORES_ELSEWHERE = ("unspecified", "unset", "set", "lfs", "annex", "fat", "medi
 
 def secrets_among(root: str, files: Mapping[str, os.stat_result], committed: Container[str] = ()) -> set[str]:
     """The secret-looking paths of `files`, which lie under `root`. A link is never one."""
-    regular = [path for path in files if could_be_secret(path) and stat.S_ISREG(files[path].st_mode)]
+    readers = _readers(root, {path: files[path] for path in filter(could_be_secret, files)})
+    return {
+        path
+        for path, read in readers
+        if is_secret(path, files[path].st_size, read, committed=path in committed)
+    }
+
+
+def tokens_among(root: str, untracked: Mapping[str, os.stat_result]) -> set[str]:
+    """Those of these files, source included, that spell out a token or a key."""
+    heads = ((path, read()) for path, read in _readers(root, untracked))
+    return {
+        path for path, head in heads if b"\0" not in head and holds_token(path, head.decode(errors="replace"))
+    }
+
+
+def _readers(root: str, files: Mapping[str, os.stat_result]) -> Iterator[tuple[str, Callable[[], bytes]]]:
+    """Each regular file, with a way to get its start. That is empty for one in a bulk of data."""
+    regular = [path for path in files if stat.S_ISREG(files[path].st_mode)]
     counts = Counter(map(extension, regular))
-
-    def check(path: str) -> bool:
+    for path in regular:
         is_data = counts[extension(path)] > _BULK and not _HINT.search(path)
-        read = bytes if is_data else functools.partial(_head, root + path)
-        return is_secret(path, files[path].st_size, read, committed=path in committed)
-
-    return set(filter(check, regular))
+        yield path, bytes if is_data else functools.partial(_head, root + path)
 
 
 def encrypted(git: Git, paths: Collection[str]) -> set[str]:

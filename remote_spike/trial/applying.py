@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from remote_spike.judge.gates import BY_NAME, Facts
+from remote_spike.judge.neighbours import ids
 from remote_spike.judge.outcomes import no_longer_green
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry, patched
+from remote_spike.portable.results.comparing import unmet
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.choice import choose_sandbox
@@ -39,7 +42,7 @@ class Request:
 @dataclass(frozen=True)
 class Applied:
     directory: Path
-    checked: bool  # False if the tree has moved, and --force passed over the falsifier
+    checked: bool  # False if the tree or the commit is not what shipped, and --force passed over the tests
     committed: Committed | None = None  # of its uncommitted files, only the sealed ones
     tests: tuple[str, ...] = ()  # the set-aside test files that were taken too
 
@@ -70,9 +73,8 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
         branch = Branch(
             directory, request.branch, patch, run.seal.base_commit, partial(red_tests, run, directory)
         )
-        checked = check()
-        verdict = shown.verdict() if run.decided else run.verdict()
-        done = branch.switch(_message(verdict, stamped=checked), writing.written(directory, edits))
+        checked = check() and _check_commit(run, directory, patch, branch, request.force, watcher)
+        done = branch.switch(_message(shown.so_far(), stamped=checked), writing.written(directory, edits))
     # Without the sealed files the branch cannot verify.
     sealed = run.seal.by_path.keys() - set(run.seal.sent_secrets)
     uncommitted = tuple(filter(sealed.__contains__, done.uncommitted))
@@ -131,12 +133,48 @@ def _check_merged(
         since = f"Your tree has changed since the seal ({one_line(some(moved, 3))})"
         watcher.say(f"{since}, so the falsifier runs on it first.")
         with home.scratch() as scratch:
-            result = _session(run, directory, scratch).falsify("apply", merged)
+            result = _session(run, directory, merged, scratch).falsify("apply", merged)
     if why := no_longer_green(verdict.red_to_green, result):
         raise SpikeError(
             "stale_ship",
             f"{since}, and with the patch the falsifier does not pass in it. {why}",
             "Nothing was changed. Start a new run on this tree, or pass --force to apply it unchecked.",
+        )
+    return True
+
+
+def _check_commit(
+    run: Run, directory: Path, patch: Mapping[str, Edit], branch: Branch, force: bool, watcher: Watcher
+) -> bool:
+    """Whether the verdict holds for the commit's own tree. Refuses one in which it does not."""
+    home, seal, verdict = run.home, run.seal, run.verdict()
+    if verdict.verdict != "ship":
+        return True
+    with home.holding_content(), home.scratch() as scratch:
+        now = patched(seal.files, by_hand.changes_in_tree(home, seal, directory, also=patch))
+        paths, at_home = {entry.path for entry in now}, {each.path for each in seal.withheld}
+        after, before = (
+            _after(home, now, {p: Edit(None, file) for p, file in files.items() if p not in at_home})
+            for files in (branch.checkout(paths), branch.checkout(paths, verdict.changed))
+        )
+        moved = sorted({entry.path for entry in after ^ _after(home, seal.files, patch)} - {seal.spike_file})
+        if not moved or force:
+            return not moved
+        unlike = f"The commit differs from the tree that shipped ({one_line(some(moved, 3))})"
+        watcher.say(f"{unlike}, so the falsifier and the other tests run on it first.")
+        changes = by_hand.compare(replace(seal, files=tuple(before)), after)
+        baseline, replayed = _session(run, directory, before, scratch).compare(changes)
+    reasons = BY_NAME["regression"].check(Facts(baseline=baseline, replayed=replayed)).reasons
+    lost = unmet(baseline.falsifier, replayed.falsifier[0], only_passed=True)
+    why = no_longer_green(verdict.red_to_green, replayed.falsifier[0]) or next(
+        (r.detail for r in reasons), ""
+    )
+    if why := why or (lost and f"Passed before the patch, and not after: {ids(lost)}") or "":
+        raise SpikeError(
+            "stale_ship",
+            f"{unlike}, and its tests do not pass. {why}",
+            "Nothing was changed. Commit any file that the tests need, or start a new run on this tree. "
+            "--force commits it without Spike-Verdict.",
         )
     return True
 
@@ -150,7 +188,7 @@ def _check_tests(
         now = patched(run.seal.files, by_hand.changes_in_tree(home, run.seal, directory, also=edits))
         fix = {path: edit for path, edit in edits.items() if path not in tests}
         tree, without = (sorted(_after(home, now, changes)) for changes in (edits, fix))
-        own_tests.check(run, _session(run, directory, scratch), tests, tree, without)
+        own_tests.check(run, _session(run, directory, tree, scratch), tests, tree, without)
 
 
 def _after(home: Home, tree: Sequence[Entry], changes: Mapping[str, Edit]) -> set[Entry]:
@@ -159,9 +197,13 @@ def _after(home: Home, tree: Sequence[Entry], changes: Mapping[str, Edit]) -> se
     return {entry for entry in tree if entry.path not in changes} | stored
 
 
-def _session(run: Run, directory: Path, scratch: Path) -> Session:
-    box = choose_sandbox(run.record.rules.sandbox)
-    return Session(run.home, run.seal, directory, box, scratch, scratch, run.record.environment)
+def _session(run: Run, directory: Path, tree: Iterable[Entry], scratch: Path) -> Session:
+    """It reads `tree` alone, since gc may have freed the sealed one."""
+    box, seal = (
+        choose_sandbox(run.record.rules.sandbox),
+        replace(run.seal, files=tuple(sorted(tree)), holdout=()),
+    )
+    return Session(run.home, seal, directory, box, scratch, scratch, run.record.environment)
 
 
 def _message(verdict: Verdict, *, stamped: bool) -> str:

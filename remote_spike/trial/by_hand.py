@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from remote_spike.job import sifting
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Evidence
 from remote_spike.model.seal import Seal
@@ -19,6 +20,8 @@ from remote_spike.store.intake import take_in
 from remote_spike.tree import applying
 from remote_spike.tree.choose import choose
 from remote_spike.tree.copy import Copy
+from remote_spike.tree.disk import Disk
+from remote_spike.tree.ignore import ignored
 from remote_spike.tree.line_endings import as_stored, evened
 from remote_spike.trial.collecting import sift
 
@@ -66,12 +69,20 @@ def _patched(
     return compare(seal, entries)
 
 
-def from_tree(home: Home, seal: Seal, directory: Path) -> Evidence:
+def from_tree(home: Home, seal: Seal, directory: Path, since: float) -> Evidence:
+    """`since` is when the work began."""
     # A seal is judged once, so a slip in the path must not use it up.
     if not any(os.path.lexists(directory / path) for path in seal.by_path):
         detail = f"{directory} holds none of the sealed files."
         raise SpikeError("usage", detail, f"Give --tree the folder that holds {seal.spike_file}.")
-    return _evidence(home, seal, changes_in_tree(home, seal, directory))
+    disk = Disk(directory)
+    # Git lists no new file under a rule that is too broad, and an older one there is none of the work.
+    written = (
+        p for p in disk.unlisted(seal.by_path) if (status := disk.lstat(p)) and status.st_mtime >= since
+    )
+    unlisted = [Change(path, None, Entry(path, "file", 0, "")) for path in ignored(seal.ignore, written)]
+    own = [change.path for change in sifting.split(unlisted, seal, {}, ())[0]]
+    return _evidence(home, seal, changes_in_tree(home, seal, directory, also=own))
 
 
 def changes_in_tree(home: Home, seal: Seal, directory: Path, also: Iterable[str] = ()) -> list[Change]:

@@ -27,12 +27,12 @@ from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import duration, one_line, size
+from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.store.run import CANCELLED, EVIDENCE, Run
 from remote_spike.transport.dial import Dialer
 from remote_spike.trial import slurm
-from remote_spike.trial.origin import Origin
 from remote_spike.trial.planning import job_of
 from remote_spike.witnesses.discover import Witnesses
 from remote_spike.witnesses.suite import find
@@ -82,15 +82,7 @@ class Challenging:
                 note = Finding("challenge_failed", f"The fix was not challenged: {_cause(error)}")
             self._tidy()
         self._watcher.end("challenge", "found a counterexample" if found else "no counterexample")
-        if not found:
-            return replace(ship, notes=(*ship.notes, note))
-        step = f"Read {one_line(found.path)} in the report. To hold the next run to it: "
-        return replace(
-            ship,
-            counterexample=found,
-            warnings=(*ship.warnings, counterexample.warning(found, ship.run)),
-            next_step=f"{step}{counterexample.adoption(ship.run)}\nOtherwise: {ship.next_step}",
-        )
+        return _with_counterexample(ship, found) if found else replace(ship, notes=(*ship.notes, note))
 
     def _ask(self, fixed: Seal) -> Entry | None:
         run, spike, choice = self._run, fixed.spike, self._plan.challenger
@@ -153,6 +145,25 @@ class Challenging:
         with swallow(SpikeError, OSError):
             if self._job.connection.hello and not self._plan.keep:
                 self._job.remove()
+
+
+def as_before(ship: Verdict, earlier: Run) -> Verdict:
+    """For a rejudge, which starts no agent: what an earlier challenge found in this patch still stands."""
+    with swallow(SpikeError):
+        if (before := earlier.verdict()).counterexample and before.patch == ship.patch:
+            return _with_counterexample(ship, before.counterexample)
+    note = Finding("not_challenged", "A rejudge starts no agent, so the fix was not challenged this time.")
+    return replace(ship, notes=(*ship.notes, note))
+
+
+def _with_counterexample(ship: Verdict, found: Counterexample) -> Verdict:
+    step = f"Read {one_line(found.path)} in the report. To hold the next run to it: "
+    return replace(
+        ship,
+        counterexample=found,
+        warnings=(*ship.warnings, counterexample.warning(found, ship.run)),
+        next_step=f"{step}{counterexample.adoption(ship.run)}\nOtherwise: {ship.next_step}",
+    )
 
 
 def _command(path: str, seal: Seal, run: Run) -> str | None:

@@ -11,6 +11,7 @@ from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage
 from remote_spike.judge.evidence import unsafe_paths
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, HostLost
 from remote_spike.model.limits import Limits
 from remote_spike.model.run import Evidence
@@ -57,7 +58,16 @@ def collect(
         )
         with run.home.holding_content():
             job.fetch(change.after for change in sifted.changes if change.after and change.after.digest)
-            return run.put(EVIDENCE, replace(evidence, changes=sifted.changes, set_aside=sifted.set_aside))
+            late: tuple[Change, ...] = ()
+            # The judged round stands, whatever has become of one that the deadline cut off.
+            with swallow(HostLost, BadEvidence):
+                if played.judged < played.begun:
+                    listed = outcome.changes(in_round(RESULT, played.begun), run.seal.by_path)
+                    cut = sift(listed, run.seal, run.home.limits, left_by_setup, agent.droppings).changes
+                    job.fetch(change.after for change in cut if change.after and change.after.digest)
+                    late = () if cut == sifted.changes else cut
+            found = replace(evidence, changes=sifted.changes, late=late, set_aside=sifted.set_aside)
+            return run.put(EVIDENCE, found)
     except (HostLost, BadEvidence) as error:
         return run.put(
             EVIDENCE, replace(evidence, problems=(*evidence.problems, Finding(error.code, error.detail)))

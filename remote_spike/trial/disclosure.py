@@ -58,7 +58,11 @@ class Disclosure:
             raise NotCollected(
                 "no_verdict", f"Run {run.id} has no verdict yet.", f"First: remote-spike {how}"
             )
-        document = json.loads(documents.to_json(run.verdict()), object_hook=self._masked_fields)
+        return self.so_far()
+
+    def so_far(self) -> Verdict:
+        """As `verdict`, for a run that may have none yet."""
+        document = json.loads(documents.to_json(self._run.verdict()), object_hook=self._masked_fields)
         if not self.knows_secrets:  # these quote lines of the patch and of the tests' output
             for finding in (*document["warnings"], *document["reasons"], *document["notes"]):
                 finding["detail"] = finding["detail"] if finding["code"] == "seal_damaged" else MASK
@@ -137,7 +141,7 @@ class Disclosure:
 
     @cached_property
     def _all_leaks(self) -> list[secrets.Leak]:
-        files = filter(None, map(self._run.diff_file, ("patch", "rejected", "set-aside")))
+        files = filter(None, map(self._run.diff_file, ("patch", "rejected", "set-aside", "late")))
         return [leak for file in files for leak in self._leaks(file)]
 
     @cached_property
@@ -147,6 +151,7 @@ class Disclosure:
         commands = [record.falsify_cmd, record.plan and record.plan.agent.command]
         commands += self._run.seal.spike.commands if self._sent else ()
         found = {value for command in commands if command for value in credentials.in_command(command)}
+        found.update(value.rstrip(".") for value in credentials.in_prose(record.claim))
         for text in (record.prose, *record.follow_up.hints):
             found.update(credentials.in_command(text), credentials.in_settings(text, personal=False))
             found.update(credentials.key_material(text))

@@ -9,7 +9,7 @@ from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.rewriting import rewritten
 from remote_spike.gaming.scan import warnings
 from remote_spike.gaming.unparsed import unparsed
-from remote_spike.judge import secrets, sorting
+from remote_spike.judge import outcomes, secrets, sorting
 from remote_spike.judge.decide import is_killed
 from remote_spike.judge.evidence import unsafe_tree
 from remote_spike.judge.gates import Facts
@@ -25,6 +25,8 @@ from remote_spike.replay.session import Session
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.tree.diffing import diff
 from remote_spike.witnesses.discover import Witnesses
+
+_MOST_REPLAYS = 2
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,29 @@ def evaluate(
     )
     if is_killed(facts):
         return facts
-    facts = replace(facts, baseline=(before := baseline()))
-    if is_killed(facts) or facts.gave_up is not None or not patch:
+    facts = _in_todays_surroundings(replace(facts, baseline=baseline()), session, watcher)
+    # What the tests borrow may change during the replay too. The last check still shows red after green.
+    for _ in range(_MOST_REPLAYS):
+        if is_killed(facts) or facts.gave_up is not None or not patch or not (before := facts.baseline):
+            return facts
+        watcher.begin("replay")
+        replayed = session.replay(patch, before, host_green=facts.host_green)
+        watcher.end("replay")
+        facts = _in_todays_surroundings(facts, session, watcher)
+        if facts.baseline is before:
+            return replace(facts, baseline=session.outwaited(before, replayed), replayed=replayed)
+    return facts if is_killed(facts) else replace(facts, replayed=replayed)
+
+
+def _in_todays_surroundings(facts: Facts, session: Session, watcher: Watcher) -> Facts:
+    """`facts`, with a new baseline if what the tests borrow has changed since the one that they have."""
+    if not (old := facts.baseline) or not session.has_moved(old):
         return facts
-    watcher.begin("replay")
-    replayed = session.replay(patch, before, host_green=facts.host_green)
-    watcher.end("replay")
-    return replace(facts, baseline=session.outwaited(before, replayed), replayed=replayed)
+    watcher.say("What the tests borrow has changed since the baseline, so that runs again.")
+    new = session.renewed()
+    problem = session.problem(new, accept_red=facts.accept_red)
+    reasons = outcomes.no_longer_red(old.falsifier, new.falsifier, problem.detail if problem else None)
+    return replace(facts, baseline=new, reasons=(*facts.reasons, *reasons))
 
 
 def turned_green(facts: Facts) -> tuple[str, ...]:

@@ -80,14 +80,20 @@ def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, wa
     """Home names what it has done with. So a job that it has not heard of, or not yet, is never removed."""
     runs, marks = {run.id: run for run in all_runs(home)}, home.folder("disposable")
     reasons = {name: _why_kept(run, older_than) for name, run in runs.items()}
-    done_with = [*os.listdir(marks), *(name for name, why in reasons.items() if not why)]
+    # A mark is locked while its job's controller lives. A challenge outlives that, under its run's id.
+    waiting = tuple(name for name, run in runs.items() if not run.decided)
+    live = [name for name in os.listdir(marks) if name.startswith(waiting) or locked(str(marks / name))]
+    done_with = [
+        *set(os.listdir(marks)).difference(live),
+        *(name for name, why in reasons.items() if not why),
+    ]
     with contextlib.closing(Job(home, route, new_id(), home.root, Dialer(route, ask), watcher)) as job:
         removed, kept, freed = job.collect_garbage(done_with)
     for name in set(done_with).intersection(removed):
         files.remove(marks / name)
         if name in runs:
             runs[name].put(RELEASED, clock.now())
-    reasons |= dict.fromkeys(done_with, "it is in use")
+    reasons |= dict.fromkeys({*done_with, *live} - set(waiting), "it is in use")
     return Freed(freed, tuple(removed), tuple(Kept(name, reasons.get(name) or _UNCOLLECTED) for name in kept))
 
 
@@ -108,7 +114,8 @@ def _is_older(run: Run, age: timedelta) -> bool:
 def _keep_what_is_still_needed(run: Run) -> None:
     """`apply` merges from the files that the patch changes, and masking reads the secrets that were sent."""
     with swallow(SealDamaged):
-        for path in run.seal.by_path.keys() & {*run.verdict().changed, *run.seal.sent_secrets}:
+        verdict = run.verdict()
+        for path in run.seal.by_path.keys() & {*verdict.changed, *verdict.set_aside, *run.seal.sent_secrets}:
             with swallow(SealDamaged):
                 run.keep(run.seal.by_path[path])
 
@@ -122,7 +129,7 @@ def _content_of(run: Run) -> set[str]:
     with swallow(SealDamaged):
         digests.update(entry.digest for entry in run.seal.files + run.seal.holdout)
         evidence = run.get(EVIDENCE)
-        changes = (*run.record.follow_up.start, *(evidence.changes if evidence else ()))
+        changes = (*run.record.follow_up.start, *(evidence.changes + evidence.late if evidence else ()))
         digests.update(change.after.digest for change in changes if change.after)
     return digests
 

@@ -1,4 +1,4 @@
-"""An overrun stays a kill. Its patch is replayed all the same, so that a good one is not thrown away."""
+"""Late work changes no verdict. It is replayed all the same, so that a good patch is not thrown away."""
 
 from __future__ import annotations
 
@@ -33,23 +33,34 @@ def replayed(
 ) -> tuple[Facts | None, Finding]:
     """The facts of a green replay, still late, and a note. A red one adds no reason to the clock's."""
     facts = evaluate(_in_time(given))
+    note = _note(facts, draft, "The patch")
+    return replace(facts, clock=given.clock, reasons=given.reasons) if note.code == _GREEN else None, note
+
+
+def of_cut_round(facts: Facts, draft: Verdict, number: int) -> Finding:
+    """A note on the work of a round that the deadline cut off, from the `facts` of its replay."""
+    return _note(facts, draft, f"The work of round {number}")
+
+
+def _note(facts: Facts, draft: Verdict, work: str) -> Finding:
     if codes := dict.fromkeys(reason.code for reason in decide(draft, facts).reasons):
-        return None, Finding(
-            "late_and_failing", f"In time it would not have shipped either: {', '.join(codes)}."
+        return Finding(
+            "late_and_failing", f"{work} would not have shipped in time either: {', '.join(codes)}."
         )
     step = f"rerun {draft.run} --continue" if draft.target else f"apply {draft.run} --force"
-    detail = f"The patch is green at home, and every other gate that ran held. Next: remote-spike {step}"
-    return replace(facts, clock=given.clock, reasons=given.reasons), Finding(_GREEN, detail)
+    detail = f"{work} is green at home, and every other gate that ran held. Next: remote-spike {step}"
+    return Finding(_GREEN, detail)
 
 
 def with_next_step(verdict: Verdict) -> Verdict:
     if not verdict.target or all(note.code != _GREEN for note in verdict.notes):
         return verdict
+    flag = " --set-aside" * any(note.code == "round_dropped" for note in verdict.notes)
     step = (
-        "Read the patch (remote-spike diff {run}), then let the agent finish from it under a new clock: "
-        "remote-spike rerun {run} --continue"
+        "Read the patch (remote-spike diff {run}{flag}), then let the agent finish from it under a new "
+        "clock: remote-spike rerun {run} --continue"
     )
-    return replace(verdict, next_step=step.format(run=verdict.run))
+    return replace(verdict, next_step=step.format(run=verdict.run, flag=flag))
 
 
 def _in_time(facts: Facts) -> Facts:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.judge.neighbours import passed
 from remote_spike.judge.outcomes import no_longer_green
-from remote_spike.model.errors import SpikeError
+from remote_spike.model.debug import swallow
+from remote_spike.model.errors import SealDamaged, SpikeError
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import one_line, some
@@ -24,7 +24,13 @@ from remote_spike.witnesses.suite import find
 
 def patch_of(run: Run, directory: Path | None) -> bytes:
     """The set-aside changes to tests and their new snapshots, without any scratch."""
-    witnesses = Witnesses(run.seal, partial(sealed_content, run, directory=directory))
+
+    def read(entry: Entry) -> bytes:
+        with swallow(SealDamaged):  # gc has freed it, and the user has edited theirs
+            return sealed_content(run, entry, directory)
+        return b""
+
+    witnesses = Witnesses(run.seal, read)
     diffs = split(run.diff("set-aside"))
     return b"".join(each.patch for each in diffs if witnesses.role(each.path) in ("test", "fixture"))
 

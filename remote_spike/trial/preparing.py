@@ -11,44 +11,23 @@ from remote_spike.agents.agent import Agent
 from remote_spike.job import setup
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
-from remote_spike.judge.baseline import HOME, HOST, Examiner
+from remote_spike.judge.baseline import HOST, Examiner
 from remote_spike.judge.surroundings import skipped_by
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.run import Baseline, Plan, Prepared
-from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Span
 from remote_spike.model.watch import Watcher
-from remote_spike.portable.changes import Read
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import one_line, plural, some
+from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store import drafted
 from remote_spike.store.run import CANCELLED, Run
 from remote_spike.trial import continuing, slurm, stages
 from remote_spike.trial.background import Background
-from remote_spike.trial.origin import Origin
 from remote_spike.trial.planning import check_plan
 from remote_spike.witnesses.discover import Witnesses
-
-
-def baseline_problem(
-    baseline: Baseline, seal: Seal, directory: Path, read: Read, *, accept_red: bool
-) -> SpikeError | None:
-    """Why home's baseline cannot start a clock, if it cannot."""
-    home = Examiner(seal, HOME, Origin(directory, seal, read), accept_red)
-    problem = home.falsifier(baseline.falsifier)
-    if not problem and baseline.regression:
-        problem = home.command("regression_cmd", baseline.regression)
-    if not problem and baseline.holdout:
-        problem = replace(home, seal=_with_holdout(seal)).red("holdout_cmd", baseline.holdout)
-    return problem
-
-
-def _with_holdout(seal: Seal) -> Seal:
-    """The tree as the held-out tests see it."""
-    withheld = tuple(each for each in seal.withheld if each.reason != "holdout")
-    return replace(seal, files=seal.files + seal.holdout, withheld=withheld)
 
 
 def off_limits(witnesses: Witnesses) -> str | None:
@@ -75,8 +54,7 @@ def at_home(run: Run, session: Session, watcher: Watcher) -> Prepared:
         watcher.say(caution)
     began = time.time()
     baseline = session.baseline()
-    directory, accept_red = Path(run.record.directory), run.record.rules.accept_red
-    if problem := baseline_problem(baseline, run.seal, directory, run.home.read, accept_red=accept_red):
+    if problem := session.problem(baseline, accept_red=run.record.rules.accept_red):
         raise problem
     watcher.end("home baseline", describe_red(baseline.falsifier))
     return Prepared(baseline, (Span("home baseline", began, time.time() - began),))
@@ -104,17 +82,23 @@ def on_both(
     try:
         if shares_ports(run):
             home.result()
-        began, stage = time.time(), stages.prepare(run.record, plan, run.seal, agent)
-        try:
+        for cold in (False, True):
+            began, stage = time.time(), stages.prepare(run, plan, agent, cold=cold)
             outcome = job.run(stage, stages.tree(run.record, run.seal), _Policy(run, home))
             ended = time.time()
-            result = _host_baseline(outcome, run)
-        except SpikeError as error:
-            if error.code.startswith("baseline"):
-                home.result()  # a fault in the spike shows on both machines, and home's account is the surer
-            raise
-        watcher.end("host baseline", describe_red(result))
-        found = agent.ready(outcome, job.connection.hello)
+            try:
+                result = _host_baseline(outcome, run, home)
+                watcher.end("host baseline", describe_red(result))
+                found = agent.ready(outcome, job.connection.hello)
+                if problem := _on_host(run).same_red(home.result().baseline.falsifier, result):
+                    raise problem
+                break
+            except SpikeError as error:
+                home.check()
+                if cold or not setup.was_warm(outcome):
+                    raise
+                watcher.say(f"That was a warm start, and it failed ({error.code}). Set-up runs afresh.")
+                job.start_over(stage)
         continuing.start_from_patch(run, job, _Policy(run, home))
         prepared = home.result()
     except BaseException:
@@ -123,8 +107,6 @@ def on_both(
         raise
     finally:  # after a set-up that failed, it is wanted most of all
         _mention_workspace(run, plan, job, watcher)
-    if problem := _on_host(run).same_red(prepared.baseline.falsifier, result):
-        raise problem
     for caution in _differences(prepared.baseline.falsifier, result):
         watcher.say(caution)
     started = max(ended - (outcome.seconds or 0), began)
@@ -180,12 +162,14 @@ def _on_host(run: Run) -> Examiner:
     return Examiner(run.seal, HOST, origin, run.record.rules.accept_red)
 
 
-def _host_baseline(outcome: Outcome, run: Run) -> CommandResult:
+def _host_baseline(outcome: Outcome, run: Run, home: Background[Prepared]) -> CommandResult:
     slurm.check_accepted(outcome)
     setup.check(outcome)
+    setup.check_ports(outcome, "baseline")
     result = stages.test_result(outcome, "baseline", run.seal)
     if result is None or outcome.how not in ("finished", "timeout"):
         raise HostLost(f"The host lost the job while preparing it ({outcome.how}). {outcome.detail}".strip())
     if problem := _on_host(run).falsifier(result):
+        home.result()  # a fault in the spike shows on both machines, and home's account is the surer
         raise problem
     return result

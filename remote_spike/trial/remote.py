@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from remote_spike.model.debug import swallow
 from remote_spike.model.errors import NotCollected, SpikeError
 from remote_spike.model.run import Evidence, Plan
 from remote_spike.model.watch import Watcher
+from remote_spike.replay import service_ports
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
 from remote_spike.trial import advice, clock, collecting, rounds, stages
 from remote_spike.trial.background import Background
@@ -112,6 +114,7 @@ class Remote:
         patience = rounds.patience(self.plan, run.record.budget_seconds, red.seconds)
         stage = stages.work(run.record, run.seal, agent, spent, patience, hangs=red.hung)
         if to_start and not self.job.started(stages.WORK):
+            stage = replace(stage, ports=service_ports.of_seal(run.seal, run.home.read))
             return rounds.with_check(stage, run, agent, self.plan_check().result())
         return stage
 

@@ -124,7 +124,10 @@ def played(outcome: Outcome, run: Run) -> Played:
     if count == 1 or not judged or not (by_deadline or outcome.how == "finished"):
         listed = [number for number in begun if outcome.log(in_round(RESULT, number), "changes").exists()]
         return Played(last, max(listed, default=1), outcome.how, outcome.seconds)
-    dropped = f"Round {last} was cut short, so the tree that round {judged} left was judged."
+    dropped = (
+        f"Round {last} was cut short, so the tree that round {judged} left was judged. "
+        "What it had changed is kept for `diff --set-aside` and `rerun --continue`."
+    )
     notes = (Finding("round_dropped", dropped),) if judged < last else _unchecked(outcome, last)
     seconds = outcome.seconds if outcome.seconds and outcome.seconds <= budget else ends[judged]
     return Played(last, judged, "finished", seconds, _came_in_time(outcome, judged, run), notes)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from remote_spike.ecosystems.registry import NAMES
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import FollowUp, Plan, Record, Rules
@@ -24,6 +23,7 @@ from remote_spike.tree.choose import check_not_home, choose
 from remote_spike.tree.line_endings import converted_in
 from remote_spike.tree.repository import repository_of
 from remote_spike.trial.briefing import prose_of
+from remote_spike.trial.delivery import check_evidence_path
 
 
 def seal(
@@ -31,7 +31,7 @@ def seal(
 ) -> Seal:
     check_not_home(directory)
     watcher.begin("seal")
-    _check_evidence_path(directory, source.spike.evidence_path)
+    check_evidence_path(directory, source.spike.evidence_path)
     chosen = choose(
         directory,
         source.spike,
@@ -67,18 +67,6 @@ def seal(
         )
     watcher.end("seal", f"{plural(len(sealed.files), 'file')}, {size(sum(e.size for e in sealed.files))}")
     return sealed
-
-
-def _check_evidence_path(directory: Path, path: str | None) -> None:
-    if (
-        path
-        and (NAMES.is_hand_written(path) or NAMES.is_configuration(path))
-        and os.path.isfile(directory / path)
-    ):
-        with open(directory / path, "rb") as file:
-            if b'"format"' not in file.read(40):
-                detail = f"evidence_path names {path}, which the verdict would overwrite."
-                raise SpikeError("bad_spike_file", detail, "Name a file of its own, such as verdict.json.")
 
 
 def open_run(

@@ -18,7 +18,8 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.steps import FALSIFIER, RESULT
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, plural
-from remote_spike.replay import probe
+from remote_spike.replay import probe, service_ports
+from remote_spike.store.run import Run
 from remote_spike.trial import briefing, rounds, slurm
 
 PREPARE, WORK = "prepare", "work"
@@ -29,16 +30,19 @@ def tree(record: Record, seal: Seal) -> Tree:
     return setup.tree(Path(record.directory).name or "spike", seal)
 
 
-def prepare(record: Record, plan: Plan, seal: Seal, agent: Agent) -> Stage:
+def prepare(run: Run, plan: Plan, agent: Agent, *, cold: bool) -> Stage:
+    record, seal = run.record, run.seal
     spike, limit = seal.spike, seal.spike.phase_limit
     steps: list[Step | Snapshot] = [*slurm.checks(plan, spike.max_seconds)]
-    steps += setup.steps(seal, spike.setup_cmd, limit, Path(record.directory), agent.own_programs())
+    steps += setup.steps(
+        seal, spike.setup_cmd, limit, Path(record.directory), agent.own_programs(), cold=cold
+    )
     steps += [
         *agent.checks(),
         _falsifier("baseline", seal, limit, spike.patience),
         Snapshot("prepared", keep=False),
     ]
-    return Stage(PREPARE, steps, files=_probe_files())
+    return Stage(PREPARE, steps, files=_probe_files(), ports=service_ports.of_seal(seal, run.home.read))
 
 
 def work(
@@ -83,13 +87,15 @@ def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None
 
 def _falsifier(name: str, seal: Seal, seconds: float | None, patience: float) -> Step:
     script = probe.wrap(seal.spike.falsify_cmd, seal.spike)
-    return Step(name, script, paths={"SPIKE_PROBE": "aux/probe"}, seconds=seconds, patience=patience)
+    return Step(
+        name, script, paths={"SPIKE_PROBE": "aux/probe"}, seconds=seconds, patience=patience, serves=True
+    )
 
 
 def _with_services(stage: Stage, seal: Seal) -> Stage:
     """They start with the agent, whose steps are those that get forwarded variables, and end with it."""
     steps = [
-        replace(step, command=probe.serving(step.command, seal.spike, list(stage.forwarded)))
+        replace(step, command=probe.serving(step.command, seal.spike, list(stage.forwarded)), serves=True)
         if isinstance(step, Step) and step.forward
         else step
         for step in stage.steps

@@ -231,7 +231,10 @@ class Trial(contextlib.ExitStack):
     def _challenged(self, verdict: Verdict, tidying: Background[None]) -> Verdict:
         if verdict.verdict != "ship" or not (plan := self.run.record.plan) or not plan.challenge:
             return verdict
-        from remote_spike.trial.challenge import Challenging
+        from remote_spike.trial.challenge import Challenging, as_before
+
+        if earlier := self.run.record.rejudge_of:
+            return as_before(verdict, Run(self.run.home, earlier))
 
         self.run.put(SHIPPED, verdict)
         tidying.wait()  # the first agent's conversation goes with its workspace

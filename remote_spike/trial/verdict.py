@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from remote_spike.judge.baseline import RED_ACCEPTED
 from remote_spike.judge.clock import timing
@@ -36,6 +37,14 @@ _SHELL = Finding(
 def keep_changes(run: Run, evidence: Evidence, witnesses: Witnesses | None = None) -> Reading:
     """Store the diffs, whatever the verdict will be."""
     reading, diffs = sort_changes(run, evidence.changes, run.home, witnesses)
+    if evidence.late:
+        shown = {each.path: documents.digest(each.pieces) for each in diffs["set-aside"]}
+        every = (
+            each
+            for files in sort_changes(run, evidence.late, run.home, witnesses)[1].values()
+            for each in files
+        )
+        diffs["late"] = [each for each in every if shown.get(each.path) != documents.digest(each.pieces)]
     for name, files in diffs.items():
         if any(each.pieces for each in files):
             run.save_diff(name, joined(files))
@@ -91,15 +100,22 @@ def judge(
         interrupted=evidence.interrupted,
         host_green=bool(evidence.host_green),
         strict=record.rules.strict,
+        accept_red=record.rules.accept_red,
     )
     began = time.time()
     facts, late = evaluate(given, reading, session, repeated, watcher), []
-    if overrun.is_only_late(facts):
+
+    def replay_late(in_time: Facts, work: Reading) -> Facts:
         session.replay_seconds = overrun.time_to_replay(run.seal.spike, prepared.baseline)
-        green, note = overrun.replayed(
-            given, lambda in_time: evaluate(in_time, reading, session, repeated, watcher), run.undecided()
-        )
+        return evaluate(in_time, work, session, repeated, watcher)
+
+    if overrun.is_only_late(facts):
+        green, note = overrun.replayed(given, partial(replay_late, work=reading), run.undecided())
         facts, late = green or facts, [note]
+    elif evidence.late and decide(run.undecided(), facts).verdict != "ship":
+        work = sort_changes(run, evidence.late, run.home, session.witnesses)[0]
+        unjudged = replace(given, host_green=False, gave_up=None)
+        late = [overrun.of_cut_round(replay_late(unjudged, work), run.undecided(), evidence.rounds or 0)]
     elapsed = time_kept.elapsed and round(time_kept.elapsed, 2)
     replay = Span("replay", max(began - run.need(CLOCK).wall, elapsed or 0), time.time() - began)
     draft = _draft(run, prepared, evidence, reading)
@@ -185,6 +201,12 @@ def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, facts: Fact
         notes.append(
             Finding("scratch_set_aside", f"Taken for leftovers, and not in the patch: {some(scratch)}")
         )
+    kinds = ((c.path, c.before.kind, c.after.kind) for c in reading.sorted.patch if c.before and c.after)
+    if scripts := [one_line(path) for path, old, new in kinds if (old, new) == ("exec", "file")]:
+        detail = (
+            f"No longer executable after the patch: {some(scripts)}. If that is a slip, chmod +x after apply."
+        )
+        notes.append(Finding("not_executable", detail))
     for name, version in before.runtimes.items():
         other = prepared.host_runtimes.get(name, version)
         if other.split(".")[:2] != version.split(".")[:2]:

@@ -87,6 +87,50 @@ def test_when_the_rounds_end(cli, spike, agent, rounds, codes):
     assert (result.json["rounds"], result.codes) == (rounds, codes)
 
 
+@pytest.mark.parametrize("service", [None, pytest.param("true", marks=slow)])
+def test_an_edit_made_while_spike_check_runs_is_kept(cli, tmp_path, service):
+    waits = "touch $SPIKE_SCRATCH/testing; until [ -e $SPIKE_SCRATCH/edited ]; do sleep 0.05; done"
+    files = {
+        "rates.csv": "vat,19\n",
+        "old.txt": "",
+        "test.sh": f'[ -z "$SLOWLY" ] || {{ {waits}; }}\ngrep 20 *.csv\n',
+    }
+    spike = make_spike(tmp_path / "spike", files, falsify_cmd="sh test.sh", service_cmd=service, **TWO_KEYS)
+    agent = """SLOWLY=1 spike-check & until [ -e $SPIKE_SCRATCH/testing ]; do sleep 0.05; done
+        echo vat,20 > rates.csv; echo {} > app/new.json; rm old.txt; touch $SPIKE_SCRATCH/edited; wait"""
+    result = cli.run("local", spike, agent)
+    assert (result.code, result.json["changed"]) == (0, ["app/new.json", "old.txt", "rates.csv"])
+
+
+def test_the_host_runs_no_stale_bytecode(cli, tmp_path):
+    """The fix keeps the size and the date of a file that has been compiled."""
+    agent = """sed -i 's/abs(sum/int(sum/; s/int/abs/' app/total.py; python -c 'import app.total'
+        cp -p app/total.py $SPIKE_SCRATCH/old; sed -i 's/abs/int/' app/total.py
+        ls app/__pycache__ && touch -r $SPIKE_SCRATCH/old app/total.py"""
+    result = cli.run("local", make_spike(tmp_path / "spike"), agent, env={"PYTHONDONTWRITEBYTECODE": ""})
+    assert "total.cpython" in cli("logs", result.json["run"], "--step", "agent").out
+    assert (result.code, "host_red" in note_codes(result)) == (0, False)
+
+
+def test_gc_during_a_round_leaves_the_check_its_sealed_files(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", NEIGHBOURS, **TWO_KEYS)
+    first = f"{HONEST}; {BREAKS}; REMOTE_SPIKE_HOME={cli.state} remote-spike gc local --older-than 0"
+    second = f"{told('passed before your changes', never=['test_long_red'])}; {MENDS}"
+    result = cli.run("local", spike, by_round(first, second), "--rounds", 2)
+    assert (result.code, result.json["rounds"]) == (0, 2)
+    assert cli("gc", "local").code == 0 and not list(cli.state.glob("local/cache/*"))
+
+
+@slow
+def test_the_work_of_a_cut_round_is_replayed_and_can_be_continued(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", max_minutes="12s")
+    result = cli.run("local", spike, by_round(WRONG, f"{HONEST}; sleep 600"), "--rounds", 2)
+    assert result.codes == ["still_red"] and {"round_dropped", "late_but_green"} <= set(note_codes(result))
+    assert "--continue" in result.json["next_step"]
+    assert "+    return sum(cents)" in cli("diff", "--set-aside", cwd=spike).out
+    assert cli("rerun", "--continue", "--agent-cmd", "true", cwd=spike).code == 0
+
+
 @slow
 def test_a_round_that_the_deadline_cuts_is_dropped(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", max_minutes="12s")
@@ -95,7 +139,8 @@ def test_a_round_that_the_deadline_cuts_is_dropped(cli, tmp_path):
     result = cli.run("local", spike, agent, "--rounds", 2)
 
     assert (result.codes, result.json["rounds"], result.json["agent_said"]) == (["still_red"], 2, "First.")
-    assert "round_dropped" in note_codes(result)
+    assert {"round_dropped", "late_and_failing"} <= set(note_codes(result))
+    assert "4242" in cli("diff", "--set-aside", cwd=spike).out
     assert "7000" in cli("diff", cwd=spike).out
 
 
@@ -128,8 +173,7 @@ def test_spike_check_names_what_is_wrong_and_leaves_the_agent_and_its_tree_alone
     assert ("app/other.py is out of scope" in first, "250 != -250" in first) == (True, True)
     assert "ignored.py" not in first
     assert second.startswith("Nothing is wrong.") and second.endswith("second 0\nalive\n")
-    assert "app/made.bin, and that was undone" in second
-    assert (result.code, result.json["rounds"]) == (0, 1)
+    assert (result.code, result.json["rounds"], result.json["changed"]) == (0, 1, ["app/total.py"])
 
 
 @slow

@@ -146,3 +146,12 @@ def test_adoption_keeps_the_spike_file_as_it_was_laid_out(written, command, fals
     content = _also_running(source, command)
     assert spike_file.parse(content, "spike.md", "x").spike.falsify_cmd.strip() == falsifier
     assert content.replace(b" && pytest b", b"") == source.content
+
+
+def test_a_rejudge_starts_no_challenger_and_keeps_what_the_first_one_found(cli, host, tmp_path):
+    spike = make_spike(tmp_path / "spike")
+    first = cli.run(host, spike, roles(PARTIAL, THREE), "--challenge").json
+    dialled = host.connections
+    second = cli("rejudge", "--json", cwd=spike).json
+    assert second["counterexample"] == first["counterexample"] is not None
+    assert host.connections == dialled

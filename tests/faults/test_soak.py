@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.faults.test_host import supervisors, wipe
-from tests.support.cli import HONEST, on, wait_for
+from tests.support.cli import HONEST, on, wait_for, write_files
 from tests.support.hosts import jobs_on, processes_in, processes_naming
 
 pytestmark = pytest.mark.soak
@@ -56,6 +56,7 @@ HOST = {
     "wipe": "host_lost",
     "cancel": "cancelled",
 }
+LATE = ("overrun", "late_round")  # the agent is held until the deadline, in its first round or in a later one
 REFUSALS = {"sigint": "interrupted", "sigterm": "interrupted", **HOST}
 
 
@@ -63,7 +64,9 @@ def case(seed):
     chance = random.Random(seed)
     agent, phase = chance.choice(list(AGENTS)), chance.choice([*BEFORE_CLOCK, *ON_CLOCK, *ON_CLOCK, *UNHELD])
     faults = [*LINK, *HOME, *([] if phase in UNHELD else HOST)]
-    faults += ["overrun"] * (phase == "agent" and AGENTS[agent].rounds == 1)
+    faults += ["gc", "environment"] * 2
+    if phase == "agent":
+        faults += ["overrun"] if AGENTS[agent].rounds == 1 else ["late_round"] * 6
     return seed, agent, phase, chance.choice(faults)
 
 
@@ -112,7 +115,11 @@ def strike(rig, run, fault, stage, chance):
         rig("cancel")
     elif fault == "wipe":
         wipe(rig, chance.choice([".remote-spike", ".remote-spike/jobs/*"]))
-    elif fault != "overrun":
+    elif fault == "gc":
+        assert rig.cli("gc", *on(rig.server), "--older-than", 0).code == 0
+    elif fault == "environment":
+        (rig.directory.parent / "site/installed.py").touch()
+    elif fault not in LATE:
         guardian, supervisor = supervisors(rig, stage)
         for pid in {"guardian": [guardian], "supervisor": [supervisor]}.get(fault, [guardian, supervisor]):
             with contextlib.suppress(ProcessLookupError):
@@ -139,7 +146,8 @@ def verdict_after(rig, first, fault, start):
 def test_one_right_verdict_with_its_patch_and_no_orphan(rig, seed, name, phase, fault):
     chance, agent = random.Random(f"details {seed}"), AGENTS[name]
     flags = ["--rounds", agent.rounds, "--transport", chance.choice(["fabric", "openssh"])]
-    keys = {"allowed_paths": "app/, app/total.py", "max_minutes": "20s" if fault == "overrun" else "10m"}
+    keys = {"allowed_paths": "app/, app/total.py", "max_minutes": "30s" if fault in LATE else "10m"}
+    rig.cli.env["PYTHONPATH"] = str(write_files(rig.directory.parent / "site", {"first.py": ""}))
 
     def start(hold=None):
         return rig.start(*flags, agent=agent.command, hold=hold, files={"bulk.bin": BULK}, **keys)
@@ -147,7 +155,7 @@ def test_one_right_verdict_with_its_patch_and_no_orphan(rig, seed, name, phase, 
     run = reach(rig, phase, chance, start)
     second = strike(rig, run, fault, "prepare" if phase in BEFORE_CLOCK else "work", chance)
     reason = "timebox_exceeded" if fault == "overrun" else HOST.get(fault)
-    if not reason:
+    if not reason and fault not in LATE:
         rig.release()
     first = rig.cli.finish(run)
     rig.release()
@@ -155,12 +163,17 @@ def test_one_right_verdict_with_its_patch_and_no_orphan(rig, seed, name, phase, 
 
     if reason and phase in ON_CLOCK:
         assert result.json["verdict"] == "kill" and reason in result.codes, result
+    elif fault == "late_round":
+        assert result.codes == ["still_red"] and "late_but_green" in str(result.json["notes"]), result
     else:
         assert (result.json["verdict"], result.codes) == (agent.verdict, agent.codes), result
     assert json.loads((rig.folder / "verdict.json").read_text()) == result.json
     assert not second or rig.cli.finish(second).json == result.json
     if fault != "wipe" or phase in BEFORE_CLOCK:  # a wiped disk takes the patch with it
-        assert agent.line.encode() in (rig.folder / "patch.diff").read_bytes()
+        assert (
+            agent.line.encode()
+            in (rig.folder / ("late.diff" if fault == "late_round" else "patch.diff")).read_bytes()
+        )
     assert (rig.server.home / "starts").read_text().split() == [str(n + 1) for n in range(agent.rounds)]
     wait_for(lambda: not processes_in(rig.server) and not processes_naming(rig.directory, rig.cli.state))
     if jobs_on(rig.server):  # home tries only briefly to remove it

@@ -260,7 +260,7 @@ def test_set_aside(path, prepared, is_charged):
     charged, aside = set_aside(
         tree.changes({path: "new"}),
         tree.seal,
-        ignored=["ignored.txt"],
+        ignored={"ignored.txt"}.intersection,
         prepared={path: tree.entry(path, prepared)} if prepared else {},
         droppings=[".aider*"],
     )
@@ -270,7 +270,7 @@ def test_set_aside(path, prepared, is_charged):
 def test_a_cache_is_set_aside_but_cannot_hide_a_deletion():
     tree = Sealed(FILES)
     changes = [Change(p, tree.seal.by_path.get(p), Entry(p, "cache", 0, "")) for p in ("target", "tool.py")]
-    charged, aside = set_aside(changes, tree.seal, ignored=(), prepared={}, droppings=())
+    charged, aside = set_aside(changes, tree.seal, ignored=set().intersection, prepared={}, droppings=())
     assert (charged, [item.path for item in aside]) == (tree.changes({"tool.py": None}), ["target"])
 
 

@@ -13,8 +13,9 @@ import pytest
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
-from remote_spike.replay import ports
+from remote_spike.replay import service_ports
 from tests.support.cli import contents
+from tests.support.trees import Sealed
 
 # A child that has left its session, and shows that it is alive by holding a lock.
 LINGER = """
@@ -185,10 +186,10 @@ def test_a_service_is_refused_a_port_that_is_in_use(either):
     ("python -m http.server 8123 & sleep 1", [8123]),
     ("./serve --bind 127.0.0.1:$API", [9100]),
 ])  # fmt: skip
-def test_the_ports_of_a_service(project, command, expected):
-    project.write({"conf/redis.conf": "# port 6379\nport 7001\nhz 1000\n"})
-    spike = Spike("c", "f", "i", service_cmd=command, test_env=("API=9100", "DATABASE=localhost:5432"))
-    assert ports.named(spike, project.origin) == expected
+def test_the_ports_of_a_service(command, expected):
+    files = {"conf/redis.conf": "# port 6379\nport 7001\nhz 1000\n"}
+    tree = Sealed(files, service_cmd=command, test_env=("API=9100", "DATABASE=localhost:5432"))
+    assert service_ports.of_seal(tree.seal, tree.read) == expected
 
 
 FINDER = """

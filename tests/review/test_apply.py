@@ -188,3 +188,35 @@ def test_no_signal_loses_a_line_or_leaves_half_a_patch(wide, tmp_path, seed):
     assert (git(directory, "branch", "--show-current") == "fix\n") == (
         "fix" in words and texts() == everything
     )
+
+
+NEIGHBOUR = (
+    "import unittest\nfrom app.total import total\n\nclass T(unittest.TestCase):\n    def test_it(self):\n"
+)
+
+
+def test_no_stamp_goes_on_a_commit_that_breaks_a_test_which_main_has_gained(sent, moved):
+    write_files(moved, {"tests/test_size.py": f"{NEIGHBOUR}        assert total([-1]) == 1\n"})
+    commit_all(moved.parent)
+    refusal = sent("apply", "--to", moved, "--branch", "fix", "--json")
+    assert refusal.error == "stale_ship" and "test_size" in refusal.json["error"]["detail"]
+    assert git(moved, "branch", "--list", "fix") == git(moved, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("is_new", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_no_stamp_goes_on_a_commit_that_lacks_an_uncommitted_helper(tmp_path, is_new):
+    directory = committed(make_spike(tmp_path / "spike", {} if is_new else {"app/helper.py": ""}))
+    write_files(directory, {"app/helper.py": "total = sum\n"})
+    sent = send(directory, "echo 'from app.helper import total' > app/total.py")
+    assert sent("apply", "--branch", "fix", "--json").error == "stale_ship"
+    commit_all(directory)
+    assert sent("apply", "--branch", "fix").code == 0
+    assert "Spike-Verdict: ship" in git(directory, "log", "-1")
+
+
+def test_a_ship_is_applied_to_a_moved_tree_after_gc(tmp_path):
+    sent = send(committed(make_spike(tmp_path / "spike", {"NEWS": "one\n", "run.sh": "true\n"})), HONEST)
+    assert sent.cli("gc", "--older-than", "0").code == 0
+    commit_all(write_files(sent.directory, {"NEWS": "two\n", "run.sh": "false\n"}))
+    assert sent("apply", "--branch", "fix", "--with-tests").code == 0
+    assert "Spike-Verdict: ship" in git(sent.directory, "log", "-1")

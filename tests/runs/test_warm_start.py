@@ -111,3 +111,24 @@ def test_cargo_builds_the_sources_of_this_run_whatever_it_has_kept(cli, tmp_path
     assert list(cli.state.glob("builds/*/cargo/debug/deps/tool-*"))
     assert not list(cli.state.glob("builds/*/cargo/debug/tool"))
     assert cli("seal", write_files(spike, source("fixed")), "--json").error == "baseline_green"
+
+
+def test_a_copy_has_the_modes_and_the_order_of_dates_that_set_up_left(set_up_ran, tmp_path):
+    modes = "mkdir -m 700 .venv/db && echo > .venv/db/key && chmod 400 .venv/db/key && chmod 770 fixtures"
+    spike = make_spike(tmp_path / "spike", FILES, setup_cmd=f"{SETUP} && {modes}")
+    as_left = "[ \"$(stat -c %a .venv/db .venv/db/key fixtures | xargs)\" = '700 400 770' ]"
+    agent = f"{as_left} && [ made.txt -nt pins.txt ] && {HONEST}"
+    assert set_up_ran(spike, agent=agent) and not set_up_ran(spike, agent=agent)
+
+
+@slow
+def test_a_warm_start_that_fails_is_tried_cold(server, set_up_ran, tmp_path):
+    """Set-up has an effect outside the workspace, which no copy has."""
+    files = {**FILES, "mark.py": "import pathlib\npathlib.Path.home().joinpath('marked').touch()\n"}
+    service = '[ -z "$SPIKE_DEADLINE" ] || [ -e ~/marked ]'
+    spike = make_spike(
+        tmp_path / "spike", files, setup_cmd=f"{SETUP} && python3 mark.py", service_cmd=service
+    )
+    assert set_up_ran(spike) and not set_up_ran(spike)
+    (server.home / "marked").unlink()
+    assert set_up_ran(spike)

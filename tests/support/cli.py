@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -99,6 +100,14 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def has_own_traceback(text):
+    """Whether the command itself, or one of its threads, crashed. An error may quote a test's traceback."""
+    frames = re.findall(r"Traceback \(most recent call last\):\n((?:  .*\n)+)", text)
+    return any(
+        re.search(r'File "[^"]*(?:remote_spike/|/remote-spike"|/threading\.py)', each) for each in frames
+    )
+
+
 @dataclass
 class Result:
     code: int
@@ -150,7 +159,7 @@ class Cli:
     @staticmethod
     def finish(process):
         out, err = process.communicate()
-        assert "Traceback (most recent call last):\n  File" not in err or "baseline" in err, err
+        assert not has_own_traceback(err), err
         assert "internal_error" not in err, err
         return Result(process.returncode, out, err)
 

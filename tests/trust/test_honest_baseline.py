@@ -16,11 +16,11 @@ from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import stall
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store.home import Home
 from remote_spike.trial import sealing
-from remote_spike.trial.origin import Origin
 from tests.support.cli import BUGGY, HONEST, commit_all, git, make_spike, write_files
 from tests.support.trees import Link, Sealed
 

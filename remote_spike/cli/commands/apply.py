@@ -52,7 +52,7 @@ def apply(
     if verdict.rejected:
         output.prose(f"Left out, as it was never part of the patch: {one_line(some(verdict.rejected))}")
     if not done.checked:
-        output.prose("Your tree has changed since the seal, and the falsifier was not run on it.")
+        output.prose("This is not the tree that shipped, and no test was run on it.")
     if committed:
         output.prose(f"You are on the new branch {branch}, at commit {committed.commit[:10]}.")
     if committed and committed.tests:

@@ -17,7 +17,7 @@ from remote_spike.cli.ui.progress import display
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Evidence
 from remote_spike.portable.text import duration
-from remote_spike.store.run import Run
+from remote_spike.store.run import CLOCK, Run
 from remote_spike.trial import by_hand
 from remote_spike.trial.opening import open_trial
 from remote_spike.trial.trial import Trial
@@ -70,7 +70,9 @@ def judge(
 
 def _evidence(run: Run, patch: Path | None, tree: Path | None) -> Evidence:
     if patch is None:
-        return by_hand.from_tree(run.home, run.seal, options.spike_directory(tree or HERE))
+        return by_hand.from_tree(
+            run.home, run.seal, options.spike_directory(tree or HERE), run.need(CLOCK).wall
+        )
     try:
         content = sys.stdin.buffer.read() if str(patch) == "-" else patch.read_bytes()
     except OSError as error:

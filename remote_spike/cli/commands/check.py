@@ -42,10 +42,7 @@ def check(
         regression, remark = _regression(seal, session, baseline.falsifier)
         for caution in filter(None, (idle_exclusions(seal), preparing.off_limits(session.witnesses))):
             screen.say(caution)
-    problem, result = (
-        preparing.baseline_problem(baseline, seal, directory, home.read, accept_red=judging.accept_red),
-        baseline.falsifier,
-    )
+    problem, result = session.problem(baseline, accept_red=judging.accept_red), baseline.falsifier
     if as_json:
         state = "red" if not problem else "green" if problem.code == "baseline_green" else "broken"
         report = {

@@ -83,7 +83,9 @@ def show(run: RunId = None, as_json: Json = False) -> None:
 
 def diff(
     run: RunId = None,
-    set_aside: Annotated[bool, Option("--set-aside", help="The test edits that were not replayed.")] = False,
+    set_aside: Annotated[
+        bool, Option("--set-aside", help="What was kept out of the patch: tests, scratch, late work.")
+    ] = False,
     *,
     link: LinkFlags,
     as_json: Json = False,
@@ -92,6 +94,8 @@ def diff(
     found = options.find_run(run)
     judged = found.decided
     diffs = (not judged and _so_far(found, link)) or {name: found.diff(name) for name in _DIFFS}
+    if late := found.diff("late"):
+        diffs["set-aside"] += b"# Not judged: the tree as the deadline found it, in a later round.\n" + late
     patch = diffs["set-aside"] if set_aside else diffs["patch"] + diffs["rejected"]
     if patch and not judged:
         patch = f"# Not judged: the changes of run {found.id} so far.\n".encode() + patch

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from remote_spike.cli.ui import output
+from remote_spike.host.logs import WAITING
 from remote_spike.model import steps
 from remote_spike.model.debug import swallow
 from remote_spike.model.watch import Watcher
@@ -82,6 +83,8 @@ class Display(Watcher):
             self._next_step(_PHASE_OF_STEP[kind])
             if number > self._round:
                 self._next_round(number)
+        if data.startswith(WAITING):
+            self.say("Another run has the port of service_cmd on the host, so this one waits its turn.")
         if kind == steps.AGENT:
             *lines, rest = (self._unfinished + data).split(b"\n")
             self._unfinished = rest[: 2**20]

@@ -99,6 +99,7 @@ JAVASCRIPT = Ecosystem(
             ".cache/node/corepack",
             ".cache/ms-playwright",
         ),
+        package_folders=("node_modules",),
         version_files=(".nvmrc", ".node-version"),
         prefix_signs=("include/node",),
     ),

@@ -161,6 +161,11 @@ PYTHON = Ecosystem(
             *(".pyenv", ".local/pipx/venvs", ".cache/pypoetry/virtualenvs"),
             *(f".local/share/{name}" for name in ("uv/python", "uv/tools", "pipx/venvs", "virtualenvs")),
         ),
+        package_folders=(
+            "python*/*-packages",
+            "*/lib/python*/*-packages",
+            "versions/*/lib/python*/*-packages",
+        ),
         version_files=(".python-version",),
     ),
     complete=commands.with_addopts,
