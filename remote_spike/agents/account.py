@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from remote_spike.host.events import GIVE_UP, IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE, Reader
+from remote_spike.host.events import AWAY, GIVE_UP, IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE, Reader
 from remote_spike.host.logs import DISK_FULL
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.verdict import Finding, Usage
@@ -81,6 +81,8 @@ def _ending(
     interrupted = _signalled(outcome, step)
     if LIMITED in reports:
         interrupted = f"It met a limit that did not lift in time. {failing or _quoted(reports[LIMITED])}"
+    if AWAY in reports:
+        interrupted = "It gave up on a request while home was away, and home was not back in time."
     if not problem and not worked and gave_up is None:
         detail = failing or ("" if interrupted else _crash(outcome, step, told))
         problem = Finding("agent_unavailable", detail) if detail else None

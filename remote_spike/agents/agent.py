@@ -70,13 +70,20 @@ class Agent:
 
     def checks(self) -> list[Step]:
         """Cheap steps to run on the host beforehand."""
-        return [] if self._choice.command else [survey.step(self.candidates(), first=True)]
+        return [] if self._choice.command else [survey.step(self.candidates(), self._logged_in(), first=True)]
 
     def ready(self, outcome: Outcome, hello: Mapping[str, Any]) -> str | None:
         """Raise unless the checks showed that it can start. Returns the name of its playbook, if any."""
         if self._choice.command:
             return None
         return survey.Survey(outcome, hello).choose(self.candidates()).name
+
+    def _logged_in(self) -> list[str]:
+        """The candidates that get their credentials from this run, whatever the host has."""
+        choice = self._choice
+        return [
+            book.name for book in self.candidates() if choice.relay or set(choice.env) & set(book.login.env)
+        ]
 
     def candidates(self) -> list[Playbook]:
         """The playbooks that this choice allows, the likeliest first."""
@@ -123,7 +130,7 @@ class Agent:
         step = Step(
             STEP,
             command,
-            env={"SPIKE_MODEL": choice.model or "", **(env or {})},
+            env={"SPIKE_MODEL": self._model(), **(env or {})},
             paths=paths,
             forward=True,
             keep_stdout=wants_reply and not self._reader().has_replies,
@@ -163,6 +170,12 @@ class Agent:
         except SpikeError as error:
             log_swallowed(error)
             return Playbook("exit 127")
+
+    def _model(self) -> str:
+        """Some agents spell OpenAI's own models `openai/NAME`. Any other server gets the name as typed."""
+        model, choice, openai = self._choice.model or "", self._choice, PROVIDERS["openai"]
+        is_openai = choice.relay and _spoken(self._book) == [openai] and openai.is_own(choice.upstream)
+        return model.removeprefix("openai/") if is_openai else model
 
     def _reader(self) -> Reader:
         return Reader([asdict(rule) for rule in self._book.output])

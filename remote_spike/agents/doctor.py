@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from remote_spike.agents import survey
+from remote_spike.agents import installing, survey
 from remote_spike.agents.survey import Survey
-from remote_spike.ecosystems.python.setup import PIP_INSTALL
 from remote_spike.formats.playbook import Playbook
-from remote_spike.job import programs
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Step, Tree
@@ -25,8 +22,6 @@ from remote_spike.sandbox import choice
 
 _INSTALL_SECONDS = 1800
 _LEAST_DISK, _AMPLE_DISK, _AMPLE_MEMORY = 50 * MB, 500 * MB, 256 * MB
-_NO_NPM = 69
-_NODE_MAJOR = 24
 _ANY_AGENT = Playbook("")
 
 
@@ -45,6 +40,7 @@ def problem(name: str, error: SpikeError) -> Check:
 def examine(
     job: Job,
     books: Sequence[Playbook],
+    tree: Tree,
     probes: Sequence[Step],
     read_probes: Callable[[Outcome], Iterable[Check]],
     *,
@@ -52,10 +48,10 @@ def examine(
     install: bool,
 ) -> list[Check]:
     """`named` says that the one playbook is required. Raises if the host cannot be reached."""
-    installing = [Step("install", _install_command(books[0]), paths=survey.TOOLS)] if install else []
-    stage = Stage("doctor", [*installing, survey.step(books, first=False), *probes], seconds=_INSTALL_SECONDS)
+    steps = [Step("install", installing.script(books[0]), paths=survey.TOOLS)] if install else []
+    stage = Stage("doctor", [*steps, survey.step(books, first=False), *probes], seconds=_INSTALL_SECONDS)
     try:
-        outcome = job.run(stage, Tree("doctor", []))
+        outcome = job.run(stage, tree)
     finally:
         job.connection.patience = 0
         with swallow(SpikeError):
@@ -64,7 +60,7 @@ def examine(
     if outcome.how == "timeout" and survey.STEP not in outcome.steps:
         return [_installation(outcome, books[0])]
     found = Survey(outcome, job.connection.hello)
-    usable = [book for book in books if not found.obstacle(book)]
+    usable = found.usable(books)
     chosen = books[0] if named else next(iter(usable), _ANY_AGENT)
     return [
         Check("python", "ok", one_line(str(job.connection.hello.get("python")))[:20]),
@@ -73,7 +69,7 @@ def examine(
         _containment(found),
         *read_probes(outcome),
         *([_installation(outcome, chosen)] if install else []),
-        *_agents(found, books, named),
+        *_agents(found, books, named, bool(usable)),
         *([_credentials(found, chosen)] if chosen in usable else []),
     ]
 
@@ -127,10 +123,10 @@ def _containment(found: Survey) -> Check:
     return Check("containment", "warning", detail, "Use a Linux host whose Python has ctypes.")
 
 
-def _agents(found: Survey, books: Sequence[Playbook], named: bool) -> Iterator[Check]:
+def _agents(found: Survey, books: Sequence[Playbook], named: bool, has_any: bool) -> Iterator[Check]:
     present = [book for book in books if named or found.has(book)]
     for book in present:
-        if fault := found.fault(book):
+        if fault := found.fault(book) if named or has_any else found.obstacle(book):
             yield Check("agent", "problem" if named else "warning", fault.detail, fault.remedy)
         else:
             yield Check("agent", "ok", f"{book.name}: {found.version(book) or 'starts'}")
@@ -141,10 +137,10 @@ def _agents(found: Survey, books: Sequence[Playbook], named: bool) -> Iterator[C
 
 def _credentials(found: Survey, book: Playbook) -> Check:
     """Only a call to the model could prove them good, and that would cost money."""
+    if not survey.asks_for_login(book):
+        return Check("credentials", "ok", f"{book.name}: its playbook asks for none")
     if sign := found.login(book):
         return Check("credentials", "ok", f"{book.name}: the host has {sign} (not tried)")
-    if not book.login.env and not book.login.files:
-        return Check("credentials", "ok", f"{book.name}: its playbook asks for none")
     here = next((name for name in book.login.env if os.environ.get(name)), None)
     folder = found.installed_in(book)
     ways = [
@@ -157,35 +153,15 @@ def _credentials(found: Survey, book: Playbook) -> Check:
     return Check("credentials", "warning", detail, "\n".join(filter(None, ways)))
 
 
-def _install_command(book: Playbook) -> str:
-    start = 'mkdir -p "$SPIKE_TOOLS/bin" && cd "$SPIKE_TOOLS" || exit\n'
-    if book.install.npm:
-        fetch_node = programs.command("nodejs", {"major": _NODE_MAJOR})
-        return (
-            f"{start}command -v npm || ( ({fetch_node}) && npm --version) || exit {_NO_NPM}\n"
-            # npm 12 runs only the install scripts that are named, and some agents are stubs without theirs.
-            f"npm_config_allow_scripts={shlex.quote(re.sub(r'(?<=.)@.*', '', book.install.npm))} "
-            f'npm install --global --prefix "$PWD" --cache "$SPIKE_SCRATCH" {shlex.quote(book.install.npm)}'
-        )
-    if book.install.pypi and book.probe:
-        folder, program = shlex.quote(f"python/{book.name}"), shlex.quote(book.probe.split()[0])
-        return (
-            f"{start}mkdir -p {folder} && cd {folder} || exit\n"
-            f"{PIP_INSTALL} --upgrade --no-cache-dir {shlex.quote(book.install.pypi)} && "
-            f'ln -sf "$PWD"/.venv/bin/{program} ../../bin'
-        )
-    detail = f"The playbook {book.name} names no package to install."
-    raise SpikeError("usage", detail, book.install.hint or "Install it by hand.")
-
-
 def _installation(outcome: Outcome, book: Playbook) -> Check:
     ran, package = outcome.steps.get("install"), book.install.npm or book.install.pypi
     if ran and not ran.exit_code:
         return Check("install", "ok", f"{package}, in the remote root's tools/")
     said = last_lines(plain_output(outcome.tail("install")), 8)
-    if ran and ran.exit_code == _NO_NPM:
-        detail = f"{package} comes from npm, which the host lacks.\n{said}".strip()
-        return Check("install", "problem", detail, "Install Node.js 20 or newer there, then try again.")
+    if ran and ran.exit_code == installing.NO_NODE:
+        node = f"Node.js {book.install.node or 20} or newer"
+        detail = f"{package} needs npm and {node}, which the host lacks.\n{said}".strip()
+        return Check("install", "problem", detail, f"Install {node} there, then try again.")
     detail = f"{package} did not install.\n{said}".strip()
     return Check(
         "install", "problem", detail, f"Check the host's network and disk. {book.install.hint}".strip()

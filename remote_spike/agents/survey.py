@@ -6,7 +6,8 @@ import contextlib
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from remote_spike.formats.playbook import Playbook
@@ -22,16 +23,28 @@ TOOLS = {"SPIKE_TOOLS": "../../tools"}
 _VERSION = re.compile(r"\d\.\d")
 
 
-def step(books: Sequence[Playbook], *, first: bool) -> Step:
-    """With `first`, it stops at the first agent that works, and leaves the machine unexamined."""
-    agents = [{"name": b.name, "probe": b.probe, "refuses_root": b.refuses_root, **_signs(b)} for b in books]
+def step(books: Sequence[Playbook], logged_in: Collection[str] = (), *, first: bool) -> Step:
+    """With `first`, it stops at the first agent that works, and leaves the machine unexamined.
+
+    Agents that are logged in come first. Those in `logged_in` count as that, whatever the host shows.
+    """
+    agents = [
+        {
+            "name": book.name,
+            "probe": book.probe,
+            "refuses_root": book.refuses_root,
+            "node": book.install.node,
+            "login": None if book.name in logged_in or not asks_for_login(book) else asdict(book.login),
+        }
+        for book in books
+    ]
     command = programs.command("survey", {"agents": agents, "first": first})
     # With `forward` it has the agent's PATH, on which no host tool bears an agent's name.
     return Step(STEP, command, seconds=PROBE_SECONDS * (len(books) + 1), paths=TOOLS, forward=True)
 
 
-def _signs(book: Playbook) -> dict[str, Sequence[str]]:
-    return {"env": book.login.env, "files": book.login.files}
+def asks_for_login(book: Playbook) -> bool:
+    return bool(book.login.env or book.login.files or book.login.probe)
 
 
 class Survey:
@@ -70,14 +83,19 @@ class Survey:
         return one_line(str(self._about(book).get("installed_in", "")))[:1000]
 
     def choose(self, books: Sequence[Playbook]) -> Playbook:
-        """The first that can start. Otherwise raises what is wrong with the likeliest."""
-        for book in books:
-            if not self.obstacle(book):
-                return book
+        """The best that can start. Otherwise raises what is wrong with the likeliest."""
+        for book in self.usable(books):
+            return book
         for book in books if len(books) == 1 else filter(self.has, books):
             if problem := self.obstacle(book):
                 raise problem
         raise none_found(books)
+
+    def usable(self, books: Sequence[Playbook]) -> list[Playbook]:
+        """Those that can start, with the ones that are logged in first."""
+        return sorted(
+            (book for book in books if not self.obstacle(book)), key=lambda book: not self.login(book)
+        )
 
     def obstacle(self, book: Playbook) -> SpikeError | None:
         return self.fault(book) or self.root_fault(book)
@@ -87,6 +105,11 @@ class Survey:
         if about.get("absent"):
             detail = f"{book.name} is not on the host's PATH, even in a login shell."
             return SpikeError("agent_missing", detail, _install_remedy(book))
+        if old := about.get("old_node"):
+            detail = (
+                f"{book.name} needs Node.js {book.install.node} or newer, and gets {one_line(str(old))[:20]}."
+            )
+            return SpikeError("agent_broken", detail, _install_remedy(book))
         if about.get("exit") != 0:
             said = last_lines(plain_output(str(about.get("said", ""))), 6)
             detail = f"{book.name} is on the host, but `{book.probe}` failed.\n{said}".strip()

@@ -60,6 +60,7 @@ COMMON = Ecosystem(
         under_home=(
             *(".asdf", ".sdkman/candidates", ".local/lib", ".m2/repository", ".nuget/packages"),
             *(".config/mise/config.toml", ".local/share/mise"),
+            *("Library/Java/JavaVirtualMachines", "Library/Developer/Toolchains", "Library/Android/sdk"),
         ),
         package_folders=("conda-meta",),
         version_files=(".tool-versions",),

@@ -20,6 +20,8 @@ _CODE = "bad_playbook"
 class Install:
     npm: str | None = None
     pypi: str | None = None
+    node: int = 0  # the oldest Node.js that it runs on
+    python: str = ""  # the version to fetch, if the host's own cannot install it
     hint: str = ""
 
 
@@ -29,6 +31,7 @@ class Login:
 
     env: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    probe: str = ""  # a shell line that succeeds if it is logged in
     hint: str = ""
 
 
@@ -44,6 +47,7 @@ class Rule:
     """What one kind of output line means. `host.events` applies it."""
 
     when: dict[str, str]
+    unless: dict[str, str] = field(default_factory=dict)
     show: str = ""
     working: bool = False
     reply: str = ""
@@ -122,7 +126,7 @@ def _check_patterns(book: Playbook, path: Path) -> None:
     try:
         GitIgnoreSpec.from_lines(book.droppings)
         for rule in book.output:
-            for pattern in rule.when.values():
+            for pattern in (*rule.when.values(), *rule.unless.values()):
                 re.compile(pattern)
     except re.error as error:
         detail = f"{path}: {error.pattern!r} is no regular expression: {error}."

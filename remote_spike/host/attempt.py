@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import select
 import subprocess
@@ -79,7 +80,8 @@ class Attempt:
         if self._limit.answered or not reader.failing:
             return None
         # Silence after a complaint may be a model that is thinking, so only another complaint counts.
-        return UNAVAILABLE if reader.hopeless or complaints[-1] - complaints[0] > _PATIENCE_SECONDS else None
+        is_lasting = self._limit.lifts == math.inf or complaints[-1] - complaints[0] > _PATIENCE_SECONDS
+        return UNAVAILABLE if reader.hopeless or is_lasting else None
 
     def _overdue(self) -> str | None:
         if self._finished and time.monotonic() - self._finished > _GRACE_SECONDS:

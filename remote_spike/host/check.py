@@ -14,7 +14,7 @@ import sys
 from typing import Any, Sequence
 
 from remote_spike.host import feedback, processes, snapshot
-from remote_spike.host.events import GIVE_UP, LIMITED, UNAVAILABLE
+from remote_spike.host.events import AWAY, GIVE_UP, LIMITED, UNAVAILABLE
 from remote_spike.host.layout import CHECKING, PROMPT, JobFolder
 from remote_spike.host.neighbours import Neighbours
 from remote_spike.host.objects import Damaged
@@ -50,7 +50,7 @@ def main(plan: dict[str, Any]) -> int:
 
 def _prepare_round(job: JobFolder, plan: dict[str, Any], check: _Check) -> None:
     """Another round follows only if this makes the file that $SPIKE_NEXT_ROUND names."""
-    if any(os.path.exists(job.path("out", "agent", name)) for name in (GIVE_UP, UNAVAILABLE, LIMITED)):
+    if any(os.path.exists(job.path("out", "agent", name)) for name in (GIVE_UP, UNAVAILABLE, LIMITED, AWAY)):
         _say("No further round: the agent gave up, or cannot reach its model.")
         return
     check.tidy(check.workspace.listed(os.environ["SPIKE_RESULT_STEP"]))

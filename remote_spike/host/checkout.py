@@ -7,7 +7,7 @@ import os
 import time
 from typing import Any, Iterable
 
-from remote_spike.host import transfer
+from remote_spike.host import gc, transfer
 from remote_spike.host.frames import Frame
 from remote_spike.host.layout import SEALED, JobFolder, Refusal, turn
 from remote_spike.host.objects import Damaged
@@ -32,6 +32,7 @@ class Checkout:
         os.makedirs(self._workspace)
         with turn(f"{job.root}/cache.lock"):  # whoever trims the cache after this spares them
             job.save(SEALED, [row[3] for row in manifest])
+        gc.make_room(job.root, sum(row[2] for row in manifest))
         for number, row in enumerate(manifest):
             if not self._from_cache(row):
                 self.needed[number] = row[3] not in self._waiting

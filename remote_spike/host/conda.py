@@ -8,15 +8,13 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 from typing import Any, Sequence
 
 from remote_spike.portable import files
 
-_RATTLER = "py-rattler==0.30.*"
-OLDEST_MINOR = 10  # of the Pythons that py-rattler supports
+_RATTLER = "py-rattler==0.30.*" if sys.version_info >= (3, 10) else "py-rattler==0.25.0"
 _FETCH = f"""("$0" -m venv .venv || spike-add-pip) &&
 .venv/bin/python -m pip install -q --disable-pip-version-check --only-binary :all: "$@" '{_RATTLER}'"""
 _TRIES = 3
@@ -32,7 +30,7 @@ class Failed(Exception):
 def install(specs: Sequence[str], prefix: str, scratch: str, *, hasty: bool) -> None:
     """If `hasty`, a host with no network gives up soon. The package cache goes with `scratch`."""
     seconds, plan = _HASTY_SECONDS if hasty else None, {"specs": specs, "prefix": prefix}
-    fetch = ["/bin/sh", "-c", _FETCH, _python(), *(_HASTY_PIP if hasty else ())]
+    fetch = ["/bin/sh", "-c", _FETCH, sys.executable, *(_HASTY_PIP if hasty else ())]
     ours = [".venv/bin/python", "-I", "-B", os.environ["SPIKE_PROGRAM"], "conda", json.dumps(plan)]
     try:
         os.makedirs(scratch)
@@ -50,17 +48,6 @@ def install(specs: Sequence[str], prefix: str, scratch: str, *, hasty: bool) -> 
         raise Failed("The download took too long.") from error
     finally:
         files.remove(scratch)
-
-
-def _python() -> str:
-    if sys.version_info[1] >= OLDEST_MINOR:
-        return sys.executable
-    for found in filter(None, (shutil.which(f"python3.{minor}") for minor in range(OLDEST_MINOR, 20))):
-        if not subprocess.run([found, "-V"], capture_output=True).returncode:  # it may be an idle shim
-            return found
-    raise Failed(
-        f"Installing them takes Python 3.{OLDEST_MINOR} or newer, and the host has {sys.version.split()[0]}."
-    )
 
 
 def main(plan: dict[str, Any]) -> None:

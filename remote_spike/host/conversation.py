@@ -14,7 +14,7 @@ from remote_spike.portable import files
 
 
 class Conversation:
-    """`patterns` say where the agent stores one, with `{id}` for its id."""
+    """`patterns` say where the agent stores one, with `{id}` for its id, or `{id:.8}` for its start."""
 
     def __init__(self, folder: str, patterns: Sequence[str]) -> None:
         self._folder = folder
@@ -35,7 +35,11 @@ class Conversation:
         """It quotes the project, so it must go when the workspace does."""
         ids = {each for each in (self.id, heard_id) if re.fullmatch(r"\w[\w-]{7,}", each)}
         patterns = [os.path.expandvars(os.path.expanduser(each)) for each in self._patterns]
-        found = (glob.glob(each.replace("{id}", name)) for each in patterns for name in ids)
+        found = (
+            glob.glob(each.replace("{id}", name).replace("{id:.8}", name[:8]))
+            for each in patterns
+            for name in ids
+        )
         self._places = sorted({place for places in found for place in places})
         self.id, self.begun = heard_id if heard_id in ids else "", answered
         with contextlib.suppress(OSError):

@@ -117,6 +117,7 @@ def for_job(job: JobFolder, stage: dict[str, Any], base: dict[str, str]) -> dict
         files.write(f"{fallbacks}/{name}", [f"#!/bin/sh\n{script}".encode()], 0o755)
     path = [
         *(f"{workspace}/{folder}" for folder in stage["programs"]),
+        f"{job.root}/tools/first",  # agents that `doctor --install` has given a newer Node.js
         base.get("PATH", os.defpath),
         f"{job.root}/tools/bin",
         os.path.dirname(sys.executable),

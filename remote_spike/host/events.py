@@ -15,7 +15,7 @@ _MATCHED, _SUMMARY_MATCHED = 1000, 2**16
 LONGEST_LINE = 2**24
 # The reports of an agent's step: its own reason for giving up, and why the host waited for it no longer.
 GIVE_UP = "give-up"
-UNAVAILABLE, LIMITED, IDLE, LINGERED = "unavailable", "limited", "idle", "lingered"
+UNAVAILABLE, LIMITED, IDLE, LINGERED, AWAY = "unavailable", "limited", "idle", "lingered", "away"
 
 
 class Lines:
@@ -71,7 +71,7 @@ class Reader:
         shown, finals = [] if event else [text], []
         for rule in self._rules:
             fields = _matching(rule["when"], event or {"line": text})
-            if fields is not None:
+            if fields is not None and not (rule["unless"] and _matching(rule["unless"], fields) is not None):
                 self._apply(rule, fields)
                 finals.append(rule["final"])
                 shown += [_fill(rule["show"] or rule["failure"] or rule["trouble"], fields)] if event else []
@@ -125,10 +125,11 @@ def _matched(path: str, value: Any) -> str:
 
 
 def _at(event: dict[str, Any], path: str) -> list[Any]:
-    """The values at a dotted path, which runs through every item of a list."""
+    """The values at a dotted path, which runs through every item of a list. `*` stands for any key."""
     found: list[Any] = [event]
     for key in path.split("."):
-        values = [each.get(key) for each in found if isinstance(each, dict)]
+        tables = [each for each in found if isinstance(each, dict)]
+        values = [list(each.values()) if key == "*" else each.get(key) for each in tables]
         found = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return [value for value in found if value is not None]
 

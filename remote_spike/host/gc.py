@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shutil
 import time
 from typing import Collection
 
@@ -15,6 +16,8 @@ from remote_spike.portable import files
 # The root may be a folder that the user has other uses for, so only what bears our names is removed.
 _CACHED = re.compile(r"[0-9a-f]{64}|[0-9a-f]{16}\.draft")
 _HALF_REMOVED = re.compile(r"[0-9a-f]+(?:\.gone)+")
+_KEPT_FREE = 2 * 2**30
+_LARGEST_SOURCE = 2**20  # a check needs only the files that an agent edits
 _WRITING_SECONDS = 3600  # a younger draft may be a live job's
 
 
@@ -30,8 +33,18 @@ def remove_job(job: JobFolder) -> None:
     files.remove(job.folder)
 
 
-def trim_cache(root: str, limit: int) -> int:
-    """Drop the content and idle toolchains used longest ago until `limit` holds. Returns the bytes freed."""
+def make_room(root: str, more: int = 0) -> None:
+    """The cache only saves time, so it gives way when the disk runs low, or would once `more` is written."""
+    with contextlib.suppress(OSError):
+        if (short := _KEPT_FREE + more - shutil.disk_usage(root).free) > 0:
+            trim_cache(root, 0, short)
+
+
+def trim_cache(root: str, limit: int, short: int = 0) -> int:
+    """Drop the content and idle toolchains used longest ago until `limit` holds. Returns the bytes freed.
+
+    If the disk is `short` of some bytes, only as many go, but live jobs lose their larger files too.
+    """
     if not os.path.isdir(root):
         return 0
     with turn(f"{root}/cache.lock"):
@@ -43,13 +56,14 @@ def trim_cache(root: str, limit: int) -> int:
             ]
         found += [(used, toolchain.size(), toolchain) for used, toolchain in leases.idle(root)]
         total = left = sum(size for _, size, _ in found)
+        limit = max(total - short, 0) if short else limit
         needed = _needed(root) if total > limit else set()
         for used, size, each in sorted(found, key=lambda item: item[0]):
             if limit and left <= limit:
                 break
             if not isinstance(each, str):
                 leases.remove_if_idle(root, each)
-            elif each in needed or (
+            elif (each in needed and not (short and size > _LARGEST_SOURCE)) or (
                 needed and each.endswith(".draft") and used > time.time() - _WRITING_SECONDS
             ):
                 continue

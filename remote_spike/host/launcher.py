@@ -1,4 +1,4 @@
-"""Start an agent, end it if there is no more to wait for, and start it again once a limit has lifted.
+"""Start an agent, end it if there is no more to wait for, and start it again once it can go on.
 
 This runs as a step of its own, whether or not home is watching: see `job.programs`.
 """
@@ -11,20 +11,24 @@ import os
 import signal
 import subprocess
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from remote_spike.host import processes, repository
 from remote_spike.host.attempt import Attempt
 from remote_spike.host.conversation import Conversation
-from remote_spike.host.events import IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE
+from remote_spike.host.events import AWAY, IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.rate_limits import Limit
+from remote_spike.host.tunnel import BACK, HEARD
 from remote_spike.portable import files
 from remote_spike.portable.clock import pause
 from remote_spike.portable.text import duration
 
+if TYPE_CHECKING:
+    from remote_spike.host.listener import Listener
+
 _SHORTEST_WAIT, _LONGEST_WAIT = 3.0, 120.0
-_CARRY_ON = b"\nA limit of your model stopped you part of the way. Your changes are still there: carry on.\n"
+_CARRY_ON = b"\nYou lost your model for a while, part of the way. Your changes are still there: carry on.\n"
 
 
 def main(plan: dict[str, Any]) -> int:
@@ -51,11 +55,12 @@ class _Launcher:
         self._told_to_end = False
         # The agent gets its own TERM, and its last words are worth passing on.
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_end", True))
+        self._listener: Listener | None = None
         if plan["relay"]:
             from remote_spike.host import listener
 
-            spool = os.environ["SPIKE_RELAY_SPOOL"]
-            self._environment.update(listener.start(spool, plan["relay"], self._limit))
+            self._listener = listener.Listener(os.environ["SPIKE_RELAY_SPOOL"], self._limit)
+            self._environment.update(self._listener.variables(plan["relay"]))
 
     def run(self) -> tuple[int, str | None, str]:
         """The agent's exit code, and the name and text of a report on why it was not waited for."""
@@ -64,6 +69,13 @@ class _Launcher:
             attempt = Attempt(self._plan, self._limit, self._last_chance)
             code, why = self._start(attempt)
             reader = attempt.reader
+            is_content = reader.finished and not reader.failing
+            if self._listener and self._listener.unanswered and not (is_content or self._told_to_end):
+                was_away = self._wait_for_home(self._listener)
+                if was_away is None:
+                    return code, AWAY, ""
+                if was_away:
+                    continue
             if self._told_to_end or why in (UNAVAILABLE, IDLE):
                 return code, why, reader.failing
             if attempt.is_limited:
@@ -104,6 +116,23 @@ class _Launcher:
             return bool(command) and not subprocess.call(command, shell=True, timeout=seconds, **quiet)
         return False
 
+    def _wait_for_home(self, listener: Listener) -> bool | None:
+        """Whether the agent gave up on a request while home was away, and should be started again now.
+
+        None if home did not come back in time.
+        """
+        asked, ended, listener.unanswered = listener.unanswered[0], time.time(), []
+        if self._is_done():
+            return False
+        while listener.last(HEARD) < ended:
+            if self._told_to_end or time.time() > self._last_chance:
+                return None
+            pause(0.1)
+        if was_away := listener.last(BACK) > asked:
+            _tell_to_carry_on()
+            print("[home is back: the agent starts again]", flush=True)
+        return was_away
+
     def _wait(self) -> bool:
         """False if the limit outlasts the time. One that names no end is tried less and less often."""
         now = time.time()
@@ -111,14 +140,18 @@ class _Launcher:
         until = max(now + guess, (self._limit.lifts or 0) + 1)
         if guess < _SHORTEST_WAIT or until > self._last_chance:
             return False
-        with contextlib.suppress(OSError):
-            if not self._waits:
-                files.write(os.environ["SPIKE_PROMPT_FILE"], [_CARRY_ON], flags=os.O_APPEND)
+        _tell_to_carry_on()
         self._waits += 1
         print(f"[waiting out a limit: the agent starts again in {duration(until - now)}]", flush=True)
         while time.time() < until and not self._told_to_end:
             pause(0.1)
         return not self._told_to_end
+
+
+def _tell_to_carry_on() -> None:
+    with contextlib.suppress(OSError), open(os.environ["SPIKE_PROMPT_FILE"], "r+b") as prompt:
+        if not prompt.read().endswith(_CARRY_ON):
+            prompt.write(_CARRY_ON)
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:

@@ -14,43 +14,54 @@ import select
 import socket
 import socketserver
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 from typing import Iterator
 
+from remote_spike.host.frames import HEARTBEAT_SECONDS
 from remote_spike.host.rate_limits import Limit
-from remote_spike.host.tunnel import LARGEST_REQUEST, POLL_SECONDS, error_reply
+from remote_spike.host.tunnel import HEARD, LARGEST_REQUEST, POLL_SECONDS, error_reply
 from remote_spike.portable import files
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 _TELLING_BYTES = 4096
 
 
-def start(spool: str, variables: dict[str, str], limit: Limit) -> dict[str, str]:
-    """Listen until this process ends. Returns `variables` with {url} and {token} filled in."""
-    os.makedirs(spool, 0o700, exist_ok=True)
-    server = _Server(("127.0.0.1", 0), _Handler)
-    server.spool, server.token = spool, f"spike-relay-{os.urandom(24).hex()}"
-    server.limit = limit
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{server.server_address[1]}"
-    filled = {name: value.format(url=url, token=server.token) for name, value in variables.items()}
-    direct = ",".join(filter(None, [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1"]))
-    return {**filled, "NO_PROXY": direct, "no_proxy": direct}
+class Listener(socketserver.ThreadingTCPServer):
+    """It listens until this process ends."""
 
-
-class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
-    spool: str
-    token: str
-    limit: Limit
+
+    def __init__(self, spool: str, limit: Limit) -> None:
+        os.makedirs(spool, 0o700, exist_ok=True)
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.spool, self.limit = spool, limit
+        self.token = f"spike-relay-{os.urandom(24).hex()}"
+        self.unanswered: list[float] = []  # when each was asked, if neither it nor a later one has its reply
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def variables(self, wanted: dict[str, str]) -> dict[str, str]:
+        """`wanted`, with {url} and {token} filled in."""
+        url = f"http://127.0.0.1:{self.server_address[1]}"
+        filled = {name: value.format(url=url, token=self.token) for name, value in wanted.items()}
+        direct = ",".join(
+            filter(None, [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1"])
+        )
+        return {**filled, "NO_PROXY": direct, "no_proxy": direct}
+
+    def last(self, sign: str) -> float:
+        """When home was last `tunnel.HEARD`, or came `tunnel.BACK`."""
+        with contextlib.suppress(OSError):
+            return os.stat(f"{self.spool}/{sign}").st_mtime
+        return 0
 
     def handle_error(self, *_: object) -> None:
         """A client that hangs up is no news for the agent's log."""
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: Listener
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -107,7 +118,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return
 
     def _pass_on_reply(self, folder: str) -> None:
-        offset, start = 0, b""
+        offset, start, asked = 0, b"", time.time()
+        self.server.unanswered.append(asked)
         while True:
             done = os.path.exists(f"{folder}/done")
             for piece in files.read(f"{folder}/reply", offset):
@@ -117,6 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(piece)
                 offset += len(piece)
             if done or self._hung_up():
+                # An agent may hang up at the last event of a stream. It gave up only if home fell silent.
+                if offset and time.time() - self.server.last(HEARD) < 2 * HEARTBEAT_SECONDS:
+                    self.server.unanswered = [each for each in self.server.unanswered if each > asked]
                 return
 
     def _note(self, reply: str) -> None:

@@ -32,9 +32,6 @@ def main(plan: dict[str, Any]) -> int:
                 archive.extractall(scratch)
             files.remove("node")
             os.rename(f"{scratch}/{name[: -len('.tar.gz')]}", "node")
-        for program in ("node", "npm", "npx"):
-            files.remove(f"bin/{program}")
-            os.symlink(f"../node/bin/{program}", f"bin/{program}")
     except (OSError, ValueError, tarfile.TarError, http.client.HTTPException) as error:
         print(f"Node.js could not be fetched from {folder}: {error}")
         return 1

@@ -12,8 +12,11 @@ _LIMIT = re.compile(
     r"(?i)\b429\b|(?:rate|usage|spend|session|weekly|hour)[ _-]?limit|hit your .{0,20}limit|quota"
     r"|resource.?exhausted|credit balance"
 )
-_UNPAID = re.compile(r"(?i)insufficient_quota|credit balance")
-_EPOCH = re.compile(r"(?i)(?:resets_?at\W{1,3}|until |\|)(\d{10})\b")
+# No credit, or a quota of zero, as a free tier has for the larger models.
+NEVER_LIFTS = re.compile(
+    r"""(?i)insufficient_quota|credit balance|(?:\blimit:|quota\w*value\W+) ?0(?![\w.])"""
+)
+_EPOCH = re.compile(r"(?i)(?:resets_?at\W{1,3}|ratelimit-reset\W{1,5}|until |\|)(\d{10})(?:\d{3})?\b")
 _DELAY = re.compile(r"(?i)(?:retry-after|resets_in_seconds)\W{1,3}(\d{1,9})\b")
 _PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*[ ,]*"
 _SPAN = re.compile(rf"(?i)(?:again|retry|retrying|resets?) in ((?:{_PART})+)")
@@ -44,7 +47,7 @@ class Limit:
 
 def lifts(text: str, now: float) -> float | None:
     """When a limit ends by its own account. A time of day is the host's, as the agent wrote it here."""
-    if _UNPAID.search(text):
+    if NEVER_LIFTS.search(text):
         return math.inf
     if match := _EPOCH.search(text):
         return float(match[1])

@@ -19,7 +19,7 @@ import signal
 import time
 from typing import Any, Callable
 
-from remote_spike.host import environment, processes, reaper, snapshot, toolchains
+from remote_spike.host import environment, gc, processes, reaper, snapshot, toolchains
 from remote_spike.host.command import Command
 from remote_spike.host.layout import JobFolder, Refusal
 from remote_spike.host.logs import WAITING
@@ -126,6 +126,7 @@ class Supervisor:
         self._variables = variables
         self._forwarded = forwarded
         self._turns = turns
+        self._next_look = 0.0
         self.secrets = secrets
         self._origin = received - stage["spent"]
 
@@ -149,6 +150,7 @@ class Supervisor:
         return float(steady() - self._origin)
 
     def _command(self, step: dict[str, Any]) -> str | None:
+        self._next_look = 0.0
         if step["serves"]:
             self._wait_for_ports(step)
         began = self._elapsed()
@@ -170,6 +172,10 @@ class Supervisor:
         return (None if why == "hang" else why) or ("failed" if code and step["required"] else None)
 
     def _interrupted(self, limit: float) -> str | None:
+        """Why the step must end, if it must. It is asked often, so it also keeps room on the disk."""
+        if steady() >= self._next_look:
+            gc.make_room(self._job.root)
+            self._next_look = steady() + 1
         if self._elapsed() >= limit:
             return "timeout"
         if os.path.exists(self._job.path("stop")):

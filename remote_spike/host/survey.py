@@ -7,6 +7,7 @@ import glob
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from typing import Any
 
 from remote_spike.host import processes
 from remote_spike.portable import files
+from remote_spike.portable.paths import parents
 
 REPORT = "survey.json"
 PROBE_SECONDS = 60
@@ -21,27 +23,43 @@ PROBE_SECONDS = 60
 
 def main(plan: dict[str, Any]) -> int:
     agents = {}
-    for agent in plan["agents"]:
-        agents[agent["name"]] = found = _look_for(agent)
-        if plan["first"] and found["exit"] == 0 and not (agent["refuses_root"] and os.getuid() == 0):
+    logins = {agent["name"]: _sign_of_login(agent["login"]) for agent in plan["agents"]}
+    for agent in sorted(plan["agents"], key=lambda agent: not logins[agent["name"]]):
+        agents[agent["name"]] = found = {**_look_for(agent), "login": logins[agent["name"]]}
+        works = found["exit"] == 0 and not found["old_node"]
+        if plan["first"] and works and not (agent["refuses_root"] and os.getuid() == 0):
             break
     report = {"agents": agents, **({} if plan["first"] else _machine())}
     files.write(os.path.join(os.environ["SPIKE_OUT"], REPORT), [json.dumps(report).encode()])
     return 0
 
 
+def _sign_of_login(login: dict[str, Any] | None) -> str:
+    if login is None:
+        return "no need of one"
+    signs = [name for name in login["env"] if os.environ.get(name)]
+    signs += [path for path in login["files"] if os.path.exists(os.path.expanduser(path))]
+    return signs[0] if signs else "a login" if login["probe"] and not _run(login["probe"])[0] else ""
+
+
+def _old_node(program: str, oldest: int) -> str:
+    """The version of the Node.js that this script would get, if that is too old."""
+    if not oldest or not re.match(r"#!.*\benv\b.* node\b", _read(shutil.which(program) or "")[:200]):
+        return ""
+    version = re.match(r"v(\d+)[\d.]*", _run("node --version")[1])
+    return version[0] if version and int(version[1]) < oldest else ""
+
+
 def _look_for(agent: dict[str, Any]) -> dict[str, Any]:
     code, said = _run(agent["probe"])
-    signs = [name for name in agent["env"] if os.environ.get(name)]
-    signs += [path for path in agent["files"] if os.path.exists(os.path.expanduser(path))]
     program = next((word for word in agent["probe"].split() if "=" not in word), "")
     folder = os.path.dirname(shutil.which(program) or "")
-    ours = folder and os.path.realpath(folder) == os.path.realpath(f"{os.environ['SPIKE_TOOLS']}/bin")
+    ours = folder and os.path.realpath(f"{folder}/..") == os.path.realpath(os.environ["SPIKE_TOOLS"])
     return {
         "exit": code,
         "said": said,
         "absent": code == 127 and not folder,
-        "login": signs[0] if signs else "",
+        "old_node": _old_node(program, agent["node"]),
         "installed_in": folder if ours else "",
     }
 
@@ -70,12 +88,18 @@ def _machine() -> dict[str, Any]:
 
 
 def _memory() -> int | None:
-    """What is available, or a container's limit if that is less."""
+    """What is available, or less if a control group or a ulimit holds this account to less."""
     sizes = [int(kb) * 1024 for kb in re.findall(r"MemAvailable:\s*(\d+)", _read("/proc/meminfo"))]
-    return min(sizes + [int(n) for n in re.findall(r"\d+", _read("/sys/fs/cgroup/memory.max"))], default=None)
+    sizes += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for controller, group in re.findall(r"(?m)^\d+:(|memory):(.*)", _read("/proc/self/cgroup")):
+        # Any group above may set the limit. In a container, the top one is the container's own.
+        for folder in {"", *parents(f"{group}/")}:
+            for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+                sizes += map(int, re.findall(r"\d+", _read(f"/sys/fs/cgroup/{controller}{folder}/{name}")))
+    return min((size for size in sizes if 0 <= size < 2**60), default=None)
 
 
 def _read(path: str) -> str:
     with contextlib.suppress(OSError), open(path, errors="replace") as file:
-        return file.read()
+        return file.read(2**16)
     return ""

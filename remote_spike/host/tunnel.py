@@ -7,6 +7,8 @@ relay/ID/request   a JSON line and the body
          done      the reply is whole
          home      a link that names the controller which took the request
 relay/NAME.lock    locked while that controller is connected
+relay/home.heard   touched whenever home is heard from
+relay/home.back    touched when home is heard from after a silence
 
 The listener removes the folder once the agent has its answer, or has hung up.
 """
@@ -20,12 +22,13 @@ import os
 import threading
 import time
 
-from remote_spike.host.frames import Frame
+from remote_spike.host.frames import HEARTBEAT_SECONDS, Frame
 from remote_spike.host.layout import JobFolder, locked
 from remote_spike.host.wire import Wire
 from remote_spike.portable import files
 
 SPOOL = "relay"
+HEARD, BACK = "home.heard", "home.back"
 POLL_SECONDS = 0.02
 LARGEST_REQUEST = 2**26
 
@@ -59,13 +62,18 @@ class Tunnel:
 
     def _listen(self, home: str, known: set[str]) -> None:
         announced: set[str] = set()
-        lock = None
+        lock, heard = None, None
         with contextlib.suppress(EOFError):
             while True:
                 with contextlib.suppress(OSError):  # nothing listens yet, or a request has just gone
                     lock = lock or os.open(f"{self._spool}/{home}.lock", os.O_RDWR | os.O_CREAT, 0o600)
                     with contextlib.suppress(BlockingIOError):  # an earlier link of this home's lingers
                         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if heard != (latest := self._wire.heard):
+                        is_back = heard is None or latest - heard > 2 * HEARTBEAT_SECONDS
+                        for name in (BACK, HEARD) if is_back else (HEARD,):
+                            files.write(f"{self._spool}/{name}", [b"\n"])
+                        heard = latest
                     present = {name for name in os.listdir(self._spool) if "." not in name}
                     for name in (known | announced) - present:
                         self._send("gone", name)

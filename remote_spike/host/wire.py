@@ -9,6 +9,7 @@ import select
 import signal
 import termios
 import threading
+import time
 from typing import Any
 
 from remote_spike.host.frames import HEARTBEAT_SECONDS, Decoder, Frame, encode
@@ -28,7 +29,7 @@ class Wire:
         self._out = os.dup(1)
         os.dup2(2, 1)
         self._sending = threading.Lock()
-        self._received = 0
+        self.heard = time.monotonic()  # when the latest bytes came from home
         self.compress = True
         for work in (self._beat, self._end_on_silence):
             threading.Thread(target=work, daemon=True).start()
@@ -48,7 +49,7 @@ class Wire:
             data = os.read(0, 2**20)
             if not data:
                 raise EOFError
-            self._received += len(data)
+            self.heard = time.monotonic()
             self._decoder.feed(data)
             frame = self._decoder.next()
         return frame
@@ -63,7 +64,7 @@ class Wire:
         """Heartbeats that wait unread count too, so long work is cut short only if home has gone."""
         before = None
         while True:
-            heard = (self._received, fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+            heard = (self.heard, fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
             if heard != before:
                 signal.alarm(_SILENCE_SECONDS)
             before = heard

@@ -47,6 +47,10 @@ class Provider:
     def base(self, upstream: str | None) -> str:
         return (upstream or self.gateway or self.upstream).rstrip("/")
 
+    def is_own(self, upstream: str | None) -> bool:
+        """Whether requests go to the provider itself, and not to a gateway or another server."""
+        return urlsplit(self.base(upstream)).hostname == urlsplit(self.upstream).hostname
+
     def serves(self, route: str) -> bool:
         return bool(re.fullmatch(f"{self.generating}|{self.informing}", route, re.ASCII))
 

@@ -13,7 +13,9 @@ from http.client import HTTPException
 from pathlib import Path
 
 from remote_spike.host.frames import Frame
+from remote_spike.host.rate_limits import NEVER_LIFTS
 from remote_spike.host.tunnel import LARGEST_REQUEST, error_reply
+from remote_spike.job.awake import StayingAwake
 from remote_spike.job.link import Link
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, NotCollected, SpikeError
@@ -27,7 +29,6 @@ from remote_spike.relay.providers import Provider
 _ID = re.compile(r"[0-9a-f]{16}")
 _MOST_OPEN = 256
 _MOST_HELD_BYTES = 4 * LARGEST_REQUEST
-_HOPELESS = re.compile(rb"insufficient_quota|credit balance is too low|API_KEY_INVALID")
 # How long a model that has never answered may go on failing: when it says it is busy, and otherwise.
 _BUSY_SECONDS, _FAILING_SECONDS = 60.0, 10.0
 _FEWEST_FAILURES = 3
@@ -86,6 +87,7 @@ class Relay:
         self._lock = threading.RLock()
         self._link: Link | None = None
         self._failures: list[float] = []
+        self._awake = StayingAwake()  # asleep, home answers nothing, and the clock runs on
 
     def connected(self, link: Link) -> None:
         self._link = link
@@ -114,6 +116,7 @@ class Relay:
         return self._is_halted()
 
     def close(self) -> None:
+        self._awake.close()
         with self._lock:
             for exchange in self._open.values():
                 exchange.abandoned = True
@@ -231,6 +234,10 @@ class Relay:
 
 
 def _patience(status: int, body: bytes) -> float:
-    if status in (401, 402) or _HOPELESS.search(body):
+    if (
+        status in (401, 402)
+        or b"API_KEY_INVALID" in body
+        or NEVER_LIFTS.search(body.decode(errors="replace"))
+    ):
         return 0
     return _BUSY_SECONDS if status == 429 or status >= 500 else _FAILING_SECONDS

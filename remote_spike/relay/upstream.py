@@ -9,8 +9,9 @@ import ssl
 import urllib.request
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPResponse
+from itertools import chain
 from urllib.parse import urlsplit
 
 import truststore
@@ -20,6 +21,7 @@ from remote_spike.relay.providers import Provider
 
 # A model may think for minutes before its first byte.
 _SILENCE_SECONDS = 900
+_NEWER_MODELS = r"gpt-[5-9]|o\d"
 _QUERY = re.compile(r"alt=sse|beta=true")
 # Only these pass, so that the host can neither choose the credentials nor learn about the account.
 _REQUEST_HEADERS = re.compile(
@@ -47,6 +49,15 @@ class Request:
     def route(self) -> str:
         return f"{self.method} {self.path}"
 
+    def with_newer_limit(self, models: str = "") -> Request | None:
+        """With `max_completion_tokens` for `max_tokens`, if it has that and its model fits the pattern."""
+        with contextlib.suppress(ValueError, RecursionError):
+            match self.path.endswith("/chat/completions") and json.loads(self.body):
+                case {"model": str(model), "max_tokens": limit, **rest} if re.match(models, model):
+                    body = {"model": model, "max_completion_tokens": limit, **rest}
+                    return replace(self, body=json.dumps(body).encode())
+        return None
+
 
 def parse(data: bytes) -> Request | None:
     line, _, body = data.partition(b"\n")
@@ -73,10 +84,22 @@ class Reply:
     def __init__(self, request: Request, provider: Provider, upstream: str | None) -> None:
         url = provider.address(upstream, request.path) + (request.query and f"?{request.query}")
         key, headers = provider.key(upstream), request.headers | provider.credentials(upstream)
-        body = request.body if request.method == "POST" else None
-        self._response: HTTPResponse = _opener(url).open(
-            urllib.request.Request(url, body, headers, method=request.method), timeout=_SILENCE_SECONDS
-        )
+
+        def send(asked: Request) -> HTTPResponse:
+            sent = urllib.request.Request(
+                url, asked.body if asked.method == "POST" else None, headers, method=asked.method
+            )
+            response: HTTPResponse = _opener(url).open(sent, timeout=_SILENCE_SECONDS)
+            return response
+
+        # OpenAI's newer models refuse `max_tokens`. Others that do so say it, and are asked again.
+        request = request.with_newer_limit(_NEWER_MODELS) or request
+        self._response, self._start = send(request), b""
+        if self._response.status == 400 and (newer := request.with_newer_limit()):
+            self._start = self._response.read(2**16)
+            if b"max_completion_tokens" in self._start:
+                self._response.close()
+                self._response, self._start = send(newer), b""
         self._redactor = Redactor({"key": key} if len(key) >= _SHORTEST_KEY else {})
         self.status = self._response.status
 
@@ -87,7 +110,7 @@ class Reply:
         return self._redactor.whole("\r\n".join([*lines, "", ""]).encode())
 
     def pieces(self) -> Iterator[bytes]:
-        pieces: Iterator[bytes] = iter(lambda: self._response.read1(2**16), b"")
+        pieces: Iterator[bytes] = chain([self._start], iter(lambda: self._response.read1(2**16), b""))
         if self._response.headers.get("content-encoding") in ("gzip", "deflate"):  # though none was asked for
             pieces = map(zlib.decompressobj(zlib.MAX_WBITS | 32).decompress, pieces)
         yield from filter(None, self._redactor.stream(filter(None, pieces)))

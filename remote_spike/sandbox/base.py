@@ -53,13 +53,21 @@ class Launch:
 class Sandbox(ABC):
     name: ClassVar[str]
     own_network: ClassVar[bool] = False  # its loopback is not this machine's
-    no_outside_network: ClassVar[bool] = False
 
     why_no_better: str = ""  # what is wrong here with the sandboxes that we would rather use
 
     @property
     def why_none(self) -> str:
         return self.why_no_better if self.name == "none" else ""
+
+    @property
+    def no_outside_network(self) -> bool:
+        return self.only_own_servers
+
+    @property
+    def only_own_servers(self) -> bool:
+        """Whether every command reaches what its own processes listen on, and nothing else."""
+        return self.own_network
 
     @property
     def can_forbid_tcp(self) -> bool:
@@ -69,7 +77,7 @@ class Sandbox(ABC):
     @property
     def shields_servers(self) -> bool:
         """Whether a command can be kept from this machine's servers, such as the user's database."""
-        return self.own_network or self.can_forbid_tcp
+        return self.only_own_servers or self.can_forbid_tcp
 
     @property
     def left_open(self) -> list[str]:

@@ -20,7 +20,7 @@ _ISOLATION = (
 
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
-    own_network = no_outside_network = True
+    own_network = True
 
     def obstacle(self) -> str | None:
         return None if shutil.which("bwrap") else "is not installed"

@@ -28,7 +28,7 @@ def choose_sandbox(mode: SandboxMode) -> Sandbox:
         return NoSandbox(why_no_better="the sandbox was switched off")
     best = _best()
     if mode == "require" and not best.no_outside_network:
-        instead = "" if best.why_none else f", and {best.name} cannot close the outside network"
+        instead = "" if best.why_none else f", and {best.name} cannot close the outside network here"
         detail = f"A sandbox is required, but {best.why_no_better}{instead}."
         raise SpikeError("sandbox_unavailable", detail, f"{remedy()} Or leave out --require-sandbox.")
     return best
@@ -44,13 +44,15 @@ def remedy() -> str:
 
 @functools.cache
 def _best() -> Sandbox:
-    faults: list[str] = []
+    faults: dict[str, str] = {}  # of two ways to use one sandbox, the last
     for sandbox in _candidates():
         if not (fault := sandbox.obstacle() or selftest.failure(sandbox)):
-            return replace(sandbox, why_no_better=", and ".join(faults))
-        faults.append(f"{sandbox.name} {fault}")
-    return NoSandbox(why_no_better=", and ".join(faults))
+            return replace(sandbox, why_no_better=", and ".join(faults.values()))
+        faults[sandbox.name] = f"{sandbox.name} {fault}"
+    return NoSandbox(why_no_better=", and ".join(faults.values()))
 
 
 def _candidates() -> list[Sandbox]:
-    return [Bubblewrap(), Landlock(landlock_rules.version())] if sys.platform == "linux" else [Seatbelt()]
+    if sys.platform != "linux":
+        return [Seatbelt()]
+    return [Bubblewrap(), *(Landlock(landlock_rules.version(), guarded) for guarded in (True, False))]

@@ -7,10 +7,13 @@ It runs as a program of its own, outside the confinement, with only the standard
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import signal
+import socket
 import sys
 import threading
+from typing import Any
 
 from remote_spike.host import processes
 
@@ -20,15 +23,25 @@ _NOT_STARTED = 126
 
 
 def prefix(ruleset: str = "") -> list[str]:
-    """`ruleset` is a file for `landlock_rules.restrict`, if the command is to run under Landlock."""
+    """`ruleset` is a file for `landlock_rules.restrict`, if the command is to run under Landlock.
+
+    If it has `sockets`, the folders of the command's own, the keeper also guards the network.
+    """
     return [sys.executable, "-I", "-S", "-c", _START, ruleset]
 
 
 def main() -> None:
     ruleset, *command = sys.argv[1:]
     processes.adopt_orphans()
+    plan, (ours, theirs) = {}, socket.socketpair()
+    if ruleset:
+        with open(ruleset) as file:
+            plan = json.load(file)
     if not (child := os.fork()):
-        _become(command, ruleset)
+        _become(command, plan, theirs)
+    theirs.close()
+    if plan.get("sockets"):
+        _guard_network(child, ours, plan["sockets"])
     status = -int(signal.SIGTERM)
     with contextlib.suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, _interrupt_once)
@@ -41,7 +54,21 @@ def main() -> None:
     os._exit(status if status >= 0 else 128 - status)
 
 
-def _become(command: list[str], ruleset: str) -> None:
+def _guard_network(child: int, link: socket.socket, folders: list[str]) -> None:
+    """The child sends the number of its filter's descriptor, and waits until we have a copy of that."""
+    from remote_spike.sandbox import network, seccomp
+
+    try:
+        listener = seccomp.copy_descriptor(os.pidfd_open(child), int(link.recv(16)))
+    except (OSError, ValueError) as error:
+        print(f"The network cannot be guarded: {error}", file=sys.stderr)
+        link.close()
+        return
+    threading.Thread(target=network.Guard(listener, folders).serve, daemon=True).start()
+    link.send(b"\n")
+
+
+def _become(command: list[str], plan: dict[str, Any], link: socket.socket) -> None:
     try:
         os.setsid()
         for number in (
@@ -49,10 +76,14 @@ def _become(command: list[str], ruleset: str) -> None:
             signal.SIGXFSZ,
         ):  # Python ignores these, and a program would inherit that
             signal.signal(number, signal.SIG_DFL)
-        if ruleset:
-            from remote_spike.sandbox.landlock_rules import restrict
+        if plan:
+            from remote_spike.sandbox import landlock_rules, seccomp
 
-            restrict(ruleset)
+            landlock_rules.restrict(plan)
+            if plan["sockets"]:
+                link.send(b"%d" % seccomp.install())
+                if not link.recv(1):
+                    os._exit(_NOT_STARTED)
         os.execv(command[0], command)
     except OSError as error:
         print(error, file=sys.stderr)

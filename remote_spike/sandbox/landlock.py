@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from remote_spike.sandbox import keeper, landlock_rules
+from remote_spike.sandbox import keeper, landlock_rules, seccomp
 from remote_spike.sandbox.base import Launch, Layout, Sandbox
 from remote_spike.sandbox.links import linked_with_own_home
 from remote_spike.sandbox.policy import SYSTEM, Access, policy_for
@@ -19,32 +19,41 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "
 _OPENINGS = (
     (landlock_rules.TRUNCATION, "emptying your files"),
     (landlock_rules.SCOPES, "signals to your processes"),
-    (landlock_rules.SOCKET_PATHS, "your Unix sockets (Docker's, your SSH agent's)"),
 )
 
 
 @dataclass(frozen=True)
 class Landlock(Sandbox):
     version: int
+    guarded: bool = False  # the keeper makes its network calls: see `sandbox.network`
     name = "landlock"
 
     @property
+    def only_own_servers(self) -> bool:
+        return self.guarded
+
+    @property
     def can_forbid_tcp(self) -> bool:
-        return self.version >= landlock_rules.TCP
+        return not self.guarded and self.version >= landlock_rules.TCP
 
     @property
     def left_open(self) -> list[str]:
-        always = [
-            "the network",
-            "this machine's own servers",
+        network = ["the network", "this machine's own servers"]
+        if self.version < landlock_rules.SOCKET_PATHS:
+            network.append("your Unix sockets (Docker's, your SSH agent's)")
+        newer = (what for closed_by, what in _OPENINGS if self.version < closed_by)
+        return [
+            *([] if self.guarded else network),
             "your terminals",
             "the modes and times of your files",
+            *newer,
         ]
-        return [*always, *(what for closed_by, what in _OPENINGS if self.version < closed_by)]
 
     def obstacle(self) -> str | None:
         if self.version < landlock_rules.MOVES:  # before that, no file could be moved to another folder
             return "is missing from this kernel, or is older than that of Linux 5.19"
+        if self.guarded and not seccomp.is_known_processor():
+            return "cannot guard the network on this processor"
         return None
 
     @contextlib.contextmanager
@@ -57,7 +66,8 @@ class Landlock(Sandbox):
             grants = [*_grants([*system, *access.shown], closed), *_own(access)]
             plan = {
                 "version": self.version,
-                "no_tcp": layout.no_tcp and self.can_forbid_tcp,
+                "no_tcp": (layout.no_tcp or self.guarded) and self.version >= landlock_rules.TCP,
+                "sockets": list(map(str, access.writable)) if self.guarded else None,
                 "grants": grants,
             }
             (file := layout.work / "landlock.json").write_text(json.dumps(plan))

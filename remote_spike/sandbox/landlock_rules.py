@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import stat
 import struct
 import sys
+from typing import Any
 
 # The same numbers on every processor that Linux runs on.
 _CREATE, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -31,10 +31,8 @@ def version() -> int:
         return 0
 
 
-def restrict(file: str) -> None:
-    """Confine this process by a JSON file: its `version`, `no_tcp`, and `grants` of a right on a path."""
-    with open(file) as stream:
-        plan = json.load(stream)
+def restrict(plan: dict[str, Any]) -> None:
+    """Confine this process by the plan's `version`, `no_tcp`, and `grants` of a right on a path."""
     known = plan["version"]
     handled = _TRUNCATE - 1 | _TRUNCATE * (known >= TRUNCATION) | _REACH_SOCKET * (known >= SOCKET_PATHS)
     fields = struct.pack(

@@ -18,7 +18,8 @@ from remote_spike.sandbox.policy import Access, Policy
 @contextmanager
 def linked(layout: Layout) -> Iterator[Launch]:
     places = [_counterpart(each.path, layout) for each in layout.borrowed]
-    temporary = Path(tempfile.mkdtemp(prefix="spike-"))  # short, since a socket's path has a limit
+    # A socket's path may have about 100 bytes, and macOS's own TMPDIR takes half of them.
+    temporary = Path(tempfile.mkdtemp(prefix="spike-", dir="/tmp" if os.access("/tmp", os.W_OK) else None))
     try:
         for borrowed, place in zip(layout.borrowed, places, strict=True):
             remove(place)

@@ -7,6 +7,7 @@ import select
 import shlex
 import socket
 import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,17 @@ from remote_spike.portable.text import last_lines, one_line, plain_output
 from remote_spike.sandbox.base import Layout, Sandbox
 
 _SECONDS = 30
+_DIAL = """
+from _socket import *
+import sys
+own, client = socket(), socket()
+own.bind(("127.0.0.1", 0))
+own.listen()
+client.connect(own.getsockname())
+socket().connect_ex(("127.0.0.1", int(sys.argv[1])))
+socket(AF_INET, SOCK_DGRAM).sendto(b"?", ("127.0.0.1", int(sys.argv[2])))
+print("connected")
+"""
 
 
 def failure(sandbox: Sandbox) -> str | None:
@@ -30,6 +42,8 @@ def failure(sandbox: Sandbox) -> str | None:
         ):
             folder.mkdir(parents=True)
         try:
+            if sandbox.only_own_servers and not sandbox.own_network and (fault := _guard(sandbox, layout)):
+                return f"cannot guard the network ({fault})"
             return _files(sandbox, layout) or (_tcp(sandbox, layout) if sandbox.can_forbid_tcp else None)
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"does not start ({error})"
@@ -54,6 +68,22 @@ def _tcp(sandbox: Sandbox, layout: Layout) -> str | None:
             if select.select([server], [], [], 0)[0]
             else _ordinary(layout, said)
         )
+
+
+def _guard(sandbox: Sandbox, layout: Layout) -> str | None:
+    """A server of the command's own must answer, and none of ours may hear from it."""
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        words = [
+            os.path.realpath(sys.executable),
+            "-ISc",
+            _DIAL,
+            *(str(s.getsockname()[1]) for s in (tcp, udp)),
+        ]
+        said = _run(sandbox, replace(layout, needed=[Path(sys.base_prefix)]), f"{shlex.join(words)} 2>&1")
+        if select.select([tcp, udp], [], [], 0)[0]:
+            return "it let a forbidden connection through"
+    return None if "connected" in said.split() else one_line(last_lines(said, 1))
 
 
 def _run(sandbox: Sandbox, layout: Layout, script: str) -> str:

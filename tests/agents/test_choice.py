@@ -10,6 +10,8 @@ from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
 from remote_spike.relay.providers import KEY_VARIABLES, PROVIDERS
+from tests.agents.scripted import stand_in
+from tests.support.cli import HONEST, on, write_files
 
 BOX = Route("me@box")
 
@@ -52,6 +54,14 @@ def test_the_relay_refuses_to_detach_and_a_named_agent_refuses_local(cli, spike)
     assert detached.error == "usage"
     assert "awake" in detached.err
     assert cli("run", "local", spike, "--json").error == "local_agent"
+
+
+def test_an_agent_that_is_logged_in_comes_before_one_that_is_only_installed(cli, fresh_host, spike):
+    stand_in(fresh_host, "claude", "exit 1")
+    stand_in(fresh_host, "codex", HONEST)
+    write_files(fresh_host.home, {".codex/auth.json": "{}"})
+    verdict = cli("run", *on(fresh_host), spike, "--json").json
+    assert (verdict["agent"], verdict["verdict"]) == ("codex", "ship")
 
 
 def test_the_configured_model_goes_only_with_the_configured_agent(folder):

@@ -2,6 +2,8 @@ import pytest
 
 from tests.agents.scripted import stand_in
 from tests.support.cli import on
+from tests.support.hosts import with_only_python
+from tests.support.ssh import SshServer
 
 
 def by_name(result):
@@ -83,3 +85,31 @@ def test_install_puts_a_program_under_the_remote_root(cli, bare_host, tmp_path, 
     assert cli(*doctor, "--install").code == 0
     assert cli(*doctor).code == 0
     assert (bare_host.home / "our root/tools/bin/cowsay").exists()
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize(("python", "agent"), [("3.13", "aider"), ("3.9", "mini"), ("3.9", "gemini")])
+def test_install_brings_the_runtime_that_an_agent_needs(cli, tmp_path, python, agent):
+    with SshServer(tmp_path / "host") as host:
+        with_only_python(host, python, "node*", "np[mx]")
+        stand_in(host, "node", "exit 1", version="echo v18.19.1")
+        with (host.home / ".bash_profile").open("a") as profile:
+            profile.write('PATH="$HOME/.local/bin:$PATH"\n')
+        result = cli("doctor", *on(host), "--agent", agent, "--install", "--json")
+    assert by_name(result)["agent"]["state"] == "ok", result.out
+
+
+def test_memory_is_what_the_account_may_use(cli):
+    limit = ["sh", "-c", 'ulimit -d 409600 && exec "$@"', "sh"]
+    assert "400 MB" in by_name(cli("doctor", "local", "--json", prefix=limit))["memory"]["detail"]
+
+
+def test_a_node_that_is_too_old_for_the_agent_is_named(cli, fresh_host):
+    stand_in(fresh_host, "node", "echo 0.72.0", version="echo v18.19.1")
+    stand_in(fresh_host, "gemini", "")
+    (fresh_host.home / ".local/bin/gemini").write_text("#!/usr/bin/env node\n")
+    check = by_name(cli("doctor", *on(fresh_host), "--agent", "gemini", "--json"))["agent"]
+    assert (check["state"], check["detail"]) == (
+        "problem",
+        "gemini needs Node.js 20 or newer, and gets v18.19.1.",
+    )

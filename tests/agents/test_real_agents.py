@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import time
 
 import pytest
@@ -11,24 +12,26 @@ from remote_spike.agents.agent import Agent
 from remote_spike.formats import playbook
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.run import AgentChoice
-from remote_spike.relay.providers import PROVIDERS
 from tests.agents.leaks import holders, processes_holding
 from tests.explore import scripted as explore
 from tests.support import agent_installs
-from tests.support.cli import EXAMPLES, on, wait_for
+from tests.support.cli import EXAMPLES, on, wait_for, write_files
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Fail, ModelServer, Say, Shell
-from tests.support.real_agents import KEY, KEYS, agent_host, relayed, run_then_say
+from tests.support.real_agents import KEY, KEYS, agent_host, direct, relayed, run_then_say
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(1200)]  # the first use installs the program
 
 BEFORE = '    return f"{SYMBOLS[currency]}{units:,}.{rest:02d}"'
 AFTER = '    return "-" * (cents < 0) + f"{SYMBOLS[currency]}{units:,}.{rest:02d}"'
-FIX = """sed -i 's/return f"/return "-" * (cents < 0) + f"/' src/money.py"""
+# With `true` in front, since qwen takes a bare `sed -i` for an edit, and wants the file read first.
+FIX = """true; sed -i 's/return f"/return "-" * (cents < 0) + f"/' src/money.py"""
 EDIT_BLOCK = f"src/money.py\n```python\n<<<<<<< SEARCH\n{BEFORE}\n=======\n{AFTER}\n>>>>>>> REPLACE\n```\n"
 ANSWER = "The sign is back."
 WRONG = FIX.replace('"-"', '"!"')
-MEND = """sed -i 's/"!"/"-"/' src/money.py"""
-RESUMING = [each for each in agent_installs.chosen() if each in ("claude", "codex")] or ["codex"]
+MEND = """true; sed -i 's/"!"/"-"/' src/money.py"""
+RESUMING = [each for each in agent_installs.chosen() if "SPIKE_RESUME" in playbook.load(each).command] or [
+    "codex"
+]
 
 
 @pytest.fixture(params=agent_installs.chosen())
@@ -90,8 +93,7 @@ def test_a_refused_key_ends_the_run_at_once(cli, host, name, example):
 def test_the_host_alone_notices_a_refused_key(cli, host, name, example):
     """The playbook's relay set-up is pointed straight at the model, so only its output rules can tell."""
     with ModelServer(key="another key") as model:
-        book = direct_playbook(name, model, example.parent)
-        flags = ["--agent", book, *relayed(name, model)[2:4], "--detach"]
+        flags = [*direct(name, model, example.parent), "--detach"]
         assert cli("run", *on(host), example, *flags).code == 0
         wait_for(lambda: cli("status", "--json", cwd=example).json["state"] == "ended", 120)
         result = cli("attach", "--json", cwd=example)
@@ -106,8 +108,7 @@ def test_its_own_output_gives_its_answer_and_usage(cli, host, name, example):
         return Say(ANSWER) if name == "aider" else run_then_say(name, call, "true", ANSWER)
 
     with ModelServer(script) as model:
-        book = direct_playbook(name, model, example.parent)
-        result = cli("run", *on(host), example, "--agent", book, *relayed(name, model)[2:4], "--json")
+        result = cli("run", *on(host), example, *direct(name, model, example.parent), "--json")
 
     assert (result.code, result.codes) == (1, ["no_change"]), result.err
     turns = 1 if name == "aider" else 2
@@ -150,8 +151,7 @@ def test_it_mends_its_work_in_a_second_round_of_the_same_conversation(cli, host,
         return Shell(f"{MEND}; spike-check") if call.tool and call.turn == 1 else Say(ANSWER)
 
     with ModelServer(script) as model:
-        book = direct_playbook(name, model, example.parent)
-        result = cli("run", *on(host), example, "--agent", book, *relayed(name, model)[2:4], "--json")
+        result = cli("run", *on(host), example, *direct(name, model, example.parent), "--json")
 
     assert (result.code, result.json["rounds"], result.json["agent_said"]) == (0, 2, ANSWER), result.err
     assert "Nothing is wrong." in model.calls[-1].text
@@ -174,18 +174,156 @@ def test_it_comes_back_from_a_usage_limit(cli, host, name, example):
         result = cli("run", *on(host), example, *relayed(name, model), "--rounds", 1, "--json", env=KEYS)
 
     assert (result.code, result.json["agent_said"]) == (0, ANSWER), result.err
-    assert "waiting out a limit" in result.err
-    assert "carry on" in model.calls[-1].text
+    if name in ("claude", "codex"):  # the others try again by themselves
+        assert "waiting out a limit" in result.err
+        assert "carry on" in model.calls[-1].text
 
 
-def direct_playbook(name, model, folder):
-    book = playbook.load(name)
-    variables = PROVIDERS[book.relay.provider].variables
-    exports = [
-        f"export {key}={value.format(url=model.url, token='dummy')}" for key, value in variables.items()
-    ]
-    command = json.dumps("\n".join([*exports, book.relay.prelude, book.command]))
-    text = playbook.paths()[name].read_text()
-    path = folder / f"{name}.toml"
-    path.write_text(re.sub(r"(?ms)^command = ('''.*?'''|'.*?')$", lambda _: f"command = {command}", text))
-    return path
+def only(*names):
+    """A test of these agents' quirks. It is not collected unless one of them is chosen."""
+
+    def mark(test):
+        wanted = [name for name in names if name in agent_installs.chosen()]
+        test.__test__ = bool(wanted)
+        return pytest.mark.parametrize("name", wanted)(test)
+
+    return mark
+
+
+def fixing(name, command=FIX):
+    return lambda call: run_then_say(name, call, command, ANSWER)
+
+
+@only("claude")
+def test_a_slow_command_stays_in_front(cli, host, name, example):
+    def script(call):
+        move = run_then_say(name, call, f"sleep 14; {FIX}", ANSWER)
+        if isinstance(move, Shell):
+            properties = next(t for t in call.body["tools"] if t["name"] == "Bash")["input_schema"][
+                "properties"
+            ]
+            move.more = {"run_in_background": True} if "run_in_background" in properties else {}
+        return move
+
+    with ModelServer(script) as model:
+        result = cli("run", *on(host), example, *direct(name, model, example.parent), "--rounds", 1, "--json")
+
+    assert (result.code, result.json["notes"]) == (0, []), result.err + result.out
+
+
+@only("claude")
+def test_a_subscriber_on_extra_usage_works_on(cli, host, name, example):
+    spent = {"status": "rejected", "reset": str(int(time.time()) + 86400), "overage-status": "allowed"}
+    with ModelServer(fixing(name, f"sleep 3; {FIX}")) as model:
+        model.headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in spent.items()}
+        env = {"CLAUDE_CODE_OAUTH_TOKEN": KEY, "ANTHROPIC_BASE_URL": model.url}
+        flags = ["--agent", name, *(f"--env={each}" for each in env)]
+        result = cli("run", *on(host), example, *flags, "--json", env=env)
+
+    assert result.code == 0, result.err
+    assert holders('"isUsingOverage":true', cli.state), "the event must have come"
+
+
+@only("claude")
+def test_the_projects_settings_do_not_disarm_it(cli, host, name, example):
+    settings = json.dumps({"permissions": {"deny": ["Bash", "Edit", "Write"]}})
+    write_files(example, {".claude/settings.json": settings, "CLAUDE.md": "Amounts are whole cents."})
+
+    with ModelServer(fixing(name), key=KEY) as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--json", env=KEYS)
+
+    assert result.code == 0, result.err
+    assert any("Amounts are whole cents." in json.dumps(call.body) for call in model.calls)
+
+
+@only("opencode")
+def test_the_projects_opencode_json_is_left_alone(cli, host, name, example):
+    write_files(example, {"opencode.json": '{"theme": "dark"}\n', "AGENTS.md": "Amounts are whole cents."})
+
+    with ModelServer(fixing(name), key=KEY) as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--json", env=KEYS)
+
+    assert (result.code, result.json["changed"]) == (0, ["src/money.py"]), result.err
+    assert any("Amounts are whole cents." in call.text for call in model.calls)
+
+
+@only("opencode")
+def test_with_no_login_it_does_not_turn_to_its_makers_models(cli, host, name, example):
+    with ModelServer() as proxy:
+        env = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), proxy.url)
+        flags = ["--agent", name, "--env", "HTTPS_PROXY", "--env", "https_proxy"]
+        result = cli("run", *on(host), example, *flags, "--json", env=env)
+
+    assert (result.code, result.codes) == (3, ["agent_unavailable"]), result.err
+    assert not [call.path for call in proxy.calls if call.path.startswith("opencode.ai")]
+
+
+@only("opencode", "qwen", "copilot", "mini")
+def test_a_model_that_refuses_max_tokens_is_not_sent_it(cli, host, name, example):
+    def script(call):
+        if "max_tokens" in call.body:
+            return Fail(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        return fixing(name)(call)
+
+    with ModelServer(script, key=KEY) as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--model", "gpt-5", "--json", env=KEYS)
+
+    assert result.code == 0, result.err
+
+
+@only("opencode", "qwen", "copilot", "mini", "aider", "codex")
+def test_a_models_name_reaches_another_upstream_as_it_was_typed(cli, host, name, example):
+    with ModelServer(lambda call: run_then_say(name, call, "true", ANSWER), key=KEY) as model:
+        flags = [*relayed(name, model), "--model", "openai/gpt-oss-120b", "--rounds", 1]
+        cli("run", *on(host), example, *flags, env=KEYS)
+
+    assert {call.body["model"] for call in model.calls if call.body} == {"openai/gpt-oss-120b"}
+
+
+@only("gemini")
+@pytest.mark.parametrize("is_relayed", [True, False])
+def test_a_quota_of_zero_ends_the_run_at_once(cli, host, name, example, is_relayed):
+    said = "Quota exceeded for metric: generate_content_free_tier_requests, limit: 0\nPlease retry in 20s."
+    with ModelServer(lambda _: Fail(429, said, more={"status": "RESOURCE_EXHAUSTED"})) as model:
+        flags = relayed(name, model) if is_relayed else direct(name, model, example.parent)
+        result = cli("run", *on(host), example, *flags, "--json", env=KEYS)
+
+    assert (result.code, result.codes) == (3, ["agent_unavailable"]), result.err
+    assert "limit: 0" in result.json["reasons"][0]["detail"]
+    assert len(model.calls) <= 3
+
+
+@only("gemini", "qwen", "claude")
+def test_a_word_after_an_at_sign_reaches_the_model_unchanged(cli, host, name, example):
+    words = "as@money and @functools.cache, see @src"
+    spike = example / "HYPOTHESIS.md"
+    spike.write_text(spike.read_text().replace("keeps the minus sign", f"keeps the minus sign {words}"))
+
+    with ModelServer(fixing(name), key=KEY) as model:
+        result = cli("run", *on(host), example, *relayed(name, model), "--json", env=KEYS)
+
+    assert result.code == 0, result.err
+    assert any(words in call.text for call in model.calls)
+
+
+@only("gemini")
+def test_it_is_started_again_when_home_wakes(cli, host, name, example):
+    """It gives up on a request after 60 s."""
+
+    def script(call):
+        if call.turn == 1 and not slept:
+            slept.append(home.pid)
+            home.send_signal(signal.SIGSTOP)
+        return Shell([WRONG, MEND][call.turn]) if call.tool and call.turn < 2 else Say(ANSWER)
+
+    slept = []
+    spike = example / "HYPOTHESIS.md"
+    spike.write_text(re.sub(r"(?m)^time_box:.*", "time_box: 18m", spike.read_text()))
+    with ModelServer(script, key=KEY) as model:
+        home = cli.start("run", *on(host), example, *relayed(name, model), "--rounds", 1, "--json", env=KEYS)
+        wait_for(lambda: slept, 120)
+        time.sleep(75)
+        home.send_signal(signal.SIGCONT)
+        result = cli.finish(home)
+
+    assert (result.code, result.json["rounds"]) == (0, 1), result.err

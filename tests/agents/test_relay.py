@@ -3,9 +3,10 @@ import threading
 
 import pytest
 
+from remote_spike.host.frames import HEARTBEAT_SECONDS
 from tests.agents.leaks import holders
 from tests.agents.scripted import notes, relay_client
-from tests.support.cli import HONEST, make_spike, on, wait_for
+from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.proxy import Proxy
 from tests.support.real_agents import KEY, KEYS
@@ -205,3 +206,41 @@ def test_an_unreachable_upstream_is_no_convert(cli, spike):
 
     assert result.codes == ["agent_unavailable"]
     assert f"cannot reach {gone.url}" in result.json["reasons"][0]["detail"]
+
+
+def test_home_is_kept_awake_while_it_relays(cli, spike, model, tmp_path):
+    held = tmp_path / "held"
+    inhibitor = f'#!/bin/sh\necho "$@" > {held}; cat; rm {held}\n'
+    (write_files(tmp_path / "bin", {"caffeinate": inhibitor}) / "caffeinate").chmod(0o755)
+    env = {**KEYS, "PATH": f"{tmp_path}/bin:{cli.env['PATH']}"}
+    model.script = lambda _: Say(held.read_text())
+
+    result = cli.run("local", spike, relay_client("note(json.load(ask()))", HONEST), *relayed(model), env=env)
+
+    assert (result.code, held.exists()) == (0, False)
+    assert notes(cli, spike)[0][0]["content"][0]["text"] == "-i cat\n"
+
+
+@pytest.mark.slow
+def test_an_agent_that_gave_up_while_home_slept_starts_again_in_the_same_round(cli, host, spike, model):
+    agent = relay_client("import socket; socket.setdefaulttimeout(2); ask().read(); ask().read()", HONEST)
+
+    def script(_):
+        if len(model.calls) == 2:
+            home.send_signal(signal.SIGSTOP)
+            threading.Timer(2 * HEARTBEAT_SECONDS + 3, home.send_signal, [signal.SIGCONT]).start()
+        return Say("Go on.")
+
+    model.script = script
+    flags = ["--agent-cmd", agent, *relayed(model, "--rounds", 1, "--json")]
+    home = cli.start("run", *on(host), spike, *flags, env=KEYS)
+    result = cli.finish(home)
+
+    assert (result.code, result.json["rounds"]) == (0, 1), result.err
+    assert "home is back" in result.err
+
+
+def test_a_quota_of_zero_is_not_waited_for(cli, spike, model):
+    model.script = lambda _: Fail(429, "Quota exceeded for metric: requests, limit: 0. Please retry in 20s.")
+    result = cli.run("local", spike, relay_client(FOREVER), *relayed(model), env=KEYS)
+    assert (result.codes, len(model.calls)) == (["agent_unavailable"], 1)

@@ -19,7 +19,10 @@ WITH_A_SHELL = [name for name in agent_installs.chosen() if name != "aider"] or 
 
 @pytest.mark.parametrize("name", WITH_A_SHELL)
 def test_it_drafts_and_challenges_and_the_host_keeps_no_held_out_test(cli, name, tmp_path):
-    project, files = write_files(tmp_path / "project", NO_TEST), {**RED, "tests/test_more.py": case(-77123)}
+    project, files = (
+        write_files(tmp_path / "project", NO_TEST),
+        {**RED, "tests/test_more.py": case(-7712377123)},
+    )
     jobs = {
         "Turn a bug report": (
             "; ".join(f"printf %s {shlex.quote(text)} > {path}" for path, text in files.items()),
@@ -41,7 +44,7 @@ def test_it_drafts_and_challenges_and_the_host_keeps_no_held_out_test(cli, name,
             "draft", *on(host), project, "--bug", "Refunds count as charges.", "--yes", *agent, env=KEYS
         )
         assert drafted.code == 0, drafted
-        assert not holders("77123", host.home)
+        assert not holders("7712377123", host.home)
         result = cli("run", *on(host), project, "--challenge", *agent, env=KEYS)
 
     assert result.code == 0, result

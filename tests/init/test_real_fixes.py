@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from remote_spike.store.run import parse_seal
-from tests.support.hosts import make_bare
+from tests.support.hosts import make_bare, with_only_python
 from tests.support.real_projects import OTHERS, PYPI, prepare
 from tests.support.ssh import SshServer
 
@@ -41,6 +41,16 @@ def test_the_fix_ships_and_applies(cli, bare, tmp_path, name):
     assert not seal.withheld
     assert cli("apply", result.json["run"], cwd=project.directory).code == 0
     assert {path: (project.directory / path).read_bytes() for path in project.fix} == project.fix
+
+
+@pytest.mark.parametrize("python", ["3.8", "3.9"])
+def test_a_node_project_ships_where_the_host_has_only_an_old_python(cli, tmp_path, python):
+    project = initialised(cli, "ms", tmp_path / "project")
+    with SshServer(tmp_path / "host") as server:
+        with_only_python(server, python, "node*", "np[mx]", "corepack")
+        result = cli.run(server, project.directory, project.agent(server))
+    assert (result.code, result.json.get("changed")) == (0, ["index.js"]), result.json
+    assert "Installing" in (cli.state / "runs" / result.json["run"] / "logs/tools.log").read_text()
 
 
 def test_without_the_fix_it_converts(cli, bare, tmp_path):

@@ -33,10 +33,16 @@ def test_doctor_checks_the_toolchain_on_both_machines(cli, tmp_path):
         assert check("exit 127") == ("problem", remedy)
         assert check("echo cargo 1.63.0") == ("warning", remedy)
         assert check("echo cargo 1.80.0") == ("ok", "")
-        write_files(project, {"spike.md": CRATE["spike.md"] + "host_tools: rust=1.80\n"})
-        assert check("exit 127") == ("ok", "")
         put_cargo(tmp_path / "bin", "exit 127")
         assert check("exit 127") == ("problem", "Install it here.")
+
+
+def test_doctor_is_not_ready_where_the_set_up_fails(cli, host, tmp_path):
+    spike = make_spike(tmp_path / "spike", setup_cmd="test -e app/total.py && echo No such package; exit 1")
+    result = cli("doctor", *on(host), "--json", cwd=spike)
+    (found,) = (each for each in result.json["checks"] if each["name"] == "set-up")
+    assert (result.code, result.json["ready"], found["state"]) == (2, False, "problem")
+    assert "No such package" in found["detail"]
 
 
 def test_a_set_up_that_lacks_its_toolchain_is_told_of_host_tools(cli, tmp_path):

@@ -164,7 +164,9 @@ def test_a_sandbox_reaches_the_servers_that_it_says_it_does(either, no_tcp):
             output = either.run("python reach.py", {"reach.py": script}, no_tcp=no_tcp).output
     forbidden = no_tcp and sandbox.can_forbid_tcp
     sockets_open = sandbox.name == "none" or "Unix sockets" in str(sandbox.left_open)
-    assert output.strip() == str([not forbidden, not forbidden and not sandbox.own_network, sockets_open])
+    assert output.strip() == str(
+        [not forbidden, not forbidden and not sandbox.only_own_servers, sockets_open]
+    )
 
 
 def test_a_service_is_refused_a_port_that_is_in_use(either):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from remote_spike.sandbox import choice, landlock_rules, selftest
+from remote_spike.model.errors import SpikeError
+from remote_spike.sandbox import choice, landlock_rules, seccomp, selftest
 from remote_spike.sandbox.base import Layout
+from remote_spike.sandbox.bubblewrap import Bubblewrap
 from remote_spike.sandbox.landlock import Landlock
 from remote_spike.sandbox.seatbelt import Seatbelt
 from tests.support.cli import HONEST, make_spike, write_files
@@ -23,20 +25,26 @@ def stock_ubuntu(cli, tmp_path):
 @pytest.mark.usefixtures("stock_ubuntu")
 def test_landlock_stands_in_for_a_blocked_bubblewrap(cli, tmp_path):
     directory = make_spike(tmp_path / "spike")
-    refusal = cli.run("local", directory, HONEST, "--require-sandbox")
-    assert refusal.error == "sandbox_unavailable"
-    assert re.search("uid map.*landlock cannot close the outside network", refusal.json["error"]["detail"])
-
-    verdict = cli.run("local", directory, HONEST).json
+    verdict = cli.run("local", directory, HONEST, "--require-sandbox").json
     assert (verdict["verdict"], verdict["sandbox"]) == ("ship", "landlock")
-    assert "the network" in {note["code"]: note["detail"] for note in verdict["notes"]}["partial_sandbox"]
+    assert "the network" not in {note["code"]: note["detail"] for note in verdict["notes"]}["partial_sandbox"]
+
+
+def test_where_the_network_cannot_be_guarded_that_is_said(monkeypatch):
+    working("landlock")
+    monkeypatch.setattr(seccomp, "is_known_processor", lambda: False)
+    monkeypatch.setattr(Bubblewrap, "obstacle", lambda _: "is blocked")
+    monkeypatch.setattr(choice, "_best", choice._best.__wrapped__)
+    assert "leaves open: the network" in choice.choose_sandbox("auto").caveat.detail
+    with pytest.raises(SpikeError, match=r"is blocked.*landlock cannot close the outside network"):
+        choice.choose_sandbox("require")
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("stock_ubuntu")
 def test_doctor_says_what_holds_and_gives_ubuntus_remedy(cli):
     [check] = [each for each in cli("doctor", "local", "--json").json["checks"] if each["name"] == "sandbox"]
-    assert re.match("landlock.*cannot be read.*leaves open: the network", check["detail"])
+    assert re.match("landlock.*cannot be read.*leaves open: your terminals", check["detail"])
     assert "bwrap-userns-restrict" in check["remedy"]
 
 

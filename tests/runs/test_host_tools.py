@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +17,7 @@ from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import key_of
 from remote_spike.model.run import AgentChoice
 from tests.support.cli import HONEST, commit_all, make_spike, write_files
-from tests.support.hosts import oldest_python
+from tests.support.hosts import without
 from tests.support.ssh import SshServer
 from tests.support.trees import Sealed
 
@@ -50,17 +51,6 @@ def installed(job):
     return toolchain
 
 
-def without(server, *programs):
-    """Give the account a PATH that has all of /usr/bin but these."""
-    folder = server.home / "bin"
-    folder.mkdir()
-    for path in Path("/usr/bin").iterdir():
-        if not any(map(path.match, programs)):
-            (folder / path.name).symlink_to(path)
-    server.use_path(folder)
-    return folder
-
-
 def test_a_toolchain_has_one_job_at_a_time_and_gc_takes_only_idle_ones(tmp_path):
     first, second = new_job(tmp_path, "a1"), new_job(tmp_path, "b2")
     one, other = installed(first), installed(second)
@@ -69,6 +59,17 @@ def test_a_toolchain_has_one_job_at_a_time_and_gc_takes_only_idle_ones(tmp_path)
     assert gc.trim_cache(str(tmp_path), 100) == 0
     assert gc.trim_cache(str(tmp_path), 1) == len("toolbytecode")
     assert not os.path.exists(one.folder) and other.mend("$^")
+
+
+def test_the_cache_gives_way_as_far_as_the_disk_is_short(tmp_path, monkeypatch):
+    jobs = new_job(tmp_path, "a1"), new_job(tmp_path, "b2")
+    toolchains = list(map(installed, jobs))
+    for job in jobs:
+        gc.remove_job(job)
+    for short, left in ((0, 2), (1, 1), (2**20, 0)):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, short=short: SimpleNamespace(free=2**31 - short))
+        gc.make_room(str(tmp_path))
+        assert sum(os.path.exists(each.folder) for each in toolchains) == left
 
 
 @pytest.mark.parametrize(("path", "sound"), [("bin/new", True), ("lib/tool.pyc", True), ("bin/tool", False)])
@@ -114,19 +115,6 @@ def test_a_challenger_or_a_drafter_is_shielded_from_the_tools_too():
         Workspace(None, Unreachable(), seal, Terms(60), bool).find_agent(AgentChoice(command="coder --go"))
     plan = json.loads(shlex.split(str(sent.value).splitlines()[0])[-1])
     assert {"coder", "codex"} <= set(plan["agents"])
-
-
-@pytest.mark.slow
-def test_an_old_python_is_told_so_before_the_clock(cli, tmp_path):
-    with SshServer(tmp_path / "host") as server:
-        unused = shutil.ignore_patterns("test", "site-packages", "*.a", "*.pyc")
-        old = shutil.copytree(oldest_python(), server.home / "old", ignore=unused)
-        python = without(server, "python*") / "python3"
-        python.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={old}/lib exec {old}/bin/python3.8 "$@"\n')
-        python.chmod(0o755)
-        result = cli.run(server, make_spike(tmp_path / "spike", host_tools="go"), HONEST)
-    assert result.error == "setup_failed"
-    assert "Python 3.10 or newer, and the host has 3.8" in result.json["error"]["detail"]
 
 
 @pytest.mark.slow

@@ -15,6 +15,8 @@ PINS = {
     "claude": ("npm", "@anthropic-ai/claude-code@2.1.358"),
     "codex": ("npm", "@openai/codex@0.177.3"),
     "gemini": ("npm", "@google/gemini-cli@0.72.0"),
+    "copilot": ("npm", "@github/copilot@1.0.102"),
+    "qwen": ("npm", "@qwen-code/qwen-code@0.24.4"),
     "opencode": ("npm", "opencode-ai@1.19.5"),
     "aider": ("pypi", "aider-chat==0.86.2"),
     "mini": ("pypi", "mini-swe-agent==2.4.6"),
@@ -26,6 +28,14 @@ def chosen():
     names = os.environ.get("REMOTE_SPIKE_TEST_AGENTS", "").replace(",", " ").split() or list(PINS)
     assert set(names) <= set(PINS), f"REMOTE_SPIKE_TEST_AGENTS takes some of {', '.join(PINS)}"
     return names
+
+
+def newest_node():
+    """qwen needs a newer one than Debian has."""
+    found = filter(None, (shutil.which("node", path=folder) for folder in os.get_exec_path()))
+    return max(
+        found, key=lambda node: int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"]))
+    )
 
 
 def install(name):

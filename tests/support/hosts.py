@@ -87,3 +87,25 @@ def make_bare(server):
         f"export PATH={prefix}/bin:/usr/bin:/bin SSL_CERT_FILE={trusted} NODE_EXTRA_CA_CERTS={trusted}\n"
     )
     return server
+
+
+def without(server, *programs):
+    """Give the account a PATH that has all of /usr/bin but these."""
+    folder = server.home / "bin"
+    folder.mkdir()
+    for path in Path("/usr/bin").iterdir():
+        if not any(map(path.match, programs)):
+            (folder / path.name).symlink_to(path)
+    server.use_path(folder)
+    return folder
+
+
+def with_only_python(server, version, *missing):
+    """The account's one Python is conda-forge's of this version, and it lacks the `missing` programs too."""
+    prefix = server.home / "python"
+    subprocess.run(
+        ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}"], check=True
+    )
+    (without(server, "python*", "pip*", *missing) / "python3").symlink_to(prefix / "bin/python3")
+    server.give(prefix)
+    return server

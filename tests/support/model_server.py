@@ -23,6 +23,7 @@ class Shell:
 
     command: str
     text: str = ""
+    more: dict | None = None  # further arguments of the tool
 
 
 @dataclass
@@ -76,7 +77,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.key, self.metered = script, key, metered
         self.between = lambda: None
-        self.calls = []
+        self.calls, self.headers = [], {}  # every stream gets these headers
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -103,6 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
         key = next(filter(None, keys), "").removeprefix("Bearer ")
         if self.server.key not in (None, key):
             self._fail(Fail(401, f"Incorrect API key provided: {key}"))
+        elif self.command == "CONNECT":  # as a proxy, it only takes note
+            self._fail(Fail(403, "No way out."))
         elif self.command == "GET" or "ount" in self.path.rpartition("/")[2]:
             self._json(200, {"data": [], "models": [], "input_tokens": 1, "totalTokens": 1})
         elif isinstance(move := self.server.script(call), Fail):
@@ -110,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(call, move)
 
-    do_GET = do_POST
+    do_GET = do_CONNECT = do_POST
 
     def _answer(self, call, move):
         dialects = {"/messages": _anthropic, "/responses": _responses, "/chat/": _chat, "/models/": _gemini}
@@ -122,7 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._json(200, whole)
             return
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        for name, text in {"content-type": "text/event-stream", **self.server.headers}.items():
+            self.send_header(name, text)
         self.end_headers()
         for number, event in enumerate(events):
             name = f"event: {event['type']}\n" if "type" in event else ""
@@ -152,7 +156,7 @@ def _arguments(call, move):
         return {"cmd": move.command}
     if call.tool == "shell":
         return {"command": ["sh", "-c", move.command]}
-    return {"command": move.command, "description": "Run the scripted command"}
+    return {"command": move.command, "description": "Run the scripted command", **(move.more or {})}
 
 
 def _anthropic(call, move):

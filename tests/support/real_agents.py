@@ -6,11 +6,14 @@ with agent_host("claude", tmp_path / "host") as host, ModelServer(script, key=KE
 
 import contextlib
 import ctypes
+import json
 import os
-import shutil
+import re
 import socket
 import subprocess
 
+from remote_spike.formats import playbook
+from remote_spike.relay.providers import PROVIDERS
 from tests.support import agent_installs
 from tests.support.model_server import Say, Shell
 from tests.support.ssh import SshServer
@@ -47,7 +50,7 @@ def agent_host(name, directory):
         programs = server.home / ".local/bin"
         programs.mkdir()
         (programs / name).symlink_to(installed / "bin" / name)
-        (programs / "node").symlink_to(shutil.which("node"))
+        (programs / "node").symlink_to(agent_installs.newest_node())
         (server.home / ".profile").write_text('PATH="$HOME/.local/bin:$PATH"\n')
         server.give(server.home)
         yield server
@@ -65,3 +68,17 @@ def run_then_say(name, call, command, answer):
     if not call.turn:
         return Shell(command)
     return Shell("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", answer) if name == "mini" else Say(answer)
+
+
+def direct(name, model, folder):
+    """The flags that point the playbook's relay set-up straight at the model, with no relay between."""
+    book = playbook.load(name)
+    variables = PROVIDERS[book.relay.provider].variables
+    exports = [
+        f"export {key}={value.format(url=model.url, token='dummy')}" for key, value in variables.items()
+    ]
+    command = json.dumps("\n".join([*exports, book.relay.prelude, book.command]))
+    text = playbook.paths()[name].read_text()
+    path = folder / f"{name}.toml"
+    path.write_text(re.sub(r"(?ms)^command = ('''.*?'''|'.*?')$", lambda _: f"command = {command}", text))
+    return ["--agent", path, *relayed(name, model)[2:4]]

@@ -12,7 +12,12 @@ from remote_spike.sandbox.none import NoSandbox
 from remote_spike.sandbox.seatbelt import Seatbelt
 from tests.support.cli import write_files
 
-_ALL = (Bubblewrap(), Landlock(landlock_rules.version()), Seatbelt(), NoSandbox(why_no_better="off"))
+_ALL = (
+    Bubblewrap(),
+    Landlock(landlock_rules.version(), guarded=True),
+    Seatbelt(),
+    NoSandbox(why_no_better="off"),
+)
 NAMES = ["bubblewrap", "landlock"] if sys.platform == "linux" else ["seatbelt"]
 _faults = {"none": None}
 

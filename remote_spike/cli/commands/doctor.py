@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from typing import Annotated
 
 from typer import Option
@@ -21,6 +20,7 @@ from remote_spike.job.job import Job
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.text import plural
+from remote_spike.replay import service_ports
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.trial.toolchain import Toolchain
@@ -48,9 +48,9 @@ def doctor(
     if install and not choice.name:
         raise SpikeError("usage", "--install needs to know which agent.", "Pass --agent NAME.")
     books, failure = Agent(choice).candidates(), None
-    toolchain = Toolchain.of(spike, home.limits.spike_file_bytes)
-    probes = toolchain.steps()
-    with display(as_json) as screen, home.scratch() as logs:
+    with display(as_json) as screen, home.holding_content(), home.scratch() as logs:
+        project = Toolchain.of(home, spike)
+        probes = project.steps(service_ports.of_seal(project.seal, home.read) if project.seal else ())
         job = Job(home, route, new_id(), logs, Dialer(route, screen.ask), Watcher())
         home.mark_disposable(job.id)
         found = [Check("connection", "ok", target)]
@@ -58,8 +58,9 @@ def doctor(
             try:
                 job.connect()
                 screen.begin("install" if install else "checks")
-                read = functools.partial(toolchain.checks, job)
-                found += checks.examine(job, books, probes, read, named=bool(choice.name), install=install)
+                found += checks.examine(
+                    job, books, project.tree, probes, project.checks, named=bool(choice.name), install=install
+                )
             except SpikeError as error:
                 if error.code == "usage":
                     raise
@@ -88,5 +89,9 @@ def _show(found: list[Check], problems: int) -> None:
     warnings = sum(check.state == "warning" for check in found)
     if problems:
         output.line((f"Not ready: {plural(problems, 'problem')}.", "bold red"))
+    elif not any(check.name == "credentials" for check in found):
+        output.line(
+            ("No agent can start there yet, so only a run with --agent-cmd will work.", "bold yellow")
+        )
     else:
         output.line((f"Ready, with {plural(warnings, 'warning')}." if warnings else "Ready.", "bold green"))

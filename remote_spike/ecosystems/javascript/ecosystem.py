@@ -98,6 +98,8 @@ JAVASCRIPT = Ecosystem(
             "Library/pnpm",
             ".cache/node/corepack",
             ".cache/ms-playwright",
+            "Library/Application Support/fnm",
+            *(f"Library/Caches/{name}" for name in ("node/corepack", "ms-playwright", "Cypress")),
         ),
         package_folders=("node_modules",),
         version_files=(".nvmrc", ".node-version"),

@@ -160,6 +160,9 @@ PYTHON = Ecosystem(
         under_home=(
             *(".pyenv", ".local/pipx/venvs", ".cache/pypoetry/virtualenvs"),
             *(f".local/share/{name}" for name in ("uv/python", "uv/tools", "pipx/venvs", "virtualenvs")),
+            *("Library/Python", "Library/Caches/pypoetry/virtualenvs"),
+            *(f"Library/Application Support/{name}" for name in ("uv/python", "uv/tools", "pipx/venvs")),
+            *(f"Library/Application Support/{name}" for name in ("hatch/env", "pypoetry/venv", "pdm/venvs")),
         ),
         package_folders=(
             "python*/*-packages",
