@@ -58,10 +58,9 @@ def main(plan: dict[str, Any]) -> None:
     async def fetch() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            plan["specs"],
+            [*plan["specs"], *["pip"] * any(spec.partition("=")[0] == "python" for spec in plan["specs"])],
             gateway=rattler.Gateway(cache_dir=os.path.abspath("index")),
             virtual_packages=rattler.VirtualPackage.detect(),
-            add_pip_as_python_dependency=True,
         )
         await rattler.install(records, plan["prefix"], os.path.abspath("packages"), show_progress=False)
 

@@ -14,7 +14,7 @@ _LIMIT = re.compile(
 )
 # No credit, or a quota of zero, as a free tier has for the larger models.
 NEVER_LIFTS = re.compile(
-    r"""(?i)insufficient_quota|credit balance|(?:\blimit:|quota\w*value\W+) ?0(?![\w.])"""
+    r"""(?i)insufficient_quota|credit balance|(?:\blimit:|quota\w*value\W+) ?0(?!\w|\.\d)"""
 )
 _EPOCH = re.compile(r"(?i)(?:resets_?at\W{1,3}|ratelimit-reset\W{1,5}|until |\|)(\d{10})(?:\d{3})?\b")
 _DELAY = re.compile(r"(?i)(?:retry-after|resets_in_seconds)\W{1,3}(\d{1,9})\b")

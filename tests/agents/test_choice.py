@@ -134,7 +134,7 @@ def test_a_missing_playbook_is_named_and_a_hidden_file_is_none(folder):
         playbook.load(str(folder / "absent.toml"))
     (folder / "playbooks").mkdir()
     (folder / "playbooks/._mine.toml").write_bytes(b"\0\5\26\7")
-    assert len(playbook.load_all()) == 6
+    assert len(playbook.load_all()) == 8
 
 
 @pytest.mark.parametrize(

@@ -88,13 +88,10 @@ def test_install_puts_a_program_under_the_remote_root(cli, bare_host, tmp_path, 
 
 
 @pytest.mark.downloads
-@pytest.mark.parametrize(("python", "agent"), [("3.13", "aider"), ("3.9", "mini"), ("3.9", "gemini")])
+@pytest.mark.parametrize(("python", "agent"), [("3.13", "aider"), ("3.9", "mini")])
 def test_install_brings_the_runtime_that_an_agent_needs(cli, tmp_path, python, agent):
     with SshServer(tmp_path / "host") as host:
-        with_only_python(host, python, "node*", "np[mx]")
-        stand_in(host, "node", "exit 1", version="echo v18.19.1")
-        with (host.home / ".bash_profile").open("a") as profile:
-            profile.write('PATH="$HOME/.local/bin:$PATH"\n')
+        with_only_python(host, python)
         result = cli("doctor", *on(host), "--agent", agent, "--install", "--json")
     assert by_name(result)["agent"]["state"] == "ok", result.out
 

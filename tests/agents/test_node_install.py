@@ -54,7 +54,7 @@ def host(tmp_path, mirror):
     with SshServer(tmp_path / "host") as server:
         programs = server.home / "bin"
         programs.mkdir()
-        for name in ("python3", "sh", "env", "mkdir", "chmod", "rm"):
+        for name in ("python3", "sh", "env", "mkdir", "chmod", "rm", "ln"):
             (programs / name).symlink_to(shutil.which(name, path=server.path))
         for script in (".profile", ".bashrc"):
             (server.home / script).write_text(f"export PATH={programs} NODEJS_ORG_MIRROR={mirror.url}\n")
@@ -64,12 +64,15 @@ def host(tmp_path, mirror):
 @pytest.fixture
 def doctor(cli, host, tmp_path):
     book = tmp_path / "cow.toml"
-    book.write_text('command = "cow"\nprobe = "cow --version"\n[install]\nnpm = "cow"\n')
+    book.write_text('command = "cow"\nprobe = "cow --version"\n[install]\nnpm = "cow"\nnode = 20\n')
     return functools.partial(cli, "doctor", *on(host), "--agent", book, "--remote-root", "~/our root")
 
 
 @pytest.mark.slow
-def test_node_comes_with_the_agent(doctor):
+@pytest.mark.parametrize("has_old_node", [False, True])
+def test_node_comes_with_the_agent(doctor, host, has_old_node):
+    for name in ("node", "npm") * has_old_node:
+        (write_files(host.home / "bin", {name: "#!/bin/sh\necho v18.19.1; exit 1\n"}) / name).chmod(0o755)
     assert doctor().code == 2
 
     assert doctor("--install").code == 0

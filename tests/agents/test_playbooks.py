@@ -86,7 +86,7 @@ def test_the_users_own_playbook_is_listed_and_its_run_outlives_the_file(cli, spi
     (cli.state / "config.toml").write_text('agent = "mine"\n')
 
     rows = cli("playbooks", "--json").json
-    names = ["claude", "codex", "gemini", "opencode", "aider", "mini", "mine", "torn"]
+    names = ["claude", "codex", "gemini", "copilot", "qwen", "opencode", "aider", "mini", "mine", "torn"]
     assert [row["name"] for row in rows] == names
     assert (rows[-2]["default"], rows[-1]["error"]["code"]) == (True, "bad_playbook")
 
