@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from remote_spike.host.events import AWAY, GIVE_UP, IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE, Reader
+from remote_spike.host.agent.events import (
+    AWAY,
+    GIVE_UP,
+    IDLE,
+    LIMITED,
+    LINGERED,
+    LONGEST_LINE,
+    UNAVAILABLE,
+    Reader,
+)
 from remote_spike.host.logs import DISK_FULL
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.verdict import Finding, Usage

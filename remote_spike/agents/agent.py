@@ -15,7 +15,7 @@ from remote_spike.agents.env import check_set, secrets, values
 from remote_spike.agents.output import AgentOutput
 from remote_spike.formats import playbook
 from remote_spike.formats.playbook import Playbook
-from remote_spike.host.events import GIVE_UP, Reader
+from remote_spike.host.agent.events import GIVE_UP, Reader
 from remote_spike.host.layout import PROMPT
 from remote_spike.host.tunnel import SPOOL
 from remote_spike.job import programs
@@ -126,7 +126,7 @@ class Agent:
             files[_LAUNCHER] = json.dumps(self._launch(editable) | asdict(patience))
             paths |= {"SPIKE_LAUNCHER": f"aux/{_LAUNCHER}", "SPIKE_RELAY_SPOOL": SPOOL}
             paths["SPIKE_CONVERSATION"] = f"{name}.conversation"
-            command = programs.command_with_file("launcher", "SPIKE_LAUNCHER")
+            command = programs.command_with_file("agent.launcher", "SPIKE_LAUNCHER")
         step = Step(
             STEP,
             command,

@@ -28,8 +28,8 @@ def script(book: Playbook) -> str:
 
 def _from_npm(package: str, oldest: int, program: str) -> list[str]:
     is_fit = f"command -v npm && node -e 'process.exit(+(parseInt(process.versions.node) < {oldest}))'"
-    fetch = programs.command("nodejs", {"major": _NODE_MAJOR})
-    from_conda = programs.command("runtime", {"spec": f"nodejs={_NODE_MAJOR}", "folder": "node"})
+    fetch = programs.command("setup.nodejs", {"major": _NODE_MAJOR})
+    from_conda = programs.command("setup.runtime", {"spec": f"nodejs={_NODE_MAJOR}", "folder": "node"})
     links = "ln -sf ../node/bin/node ../node/bin/npm ../node/bin/npx bin"
     # An agent starts with `#!/usr/bin/env node`, which would find the host's older one.
     wrapper = f"""printf '#!/bin/sh\\nexec "%s" "%s" "$@"\\n' "$PWD/node/bin/node" "$PWD"/bin/{program}"""
@@ -49,7 +49,7 @@ def _from_npm(package: str, oldest: int, program: str) -> list[str]:
 
 def _from_pypi(book: Playbook, package: str, program: str) -> list[str]:
     folder, words = shlex.quote(f"python/{book.name}"), f"--upgrade --no-cache-dir {shlex.quote(package)}"
-    fetch = programs.command("runtime", {"spec": f"python={book.install.python}", "folder": "runtime"})
+    fetch = programs.command("setup.runtime", {"spec": f"python={book.install.python}", "folder": "runtime"})
     afresh = f"({fetch}) && runtime/bin/python -m venv --clear .venv && {PIP} {words}"
     return [
         f"mkdir -p {folder} && cd {folder} || exit",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from remote_spike.agents.account import STEP
-from remote_spike.host.events import Lines, Reader
+from remote_spike.host.agent.events import Lines, Reader
 from remote_spike.host.frames import Frame
 from remote_spike.job.link import Link
 from remote_spike.job.stage import StageHooks

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from remote_spike.formats.playbook import Playbook
-from remote_spike.host.survey import PROBE_SECONDS, REPORT
+from remote_spike.host.setup.survey import PROBE_SECONDS, REPORT
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Step
@@ -38,7 +38,7 @@ def step(books: Sequence[Playbook], logged_in: Collection[str] = (), *, first: b
         }
         for book in books
     ]
-    command = programs.command("survey", {"agents": agents, "first": first})
+    command = programs.command("setup.survey", {"agents": agents, "first": first})
     # With `forward` it has the agent's PATH, on which no host tool bears an agent's name.
     return Step(STEP, command, seconds=PROBE_SECONDS * (len(books) + 1), paths=TOOLS, forward=True)
 

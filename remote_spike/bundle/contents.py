@@ -14,7 +14,6 @@ from remote_spike import __version__
 from remote_spike.bundle import archive
 from remote_spike.bundle.archive import malformed
 from remote_spike.formats import spike_file
-from remote_spike.judge.credentials import MASK, in_command, masked_command
 from remote_spike.judge.evidence import unsafe_paths
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SealDamaged, SpikeError
@@ -25,12 +24,13 @@ from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.paths import folded
 from remote_spike.portable.text import plural, size, some
+from remote_spike.secrets.credentials import MASK, in_command, masked_command
 from remote_spike.store import documents
+from remote_spike.store.disclosure import Disclosure
+from remote_spike.store.patches import sealed_content
 from remote_spike.store.run import Run
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.line_endings import rewritten, to_lf
-from remote_spike.trial.disclosure import Disclosure
-from remote_spike.trial.patches import sealed_content
 
 VERDICT, MANIFEST, SPIKE, PATCH = "verdict.json", "manifest.json", "spike.md", "patch.diff"
 STATEMENT, SIGNATURE = "statement.json", "statement.json.sig"

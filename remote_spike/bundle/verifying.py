@@ -10,9 +10,8 @@ from remote_spike.bundle import checkout, contents, signature
 from remote_spike.bundle.checkout import Checkout, Mismatch
 from remote_spike.bundle.contents import Bundle
 from remote_spike.bundle.signature import Signature
+from remote_spike.diagnosis.baseline import RED_ACCEPTED
 from remote_spike.formats import spike_file
-from remote_spike.judge.baseline import RED_ACCEPTED
-from remote_spike.judge.credentials import masked_command
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import GATES, Facts
 from remote_spike.judge.outcomes import red_to_green
@@ -26,6 +25,7 @@ from remote_spike.portable.text import one_line, plural, some
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.secrets.credentials import masked_command
 from remote_spike.store.home import Home
 from remote_spike.tree.line_endings import to_lf
 from remote_spike.trial import preparing

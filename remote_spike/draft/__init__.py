@@ -1,1 +1,1 @@
-"""Turn a bug report into a spike."""
+"""Tests that a model writes: a spike from a bug report, and a challenge to a fix."""

@@ -9,6 +9,7 @@ from remote_spike.agents.replies import Failure
 from remote_spike.draft.asking import Draft, without_held_out
 from remote_spike.ecosystems import setup
 from remote_spike.formats import spike_file
+from remote_spike.init import proposing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
@@ -19,7 +20,6 @@ from remote_spike.sandbox.base import Sandbox
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.tree.choose import choose
-from remote_spike.trial import proposing
 
 
 @dataclass(frozen=True)

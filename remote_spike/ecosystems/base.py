@@ -81,7 +81,7 @@ class Inline(NamedTuple):
 
 @dataclass(frozen=True)
 class Runner:
-    """Its shims leave reports in $SPIKE_OUT. Paths are those of files in `replay/shims`."""
+    """Its shims leave reports in $SPIKE_OUT. Paths are those of files in `probe/shims`."""
 
     name: str  # of its reader in `portable.results`, or else of the journal that its shim keeps
     programs: Sequence[str] = ()  # words that show it in a command

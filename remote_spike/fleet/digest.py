@@ -18,8 +18,8 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import duration
 from remote_spike.report.markdown import code, prose
 from remote_spike.store import documents
+from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.home import Home
-from remote_spike.trial.disclosure import Disclosure
 
 _MOST_REASONS = 5
 _LONGEST_TEXT = 500

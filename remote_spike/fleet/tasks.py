@@ -15,8 +15,8 @@ from remote_spike.model.watch import Watcher
 from remote_spike.portable.clock import steady
 from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.trial.planning import CANCEL_PATIENCE
-from remote_spike.trial.status import Onlooker, Sight
 from remote_spike.trial.trial import Trial
+from remote_spike.upkeep.status import Onlooker, Sight
 
 # No other host would do better.
 _AT_HOME = frozenset(

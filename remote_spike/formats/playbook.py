@@ -44,7 +44,7 @@ class RelayUse:
 
 @dataclass(frozen=True)
 class Rule:
-    """What one kind of output line means. `host.events` applies it."""
+    """What one kind of output line means. `host.agent.events` applies it."""
 
     when: dict[str, str]
     unless: dict[str, str] = field(default_factory=dict)

@@ -42,11 +42,11 @@ def boot(size: int, marker: bytes) -> None:
     sys.stdout.buffer.write(marker)
     sys.stdout.buffer.flush()
     # The server reads the descriptor itself, so hand it what Python has read ahead.
-    importlib.import_module("remote_spike.host.server").main(stdin.read1(2**20), sources)  # type: ignore[union-attr]
+    importlib.import_module("remote_spike.host.serve.server").main(stdin.read1(2**20), sources)  # type: ignore[union-attr]
 
 
 def run_module(sources: "dict[str, str]") -> None:
-    """As a job's `program.py MODULE PLAN`, where PLAN is a JSON object or the path of one."""
+    """As a job's `PROGRAM MODULE PLAN`, where PLAN is a JSON object or the path of one."""
     sys.meta_path.insert(0, Importer(sources))
     module, plan = sys.argv[1:3]
     if not plan.startswith("{"):

@@ -7,7 +7,7 @@ ROOT/jobs/ID/job.json      format, owner and the workspace's name
              sealed.json   the hashes of its files, which the cache keeps while the job may need them
              index.json    every file as it was placed; written last, so it marks a finished sync
              own-values.json  the sent files that came with a secret's value in them
-             program.py    this package, for steps to run
+             program-*.py  this package, for steps to run
              stages/NAME   a stage's steps; created once, and locked while its supervisor lives
              logs/         append-only: NAME.journal for a stage, NAME.log and the like for a step
              kept/HASH     changed files, as a snapshot found them
@@ -21,13 +21,14 @@ import errno
 import fcntl
 import json
 import os
+import sys
+import zlib
 from typing import Any, Iterator
 
 from remote_spike.host.objects import Objects
 from remote_spike.portable import files
 
 FORMAT = 1
-PROGRAM = "program.py"
 PROMPT = "prompt.md"  # under aux/
 CHECKING = "checking"  # locked while a check runs
 SEALED = "sealed.json"
@@ -53,6 +54,7 @@ class JobFolder:
         self.folder = f"{root}/jobs/{job}"
         self.cache = Objects(f"{root}/cache")
         self.kept = Objects(self.path("kept"))
+        self.program = sys.argv[0]  # for a connection, see `keep_program`
 
     @classmethod
     def of_step(cls) -> JobFolder:
@@ -96,9 +98,11 @@ class JobFolder:
         self._replace(name, json.dumps(value))
 
     def keep_program(self, sources: dict[str, str]) -> None:
-        """For steps and Slurm jobs, which run its modules. A job keeps the program that it began with."""
-        if self.exists() and not os.path.exists(self.path(PROGRAM)):
-            self._replace(PROGRAM, f"{sources['remote_spike/host/boot.py']}\nrun_module({sources!a})\n")
+        """Write the program that steps and Slurm jobs run. A stage of another release keeps its own."""
+        text = f"{sources['remote_spike/host/boot.py']}\nrun_module({sources!a})\n"
+        self.program = self.path(name := f"program-{zlib.crc32(text.encode()):08x}.py")
+        if self.exists() and not os.path.exists(self.program):
+            self._replace(name, text)
 
     def _replace(self, name: str, text: str) -> None:
         draft = self.path(f"{name}.{os.getpid()}")

@@ -10,7 +10,7 @@ import subprocess
 import time
 from typing import Any
 
-from remote_spike.host.layout import PROGRAM, JobFolder, Refusal
+from remote_spike.host.layout import JobFolder, Refusal
 from remote_spike.portable.text import words
 
 _ASK_SECONDS = 3.0
@@ -23,7 +23,7 @@ _OVER = words("COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED OUT_OF_MEM
 
 def submit(job: JobFolder, stage: dict[str, Any], variables: dict[str, str]) -> None:
     plan = json.dumps({"root": job.root, "job": job.id, "stage": stage["name"]})
-    script = f"#!/bin/sh\nexec python3 -I -S -X utf8 {shlex.join([job.path(PROGRAM), 'supervisor', plan])}\n"
+    script = f"#!/bin/sh\nexec python3 -I -S -X utf8 {shlex.join([job.program, 'stage.supervisor', plan])}\n"
     ours = ["--parsable", "--no-requeue", f"--chdir={job.folder}", "--output=slurm.out"]
     command = ["sbatch", f"--job-name=spike-{job.id}", *stage["slurm"], *ours]
     done = _run(command, variables, os.fsencode(script))

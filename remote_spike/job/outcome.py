@@ -33,7 +33,7 @@ class Ran:
 
 
 class Outcome:
-    """A stage that has ended. `how` is one of the outcomes that `host.supervisor` lists."""
+    """A stage that has ended. `how` is one of the outcomes that `host.stage.supervisor` lists."""
 
     def __init__(self, logs: Path, journal: str) -> None:
         self._logs = logs

@@ -18,8 +18,8 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.seal import Seal
 from remote_spike.portable import ports
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output
+from remote_spike.probe.scripts import in_shell
 from remote_spike.replay import service_ports
-from remote_spike.replay.probe import in_shell
 
 _PACKAGES = [package for runtime in RUNTIMES for package in runtime.conda]
 _ALIASES = {alias: package.name for package in _PACKAGES for alias in package.aliases}
@@ -58,7 +58,7 @@ def steps(
         )
     if seal.repository:
         plan = {"tag": seal.repository.tag, "ignored": NAMES.tool_folders}
-        found.append(Step("repository", programs.command("repository", plan), seconds=seconds))
+        found.append(Step("repository", programs.command("setup.repository", plan), seconds=seconds))
     if setup_cmd:
         found.append(
             Step(
@@ -123,8 +123,8 @@ def _tools(seal: Seal, setup_cmd: str, origin: Path | None, agents: Collection[s
         return f"{{ {' && '.join(f'({line})' for line in lines)}; }} >/dev/null 2>&1 || {command}"
 
     # Each command ends in an exec, so the shell gets past the first line only if host_tools are there.
-    first = [unless(has_all, programs.command("toolchains", plan))] if versions else []
-    rest = unless([wish.met for wish in wishes], programs.command("toolchains", {**plan, "specs": []}))
+    first = [unless(has_all, programs.command("setup.toolchains", plan))] if versions else []
+    rest = unless([wish.met for wish in wishes], programs.command("setup.toolchains", {**plan, "specs": []}))
     return "\n".join([*first, rest])
 
 
@@ -141,4 +141,4 @@ def _setup(seal: Seal, command: str) -> str:
         "names": {key: getattr(NAMES, key) for key in ("tests", "helpers", "specs", "caches")},
         "spike_files": _SPIKE_FILES,
     }
-    return programs.command("env_cache", plan)
+    return programs.command("setup.env_cache", plan)

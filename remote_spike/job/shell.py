@@ -1,4 +1,4 @@
-"""Home's end of `host.shell`. It rides the job's one connection, so it is the same over any transport."""
+"""Home's end of `host.serve.shell`. It rides the job's one connection, whatever the transport."""
 
 from __future__ import annotations
 

@@ -102,7 +102,9 @@ class Stage:
         programs = [f"{kind.names[0]}/{kind.programs}" for kind in DEPENDENCIES]  # first on the steps' PATH
         timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
         variables = {name: value for each in RUNTIMES for name, value in each.on_host.items()}
-        variables["SPIKE_PORT_GUARD"] = command("port_guard", {"ports": self.ports}) if self.ports else ""
+        variables["SPIKE_PORT_GUARD"] = (
+            command("stage.port_guard", {"ports": self.ports}) if self.ports else ""
+        )
         return {
             "op": "start",
             "stage": {

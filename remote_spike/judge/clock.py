@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from remote_spike.judge.check import NOT_RUN, Check, broken
+from remote_spike.judge.result import NOT_RUN, Check, broken
 from remote_spike.model.run import Evidence, Sighting
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import duration

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from remote_spike.judge.check import Check
 from remote_spike.judge.gates import CONVERT_CODES, GATES, Facts, Rule
+from remote_spike.judge.result import Check
 from remote_spike.judge.strength import strength
 from remote_spike.model.verdict import STATUS, Decision, Finding, Gate, Verdict
 

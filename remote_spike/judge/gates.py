@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from remote_spike.judge import neighbours, outcomes
-from remote_spike.judge.check import NOT_RUN, Check, broken
+from remote_spike.judge import outcomes, suite
+from remote_spike.judge.result import NOT_RUN, Check, broken
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import one_line
@@ -109,9 +109,9 @@ def _replayed(check: Callable[[Baseline, Replayed], Check]) -> Callable[[Facts],
 def _regression(baseline: Baseline, replayed: Replayed) -> Check:
     before, after = baseline.regression, replayed.regression
     if not before:
-        return neighbours.default_suite(replayed.neighbours)
+        return suite.default_suite(replayed.neighbours)
     if after and (before.timed_out or after.timed_out):
-        return neighbours.cut_off(before, after)
+        return suite.cut_off(before, after)
     return outcomes.regression(before, after)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from remote_spike.ecosystems.registry import RUNNERS
-from remote_spike.judge.check import NOT_RUN, Check, broken
-from remote_spike.judge.neighbours import ids, passed
+from remote_spike.judge.result import NOT_RUN, Check, broken
+from remote_spike.judge.suite import ids, passed
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.results.comparing import colour, members, newly_red, turned_green, unmet

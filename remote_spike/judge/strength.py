@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from remote_spike.judge.check import Check
 from remote_spike.judge.gates import Facts
-from remote_spike.judge.neighbours import passed
+from remote_spike.judge.result import Check
+from remote_spike.judge.suite import passed
 from remote_spike.model.run import Replayed
 from remote_spike.portable.text import plural
 

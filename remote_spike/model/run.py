@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from remote_spike.model.challenge import Challenge
-from remote_spike.model.neighbours import Neighbours
 from remote_spike.model.route import Route
+from remote_spike.model.suite import Neighbours
 from remote_spike.model.verdict import Finding, Span, Try, Usage
 from remote_spike.portable.changes import Change, Entry, SetAside
 from remote_spike.portable.results.result import CommandResult, Excess

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from remote_spike.host.events import Lines
+from remote_spike.host.agent.events import Lines
 from remote_spike.host.layout import parse_journal
 from remote_spike.model.debug import swallow
 from remote_spike.model.verdict import Finding, Usage

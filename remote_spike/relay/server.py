@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from http.client import HTTPException
 from pathlib import Path
 
+from remote_spike.host.agent.rate_limits import NEVER_LIFTS
 from remote_spike.host.frames import Frame
-from remote_spike.host.rate_limits import NEVER_LIFTS
 from remote_spike.host.tunnel import LARGEST_REQUEST, error_reply
 from remote_spike.job.awake import StayingAwake
 from remote_spike.job.link import Link

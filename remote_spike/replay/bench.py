@@ -19,7 +19,8 @@ from remote_spike.portable.reports import gather
 from remote_spike.portable.results.reading import MAX_REPORT_BYTES
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines, plain_output, size
-from remote_spike.replay import dependencies, environment, probe, process, service_ports, toolchains
+from remote_spike.probe import scripts
+from remote_spike.replay import dependencies, environment, process, service_ports, toolchains
 from remote_spike.replay.borrowed import fingerprint
 from remote_spike.replay.usage import Gauge
 from remote_spike.sandbox.base import Borrowed, Launch, Layout, Sandbox
@@ -83,7 +84,7 @@ class Bench:
                     return CommandResult(1, timed_out=True)
                 ending = process.run(
                     launch.prefix,
-                    probe.wrap(command, spike, plant=plant),
+                    scripts.wrap(command, spike, plant=plant),
                     cwd=self.copy,
                     environment=environment.for_run(self._inherited, self.origin, borrowed, launch),
                     timeout=timeout,
@@ -104,7 +105,7 @@ class Bench:
             )
         reports = gather(str(self._work / "out"), MAX_REPORT_BYTES)
         too_much = sum(map(len, reports.values())) >= MAX_REPORT_BYTES
-        result = probe.read(
+        result = scripts.read(
             command,
             exit_code=ending.exit_code,
             output=ending.tail.decode("utf-8", "replace"),
@@ -154,7 +155,7 @@ class Bench:
         files.remove(self._work / "out")
         for folder in (self.copy, self._work / "out", self.cache):
             folder.mkdir(parents=True, exist_ok=True)
-        for name, text in {**probe.files(), "fallback/python": _PYTHON_FALLBACK}.items():
+        for name, text in {**scripts.files(), "fallback/python": _PYTHON_FALLBACK}.items():
             file = self._work / "probe" / name
             with contextlib.suppress(OSError):
                 if self._probe.get(name) == files.signature(file.lstat()):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from remote_spike.judge import canary
-from remote_spike.judge.neighbours import passed
+from remote_spike.judge.suite import passed
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 

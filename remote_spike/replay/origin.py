@@ -19,7 +19,7 @@ _EVERY_SHELL_SETS = {"PWD", "OLDPWD", "SHLVL", "TERM", "TMPDIR"}
 
 @dataclass(frozen=True)
 class Origin:
-    """See `judge.surroundings.Origin`."""
+    """See `diagnosis.surroundings.Origin`."""
 
     directory: Path
     seal: Seal

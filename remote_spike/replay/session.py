@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from remote_spike.judge.baseline import HOME, Examiner, awaiting
+from remote_spike.diagnosis.baseline import HOME, Examiner, awaiting
 from remote_spike.judge.outcomes import steady_red
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Replayed

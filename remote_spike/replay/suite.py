@@ -7,16 +7,16 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from remote_spike.judge.neighbours import passed
+from remote_spike.judge.suite import passed
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.neighbours import Neighbours
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
+from remote_spike.model.suite import Neighbours
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.neighbours import Allowance, Comparison, Run, Scope
+from remote_spike.replay.comparison import Allowance, Comparison, Run, Scope
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.store import documents
 from remote_spike.store.home import Home

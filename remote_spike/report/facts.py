@@ -11,9 +11,9 @@ from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.verdict import Gate, Usage, Verdict
 from remote_spike.portable.text import duration, plural
+from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.run import Run
 from remote_spike.store.runs import history_of, listing
-from remote_spike.trial.disclosure import Disclosure
 
 _MEANINGS = {
     "ship": "The falsifier was red before the patch and green after it, in a fresh copy of the sealed tree. "

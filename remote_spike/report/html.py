@@ -15,8 +15,8 @@ from remote_spike.model.limits import KB
 from remote_spike.portable.text import duration, plain_output, plural, printable, size
 from remote_spike.report import diffs, timeline
 from remote_spike.report.facts import Facts, brief
+from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.run import Run
-from remote_spike.trial.disclosure import Disclosure
 
 _LOG_HEAD, _LOG_TAIL = 16 * KB, 48 * KB
 _LOGS = {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from remote_spike.report import facts, junit, markdown
+from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.run import Run
-from remote_spike.trial.disclosure import Disclosure
 
 
 def render(run: Run, form: Literal["md", "html", "junit"], released: Sequence[str] = ()) -> str:

@@ -13,7 +13,6 @@ from typing import Literal
 
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.formats import named_spikes
-from remote_spike.judge.secrets import originals
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.model.patterns import Patterns
@@ -22,6 +21,7 @@ from remote_spike.model.spike import Spike
 from remote_spike.portable.files import parents
 from remote_spike.portable.paths import folded, top
 from remote_spike.portable.text import plural, size
+from remote_spike.secrets.leaks import originals
 from remote_spike.tree.copies import copies_of
 from remote_spike.tree.disk import Disk
 from remote_spike.tree.git import stays_inside

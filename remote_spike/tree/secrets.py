@@ -9,10 +9,10 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterator, Mapping
 
-from remote_spike.judge.secrets import could_be_secret, holds_token, is_secret
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.limits import MB
 from remote_spike.portable.paths import extension
+from remote_spike.secrets.leaks import could_be_secret, holds_token, is_secret
 from remote_spike.tree.git import Git, listed
 
 _BULK = 1_000  # more files of one suffix than this are data, and are read only if their paths hint otherwise

@@ -12,9 +12,9 @@ from remote_spike.agents import prompts
 from remote_spike.agents.agent import Agent
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
 from remote_spike.agents.workspace import Role, Stopped, Terms, Workspace
+from remote_spike.diagnosis.baseline import HOME, Examiner
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.judge import counterexample
-from remote_spike.judge.baseline import HOME, Examiner
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal

@@ -28,7 +28,7 @@ def start_from_patch(run: Run, job: Job, policy: StopPolicy) -> None:
     }
     step = Step(
         _NAME,
-        programs.command_with_file("overlay", "SPIKE_PATCH"),
+        programs.command_with_file("stage.overlay", "SPIKE_PATCH"),
         paths={"SPIKE_PATCH": f"aux/{_NAME}"},
         seconds=run.seal.spike.phase_limit,
         required=True,

@@ -70,7 +70,7 @@ class _Writer(logging.Handler):
                 saved_in += saved or [self._write_recent()]
 
     def _write_for(self, held: _Held) -> list[str]:
-        from remote_spike.judge.secrets import Sent
+        from remote_spike.secrets.leaks import Sent
 
         if not held.run.folder.exists():
             return []
@@ -99,7 +99,7 @@ class _Writer(logging.Handler):
         return str(path)
 
     def _masked(self, text: str) -> str:
-        from remote_spike.judge import credentials
+        from remote_spike.secrets import credentials
 
         known = {*self._sent_secrets, *_own_secrets(tuple(os.environb.items()), tuple(self.arguments))}
         known.update(credentials.key_material(text), credentials.in_settings(text, personal=True))
@@ -112,7 +112,7 @@ class _Writer(logging.Handler):
 def _own_secrets(variables: tuple[tuple[bytes, bytes], ...], arguments: tuple[str, ...]) -> set[str]:
     """Whatever is forwarded to an agent comes from our environment, so all of that is looked at."""
     from remote_spike.agents import env
-    from remote_spike.judge import credentials
+    from remote_spike.secrets import credentials
 
     values = env.secrets(os.fsdecode(name) for name, _ in variables).values()
     return {value for value in values if not os.path.exists(value)}.union(

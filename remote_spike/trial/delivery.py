@@ -14,8 +14,8 @@ from remote_spike.model.limits import MB
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.store import documents
+from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.run import Run
-from remote_spike.trial.disclosure import Disclosure
 
 _LARGEST_VERDICT = 64 * MB
 _KEYS = {field.name for field in fields(Verdict)}

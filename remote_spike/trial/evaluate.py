@@ -9,7 +9,7 @@ from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.rewriting import rewritten
 from remote_spike.gaming.scan import warnings
 from remote_spike.gaming.unparsed import unparsed
-from remote_spike.judge import outcomes, secrets, sorting
+from remote_spike.judge import outcomes, sorting
 from remote_spike.judge.decide import is_killed
 from remote_spike.judge.evidence import unsafe_tree
 from remote_spike.judge.gates import Facts
@@ -23,6 +23,7 @@ from remote_spike.portable.scope import Sorted
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
 from remote_spike.sandbox.base import Sandbox
+from remote_spike.secrets import leaks
 from remote_spike.tree.diffing import diff
 from remote_spike.witnesses.discover import Witnesses
 
@@ -58,7 +59,7 @@ def read_changes(
     reasons = [*unsafe, *sorting.reasons(found), *sorting.too_many_hunks(diffs, seal.spike)]
     searched, too_large = within_budget(found.patch, read)
     suspicious = warnings(diffs, searched, seal, read, witnesses) + too_large
-    suspicious += [leak.warning for leak in secrets.leaks(diffs, secrets.Sent(seal, read))]
+    suspicious += [leak.warning for leak in leaks.in_diffs(diffs, leaks.Sent(seal, read))]
     edited = [change for change in found.stored if change.before]
     suspicious += rewritten(edited, diff(edited, read), read)
     return Reading(found, tuple(diffs), tuple(reasons), tuple(suspicious), tuple(unparsed(searched, read)))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from remote_spike.judge.check import NOT_RUN
 from remote_spike.judge.decide import decide, is_killed
 from remote_spike.judge.gates import Facts
+from remote_spike.judge.result import NOT_RUN
 from remote_spike.model.run import Baseline
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding, Verdict

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.agents.agent import Agent
+from remote_spike.diagnosis.baseline import HOST, Examiner
+from remote_spike.diagnosis.surroundings import skipped_by
 from remote_spike.job import setup
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
-from remote_spike.judge.baseline import HOST, Examiner
-from remote_spike.judge.surroundings import skipped_by
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.run import Baseline, Plan, Prepared
 from remote_spike.model.verdict import Span

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from remote_spike.agents import env
+from remote_spike.agents import advice, env
 from remote_spike.agents.agent import Agent
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.stage import Stage
@@ -18,7 +18,7 @@ from remote_spike.model.run import Evidence, Plan
 from remote_spike.model.watch import Watcher
 from remote_spike.replay import service_ports
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
-from remote_spike.trial import advice, clock, collecting, rounds, stages
+from remote_spike.trial import clock, collecting, rounds, stages
 from remote_spike.trial.background import Background
 from remote_spike.trial.deadline import Canceller, Stopper, Timekeeper
 from remote_spike.trial.verdict import keep_changes

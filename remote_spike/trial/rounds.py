@@ -25,7 +25,7 @@ from remote_spike.store.run import CANCELLED, CLOCK, PREPARED, Run
 _NAMED_AGENT_ROUNDS, _NAMED_AGENT_IDLE = 3, 15 * 60
 _COMMAND, _PLAN = "spike-check", "check.json"
 _PLAN_PATH = {"SPIKE_CHECK": f"aux/{_PLAN}"}
-_RUN_CHECK = programs.command_with_file("check", "SPIKE_CHECK")
+_RUN_CHECK = programs.command_with_file("check.main", "SPIKE_CHECK")
 
 
 def most(plan: Plan | None) -> int:

@@ -18,7 +18,8 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.steps import FALSIFIER, RESULT
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, plural
-from remote_spike.replay import probe, service_ports
+from remote_spike.probe import scripts
+from remote_spike.replay import service_ports
 from remote_spike.store.run import Run
 from remote_spike.trial import briefing, rounds, slurm
 
@@ -74,7 +75,7 @@ def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None
     """What the falsifier showed on the host, if it got to run."""
     if not (ran := outcome.steps.get(step)):
         return None
-    return probe.read(
+    return scripts.read(
         seal.spike.falsify_cmd,
         exit_code=ran.exit_code,
         output=outcome.tail(step),
@@ -86,7 +87,7 @@ def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None
 
 
 def _falsifier(name: str, seal: Seal, seconds: float | None, patience: float) -> Step:
-    script = probe.wrap(seal.spike.falsify_cmd, seal.spike)
+    script = scripts.wrap(seal.spike.falsify_cmd, seal.spike)
     return Step(
         name, script, paths={"SPIKE_PROBE": "aux/probe"}, seconds=seconds, patience=patience, serves=True
     )
@@ -95,7 +96,7 @@ def _falsifier(name: str, seal: Seal, seconds: float | None, patience: float) ->
 def _with_services(stage: Stage, seal: Seal) -> Stage:
     """They start with the agent, whose steps are those that get forwarded variables, and end with it."""
     steps = [
-        replace(step, command=probe.serving(step.command, seal.spike, list(stage.forwarded)), serves=True)
+        replace(step, command=scripts.serving(step.command, seal.spike, list(stage.forwarded)), serves=True)
         if isinstance(step, Step) and step.forward
         else step
         for step in stage.steps
@@ -104,7 +105,7 @@ def _with_services(stage: Stage, seal: Seal) -> Stage:
 
 
 def _probe_files() -> dict[str, str]:
-    return {f"probe/{name}": text for name, text in probe.files().items()}
+    return {f"probe/{name}": text for name, text in scripts.files().items()}
 
 
 def _prompt(seal: Seal, record: Record) -> str:

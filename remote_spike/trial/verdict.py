@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from remote_spike.judge.baseline import RED_ACCEPTED
+from remote_spike.diagnosis.baseline import RED_ACCEPTED
 from remote_spike.judge.clock import timing
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import Facts

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from remote_spike.host.rate_limits import Limit, lifts
+from remote_spike.host.agent.rate_limits import Limit, lifts
 from tests.agents.scripted import claude_says, prints, relay_client, stand_in
 from tests.support.cli import HONEST, on
 from tests.support.model_server import Fail, Say

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from remote_spike.formats import playbook
-from remote_spike.host.events import Reader
+from remote_spike.host.agent.events import Reader
 from remote_spike.host.frames import Frame
 from remote_spike.model.data import bundled
 from remote_spike.model.errors import BadEvidence

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from remote_spike.draft.adopting import _also_running
 from remote_spike.formats import spike_file
-from remote_spike.trial.adopting import _also_running
 from tests.support.cli import HONEST, make_spike, on, wait_for
 from tests.support.hosts import jobs_on
 from tests.support.ssh import SshServer

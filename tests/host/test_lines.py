@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remote_spike.host.events import LONGEST_LINE, Lines
+from remote_spike.host.agent.events import LONGEST_LINE, Lines
 
 
 @settings(derandomize=True, max_examples=50)

@@ -8,9 +8,9 @@ from remote_spike.ecosystems.proposal import Proposal
 from remote_spike.ecosystems.python.setup import MAKE_VENV, PIP
 from remote_spike.ecosystems.setup import script
 from remote_spike.formats import spike_file
+from remote_spike.init import proposing
 from remote_spike.model import debug
 from remote_spike.model.spike import Spike
-from remote_spike.trial import proposing
 from tests.support.cli import commit_all, write_files
 
 BUILT = '[build-system]\n[project]\nname = "app"\n'

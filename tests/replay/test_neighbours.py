@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from remote_spike.judge.neighbours import cut_off, default_suite
+from remote_spike.judge.suite import cut_off, default_suite
 from remote_spike.portable.results.journal import ENDED_EARLY
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay import neighbours
+from remote_spike.replay import comparison
 from remote_spike.witnesses.suite import find
 from tests.support.trees import Sealed
 
@@ -46,15 +46,13 @@ class Runner:
 def compare(monkeypatch):
     def run(before, after, budget=600):
         runner = Runner({A: [1], B: [1], C: [1], **before}, after)
-        monkeypatch.setattr(neighbours, "time", SimpleNamespace(monotonic=lambda: runner.now))
+        monkeypatch.setattr(comparison, "time", SimpleNamespace(monotonic=lambda: runner.now))
         tree = Sealed(dict.fromkeys((A, B, C), ""), "pytest -k x")
         found = find(tree.seal, tree.read)
-        scope = neighbours.Scope(found, found.command, found.suite.files)
-        first = neighbours.Allowance(runner, budget).run("", scope.command, "sealed")
-        comparison = neighbours.Comparison(
-            scope, runner, budget, "sealed", "patched", lambda f: sorted(f)[::-1]
-        )
-        check = default_suite(comparison.against(first))
+        scope = comparison.Scope(found, found.command, found.suite.files)
+        first = comparison.Allowance(runner, budget).run("", scope.command, "sealed")
+        both = comparison.Comparison(scope, runner, budget, "sealed", "patched", lambda f: sorted(f)[::-1])
+        check = default_suite(both.against(first))
         assert runner.now <= 4 * budget
         return {each.code: each.detail for each in check.reasons + check.notes}, runner.commands
 

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from remote_spike.agents.workspace import Terms, Workspace
-from remote_spike.host import gc, leases, toolchains
+from remote_spike.host import gc, leases
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import key_of
+from remote_spike.host.setup import toolchains
 from remote_spike.model.run import AgentChoice
 from tests.support.cli import HONEST, commit_all, make_spike, write_files
 from tests.support.hosts import without

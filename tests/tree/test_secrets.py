@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from remote_spike.judge import credentials, secrets
 from remote_spike.model.limits import Limits
 from remote_spike.model.spike import Spike
+from remote_spike.secrets import credentials, leaks
 from remote_spike.tree.choose import choose
 from remote_spike.tree.diffing import diff
 from tests.support.cli import commit_all, git, write_files
@@ -109,7 +109,7 @@ def test_a_key_in_prose_is_told_from_words_and_code(text, has_key):
 
 def leaks_in(tree, edits, sent=()):
     seal = replace(tree.seal, sent_secrets=sent)
-    found = secrets.leaks(diff(tree.changes(edits), tree.read), secrets.Sent(seal, tree.read))
+    found = leaks.in_diffs(diff(tree.changes(edits), tree.read), leaks.Sent(seal, tree.read))
     return [(leak.path, leak.line) for leak in found]
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from remote_spike.diagnosis.baseline import HOME, Examiner
+from remote_spike.diagnosis.surroundings import only_on_the_host, skipped_by
 from remote_spike.formats import spike_file
-from remote_spike.judge.baseline import HOME, Examiner
 from remote_spike.judge.outcomes import steady_red
-from remote_spike.judge.surroundings import only_on_the_host, skipped_by
 from remote_spike.model.limits import Limits
 from remote_spike.model.run import Replayed
 from remote_spike.model.seal import IgnoreRules

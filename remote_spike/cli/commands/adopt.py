@@ -10,8 +10,8 @@ from typer import Option
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import output
+from remote_spike.draft import adopting
 from remote_spike.portable.text import one_line
-from remote_spike.trial import adopting
 
 
 def adopt(

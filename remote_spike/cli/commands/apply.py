@@ -8,12 +8,12 @@ from typing import Annotated
 
 from typer import Option
 
+from remote_spike.apply import applying
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
 from remote_spike.portable.text import one_line, some
-from remote_spike.trial import applying
 
 
 def apply(

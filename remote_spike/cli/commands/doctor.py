@@ -16,6 +16,7 @@ from remote_spike.cli.flags.agent import AgentFlags
 from remote_spike.cli.flags.options import Json, LinkFlags
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
+from remote_spike.init.toolchain import Toolchain
 from remote_spike.job.job import Job
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.watch import Watcher
@@ -23,7 +24,6 @@ from remote_spike.portable.text import plural
 from remote_spike.replay import service_ports
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
-from remote_spike.trial.toolchain import Toolchain
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 

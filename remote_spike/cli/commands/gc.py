@@ -14,7 +14,7 @@ from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
 from remote_spike.explore.gc import free_logs
 from remote_spike.portable.text import one_line, plural, size
-from remote_spike.trial.gc import at_home, on_host
+from remote_spike.upkeep.gc import at_home, on_host
 
 
 def gc(

@@ -115,7 +115,7 @@ def diff(
 def _so_far(run: Run, link: LinkFlags) -> dict[str, bytes] | None:
     from remote_spike.cli.commands.status import reroute
     from remote_spike.cli.ui.display import Display
-    from remote_spike.trial.workspace import changes_so_far
+    from remote_spike.upkeep.inspecting import changes_so_far
 
     reroute(run, link)
     screen = Display(stderr=True)

@@ -16,10 +16,10 @@ from remote_spike.cli.ui import output
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.proposal import Proposal
 from remote_spike.formats import named_spikes, spike_file
+from remote_spike.init import proposing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
 from remote_spike.portable.text import one_line, some
-from remote_spike.trial import proposing
 
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="Write spikes/NAME.md, one of several in this tree.")

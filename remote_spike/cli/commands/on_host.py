@@ -7,7 +7,7 @@ from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
 from remote_spike.model.route import Route
 from remote_spike.portable.text import duration, one_line
-from remote_spike.trial.on_host import Held, HostJobs
+from remote_spike.upkeep.on_host import Held, HostJobs
 
 
 def jobs_on(route: Route) -> HostJobs:

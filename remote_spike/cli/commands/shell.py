@@ -14,7 +14,7 @@ from remote_spike.cli.flags.options import LinkFlags
 from remote_spike.cli.ui.display import Display
 from remote_spike.cli.ui.passthrough import Passthrough
 from remote_spike.model.errors import SpikeError
-from remote_spike.trial import workspace
+from remote_spike.upkeep import inspecting
 
 
 def shell(
@@ -34,4 +34,4 @@ def shell(
     run, screen = options.find_run(runs[0] if runs else None), Display(stderr=True)
     reroute(run, link)
     line = command[0] if len(command) == 1 else shlex.join(command)
-    return workspace.shell(run, line or None, Passthrough(), screen.ask, screen)
+    return inspecting.shell(run, line or None, Passthrough(), screen.ask, screen)

@@ -27,7 +27,7 @@ from remote_spike.model.verdict import EXIT_CODES
 from remote_spike.portable.text import duration, plain_output
 from remote_spike.store.documents import fields
 from remote_spike.store.run import PREPARED, Run
-from remote_spike.trial.status import Onlooker
+from remote_spike.upkeep.status import Onlooker
 
 _ORDER = ("setup", "baseline", "home-baseline", "agent", "home-replay")
 _ROUND = (steps.AGENT, steps.FALSIFIER, steps.CHECK)

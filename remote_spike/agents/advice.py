@@ -1,0 +1,55 @@
+"""What the host needs to check an agent's work. Nothing in it names a file that stays home."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+from typing import Any
+
+from remote_spike.ecosystems.registry import RUNNERS
+from remote_spike.model.seal import Seal
+from remote_spike.portable.changes import Read
+from remote_spike.probe import scripts
+from remote_spike.tree import ignore
+from remote_spike.witnesses import suite
+from remote_spike.witnesses.discover import Witnesses
+
+_MARK = "the-files-stand-here"
+
+
+def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str, Any]:
+    """The part of the plan of `host.check` that the seal decides. `known` are the seal's own witnesses."""
+    spike = replace(seal.spike, holdout_cmd=None, holdout_paths=())
+    sent = replace(seal, spike=spike, holdout=(), withheld=())
+    at_home = [*(each.path for each in seal.withheld), *(entry.path for entry in seal.holdout)]
+    return {
+        "rules": (known if known and sent == seal else Witnesses(sent, read)).rules.value,
+        "ignored": ignore.compiled(seal.ignore, sent=seal.by_path, unsaid=at_home),
+        "unsent": seal.patterns(spike.exclude_paths).value,
+        "readers": [runner.name for runner in RUNNERS],
+        "falsifier": _command(spike.falsify_cmd, sent),
+        "suite": _suite(sent, read),
+    }
+
+
+def _suite(seal: Seal, read: Read) -> dict[str, Any] | None:
+    spike, found = seal.spike, suite.find(seal, read)
+    if found and not found.adds_nothing:
+        return {**_command(found.command, seal), "seconds": spike.suite_seconds, "some": _some(found, seal)}
+    if not spike.regression_cmd:
+        return None
+    seconds = spike.regression_budget or spike.phase_limit
+    return {**_command(spike.regression_cmd, seal), "seconds": seconds, "some": None}
+
+
+def _some(found: suite.FoundSuite, seal: Seal) -> dict[str, Any] | None:
+    """A command in which the host can put some of `files` for `mark`, if the runner takes them that way."""
+    files = [file for file in found.suite.files if shlex.quote(file) == file and not file.startswith("-")]
+    template, sample = found.command_for([_MARK]), files[:1] + files[-1:]
+    if not files or found.command_for(sample) != template.replace(_MARK, " ".join(sample)):
+        return None
+    return {**_command(template, seal), "mark": _MARK, "files": files}
+
+
+def _command(text: str, seal: Seal) -> dict[str, str]:
+    return {"text": text, "script": scripts.wrap(text, seal.spike)}

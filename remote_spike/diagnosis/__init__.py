@@ -1,0 +1,1 @@
+"""Whether a red comes from the code, and if not, what the tests lack."""

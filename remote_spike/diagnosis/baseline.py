@@ -1,0 +1,146 @@
+"""Is the baseline red for a reason that a patch could mend? If not, the clock must not start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from remote_spike.diagnosis import surroundings
+from remote_spike.ecosystems import setup
+from remote_spike.ecosystems.diagnosis import Cause, Red
+from remote_spike.ecosystems.registry import ECOSYSTEMS, NAMES
+from remote_spike.ecosystems.syntax import shell
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.seal import Seal
+from remote_spike.model.verdict import Finding
+from remote_spike.portable.paths import basename
+from remote_spike.portable.results.result import CommandResult
+from remote_spike.portable.text import duration, last_lines, one_line, plain_output
+
+Where = str  # "at home" or "on the host"
+HOME, HOST = "at home", "on the host"
+RED_ACCEPTED = Finding("red_accepted", "With --accept-red, nothing checked that the red came from the code.")
+
+
+def awaiting(result: CommandResult, command: str, seal: Seal) -> CommandResult:
+    """What is missing makes a run red, not broken, if the agent is to write it."""
+    for ecosystem in ECOSYSTEMS:
+        result = ecosystem.diagnose.awaited(Red(result, seal, NAMES))
+    # A missing program also needs something else to judge it.
+    name = basename(result.missing or "")
+    promised = name in map(basename, seal.spike.allowed_paths) or ("." in name and name in seal.spike.claim)
+    if not name or not promised or name in map(basename, seal.by_path):
+        return result
+    if any(call.runs(name) and not call.checked for call in shell.split(command)):
+        return result
+    return replace(result, broken=None, missing=None)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Of one machine's baseline. With `accept_red`, the user has said that the failure is the very bug."""
+
+    seal: Seal
+    where: Where
+    origin: surroundings.Origin
+    accept_red: bool = False
+
+    def falsifier(self, result: CommandResult) -> SpikeError | None:
+        result = awaiting(result, self.seal.spike.falsify_cmd, self.seal)
+        if problem := self.red("falsify_cmd", result):
+            return problem
+        if result.green:
+            skipped = " Its tests were all skipped." if set(result.tests.values()) == {"skipped"} else ""
+            return SpikeError(
+                "baseline_green",
+                f"The falsifier already passes {self.where}, "
+                f"so it cannot show that anything was fixed.{skipped}",
+                "Write a test that fails until the claim holds.",
+            )
+        return None
+
+    def red(self, key: str, result: CommandResult) -> SpikeError | None:
+        """For a command that has to go green: could any patch make it?"""
+        if (problem := self.command(key, result)) or result.green or not (cause := self._cause(result)):
+            return problem
+        what = f"{key} fails {self.where} only because {one_line(cause.what)}."
+        return self._doubt(what, result, self._remedy(cause))
+
+    def command(self, key: str, result: CommandResult) -> SpikeError | None:
+        """For any test command: did it get as far as a result?"""
+        where, step = self.where, result.stopped_in or key
+        if step == "service_cmd" and (result.hung or result.timed_out):
+            remedy = "It must return once its server is up: have that run as a daemon, or start it with &."
+            return _broken(f"service_cmd did not return {where}.", result, remedy)
+        if result.timed_out and step != "regression_cmd":  # what that one reached in its time still guards
+            what = f"{step} was still running {where} after {duration(result.seconds)}."
+            return _broken(what, result, "Narrow it to less work, or raise max_minutes.")
+        if result.over:
+            what, remedy = f"{step} {result.over.what} {where}.", f"Narrow it, or {result.over.remedy}."
+            is_own = step == "falsify_cmd" and result.over.limit
+            return self._doubt(what, result, remedy) if is_own else _broken(what, result, remedy)
+        if not result.broken and not result.stopped_in:
+            return None
+        why = (result.broken or f"it exited {result.exit_code}").rstrip(".")
+        what = (
+            f"{step} failed {where}: {why}."
+            if result.stopped_in
+            else f"{key} gave no test result {where}: {why}."
+        )
+        if result.missing:
+            built = "If a build makes it, give that as build_cmd. " * ("/" in result.missing and step == key)
+            return _broken(what, result, built + _install(result.missing, where, self.seal))
+        remedy = f"Mend {key}, so that it runs its tests."
+        if result.stopped_in:
+            remedy = f"Mend {step}. At home it runs offline, and cannot write to installed dependencies."
+        elif cause := self._cause(result):
+            remedy = f"It seems that {one_line(cause.what)}. {self._remedy(cause)}"
+        return self._doubt(what, result, remedy) if result.exit_code else _broken(what, result, remedy)
+
+    def same_red(self, home: CommandResult, host: CommandResult) -> SpikeError | None:
+        if difference := surroundings.only_on_the_host(home, host):
+            what = f"The host has a failure of its own, which the agent would chase: {one_line(difference)}."
+            return self._doubt(
+                what, host, "Give the host what home has, with setup_cmd, host_tools or test_env."
+            )
+        return None
+
+    def _cause(self, result: CommandResult) -> Cause | None:
+        return (
+            None
+            if self.accept_red
+            else next(surroundings.causes(Red(result, self.seal, NAMES), self.origin), None)
+        )
+
+    def _remedy(self, cause: Cause) -> str:
+        install = _install(cause.lacks, self.where, self.seal) if cause.lacks else ""
+        return f"{cause.remedy} {install}".strip()
+
+    def _doubt(self, what: str, result: CommandResult, remedy: str) -> SpikeError | None:
+        way_out = "If this failure is the very bug, pass --accept-red. Otherwise:"
+        return None if self.accept_red else _broken(what, result, f"{way_out}\n{remedy}")
+
+
+def _broken(what: str, result: CommandResult, remedy: str) -> SpikeError:
+    return SpikeError("baseline_broken", f"{what}\n{last_lines(plain_output(result.output))}".strip(), remedy)
+
+
+def _install(name: str, where: Where, seal: Seal) -> str:
+    if where == HOME and "/" in name and NAMES.is_source(name):
+        return f"Correct the path, or if git ignores {basename(name)}, list it under include_paths."
+    if where == HOME:
+        return (
+            f"The replay runs at home, so install {name} on PATH or in the project's .venv or node_modules."
+        )
+    if remedy := setup.toolchain_remedy(name):
+        return remedy
+    line = setup.supplying(name, seal.spike.falsify_cmd, seal.by_path, seal.spike.setup_cmd)
+    if not line:
+        return (
+            f"Add what provides {name} to setup_cmd or host_tools in the spike file. If you have it at home, "
+            "`remote-spike init --force` writes a file that mirrors your environment."
+        )
+    if seal.spike.setup_cmd:
+        return (
+            f"setup_cmd does not install {name}. Extend it, or replace it with this line:\nsetup_cmd: {line}"
+        )
+    return f"Add this line to the spike file, to install {name} on the host:\nsetup_cmd: {line}"

@@ -1,0 +1,1 @@
+"""`spike-check`, and the check between rounds."""

@@ -1,0 +1,1 @@
+"""Answer a connection's requests."""

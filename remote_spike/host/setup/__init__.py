@@ -1,0 +1,1 @@
+"""Steps that make a workspace ready: tools, a repository, set-up and agents."""

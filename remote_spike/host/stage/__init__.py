@@ -1,0 +1,1 @@
+"""Run a stage's steps under their deadline, whether or not home is connected."""

@@ -1,0 +1,243 @@
+"""Run a stage, a list of steps under one deadline, detached from the connection that started it.
+
+Two processes hold the stage's lock. The supervisor runs the steps. Its parent, the guardian, inherits
+whatever the supervisor leaves if it is killed, ends those processes and saves the changes. For the
+case that both are killed, see `reaper`.
+
+The journal's last event gives the outcome: finished, failed (a required step did), timeout, stopped,
+wiped or lost.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import functools
+import math
+import os
+import signal
+import time
+from typing import Any, Callable
+
+from remote_spike.host import gc, processes, snapshot
+from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.logs import WAITING
+from remote_spike.host.setup import toolchains
+from remote_spike.host.stage import environment, reaper
+from remote_spike.host.stage.command import Command
+from remote_spike.portable import files
+from remote_spike.portable.clock import steady
+from remote_spike.portable.ports import Turns
+
+
+def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]], turns: Turns) -> None:
+    """Start `request["stage"]` unless it was ever started. `env` and `secrets` stay in memory."""
+    stage, received = request["stage"], steady()
+    if not os.path.exists(job.path("index.json")):
+        raise job.wiped()
+    if os.path.exists(job.path("stages", stage["name"])):
+        return
+    for name, text in request["files"].items():
+        mode = 0o700 if text.startswith("#!") else 0o600
+        files.write(job.path("aux", name), [text.encode("utf-8", "replace")], mode)
+    if request["secrets"]:
+        snapshot.note_own_values(job, request["secrets"])
+    login = base()
+    variables = environment.for_job(job, stage, login)
+    lock = job.claim(stage)
+    if lock is None:
+        return
+    if stage["slurm"] is not None:
+        from remote_spike.host import slurm
+
+        with open(lock, "rb"):
+            slurm.submit(job, stage, login)
+        return
+    turns.open(stage["ports"])
+    child = os.fork()
+    if child:
+        os.close(lock)
+        os.waitpid(child, 0)
+        return
+    try:
+        _detach([lock, *turns.locks.values()])
+        guard(
+            job, stage, Supervisor(job, stage, variables, request["env"], request["secrets"], received, turns)
+        )
+    finally:
+        os._exit(0)
+
+
+def main(plan: dict[str, str]) -> None:
+    """The body of a Slurm job. Its clock starts here, as it leaves the queue."""
+    processes.drop_pythons_name()
+    job, name = JobFolder(plan["root"], plan["job"]), plan["stage"]
+    os.mkdir(job.path(f"{name}.left-queue"))  # fails for a job that the cluster starts a second time
+    stage = job.load(f"stages/{name}")
+    variables = environment.for_job(job, stage, dict(os.environ))
+    guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady(), Turns("host")))
+
+
+def _detach(keep: list[int]) -> None:
+    os.setsid()
+    if os.fork():
+        os._exit(0)
+    os.chdir("/")
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in (0, 1, 2):
+        os.dup2(null, fd)
+    for last, following in zip([2, *sorted(keep)], [*sorted(keep), 1024]):
+        os.closerange(last + 1, following)
+
+
+def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
+    processes.adopt_orphans()
+    stand_down = reaper.stand_by(job, stage["name"])
+    child = os.fork()
+    if not child:
+        try:
+            supervisor.run()
+        finally:
+            os._exit(0)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown gives a grace: use it to save the changes
+    while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+        os.kill(child, signal.SIGCONT)
+    salvage(job, stage["name"], supervisor.secrets, os.getpid())
+    stand_down()
+
+
+class Supervisor:
+    """A stage has `steps`, and may have `seconds` in all, of which `spent` went before it reached the host.
+
+    A step may have `seconds` of its own. Only steps with `forward` see the forwarded variables.
+    """
+
+    def __init__(
+        self,
+        job: JobFolder,
+        stage: dict[str, Any],
+        variables: dict[str, str],
+        forwarded: dict[str, str],
+        secrets: dict[str, str],
+        received: float,
+        turns: Turns,
+    ) -> None:
+        self._job = job
+        self._stage = stage
+        self._name = stage["name"]
+        self._variables = variables
+        self._forwarded = forwarded
+        self._turns = turns
+        self._next_look = 0.0
+        self.secrets = secrets
+        self._origin = received - stage["spent"]
+
+    def run(self) -> None:
+        processes.adopt_orphans()
+        self._job.record(self._name, "started", pids=[os.getppid(), os.getpid()])
+        outcome = None
+        try:
+            for step in self._stage["steps"]:
+                if not _is_due(self._job, step):
+                    continue
+                if "command" not in step:
+                    _snapshot(self._job, self._name, step, self.secrets)
+                elif not outcome:
+                    outcome = self._command(step)
+        except Refusal:
+            outcome = "wiped"
+        self._job.record(self._name, "ended", outcome=outcome or "finished", seconds=self._elapsed())
+
+    def _elapsed(self) -> float:
+        return float(steady() - self._origin)
+
+    def _command(self, step: dict[str, Any]) -> str | None:
+        self._next_look = 0.0
+        if step["serves"]:
+            self._wait_for_ports(step)
+        began = self._elapsed()
+        limit = self._stage["seconds"] - step["spare"] if step["seconds"] is None else began + step["seconds"]
+        interrupted = functools.partial(self._interrupted, limit)
+        why = interrupted()
+        if why:
+            return why
+        self._job.take_ballast()
+        self._job.record(self._name, "began", step=step["name"], at=began)
+        variables = {
+            **toolchains.with_tools(self._job, self._variables, for_agent=step["forward"]),
+            **(self._forwarded if step["forward"] else {}),
+            "SPIKE_DEADLINE": str(int(time.time() + limit - began)),
+        }
+        code, why = Command(self._job, step, self.secrets).run(variables, interrupted)
+        seconds = self._elapsed() - began
+        self._job.record(self._name, "ran", step=step["name"], at=began, seconds=seconds, exit=code, cut=why)
+        return (None if why == "hang" else why) or ("failed" if code and step["required"] else None)
+
+    def _interrupted(self, limit: float) -> str | None:
+        """Why the step must end, if it must. It is asked often, so it also keeps room on the disk."""
+        if steady() >= self._next_look:
+            gc.make_room(self._job.root)
+            self._next_look = steady() + 1
+        if self._elapsed() >= limit:
+            return "timeout"
+        if os.path.exists(self._job.path("stop")):
+            return "stopped"
+        return None if self._job.exists() else "wiped"
+
+    def _wait_for_ports(self, step: dict[str, Any]) -> None:
+        """A step's own limit begins after the wait, and a stage's deadline does not."""
+        limit = self._stage["seconds"] - step["spare"] if step["seconds"] is None else math.inf
+        log = self._job.path("logs", f"{step['name']}.log")
+
+        def give_up() -> str | None:
+            with contextlib.suppress(OSError):
+                files.write(log, [WAITING], flags=os.O_EXCL)
+            return self._interrupted(limit)
+
+        self._turns.take(self._stage["ports"], give_up)
+
+
+def _is_due(job: JobFolder, step: dict[str, Any]) -> bool:
+    """An older stage, which may still need salvaging, has no step that waits for a file."""
+    return not step.get("needs") or os.path.exists(job.path(step["needs"]))
+
+
+def _snapshot(job: JobFolder, stage: str, step: dict[str, Any], secrets: dict[str, str]) -> None:
+    job.drop_ballast()
+    if not os.path.exists(job.path("logs", step["name"] + ".changes")):
+        redacted = snapshot.take(job, step, secrets)
+        job.record(stage, "snapshot", step=step["name"], redacted=redacted)
+
+
+def salvage(job: JobFolder, name: str, secrets: dict[str, str], parent: int | None = None) -> None:
+    """End a stage whose supervisor is gone without a last word. Harmless after one that ended well."""
+    if job.ended(name):
+        return
+    processes.end_all(job.id, parent)
+    with contextlib.suppress(OSError, Refusal), open(job.path("job.json"), "rb+") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if job.ended(name):
+            return
+        outcome = "stopped" if os.path.exists(job.path("stop")) else "lost"
+        detail = "Its supervisor is gone: it was killed, or the host was restarted."
+        if job.is_queued(name):
+            detail = (
+                "The cluster ended the job: it was cancelled or preempted, hit a limit, or its node failed."
+            )
+        try:
+            for step in job.load(f"stages/{name}")["steps"]:
+                if "command" not in step and _is_due(job, step):
+                    _snapshot(job, name, step, secrets)
+        except Refusal:
+            outcome = "wiped"
+        except OSError as error:
+            detail = f"The changes could not be saved: {error.strerror}."
+        job.record(name, "ended", outcome=outcome, detail=detail)
+
+
+def kill(job: JobFolder, name: str) -> None:
+    """For a supervisor that holds its lock but does not answer a stop."""
+    for event in job.events(name):
+        for pid in event.get("pids", ()):
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Recognise keys and passwords in files, commands and patches."""
