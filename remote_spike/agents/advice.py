@@ -2,19 +2,56 @@
 
 from __future__ import annotations
 
+import json
 import shlex
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from remote_spike.agents import prompts
+from remote_spike.agents.agent import Agent
 from remote_spike.ecosystems.registry import RUNNERS
+from remote_spike.job import programs
+from remote_spike.job.stage import Snapshot, on_wire
+from remote_spike.model.limits import Limits
+from remote_spike.model.patterns import ignore_lines
+from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
-from remote_spike.portable.changes import Read
+from remote_spike.model.steps import CHECK
+from remote_spike.portable.changes import Change, Read
 from remote_spike.probe import scripts
 from remote_spike.tree import ignore
 from remote_spike.witnesses import suite
 from remote_spike.witnesses.discover import Witnesses
 
+COMMAND, PLAN_PATH = "spike-check", {"SPIKE_CHECK": "aux/check.json"}
+RUN_CHECK = programs.command_with_file("check.main", "SPIKE_CHECK")
 _MARK = "the-files-stand-here"
+
+
+@dataclass(frozen=True)
+class Advice:
+    of_seal: Mapping[str, Any]
+    baseline: Baseline
+    start: Sequence[Change] = ()  # the earlier patch that the workspace starts with
+
+
+def files(advice: Advice, agent: Agent, prompt: str, limits: Limits) -> dict[str, str]:
+    """`spike-check` and its plan, for a stage's `aux` folder."""
+    sealed, at_home, red = advice.of_seal, advice.baseline.regression, advice.baseline.falsifier
+    plan = {
+        **sealed,
+        "suite": sealed["suite"] and {**sealed["suite"], "already_red": at_home.red if at_home else []},
+        "rules": {**sealed["rules"], "built": advice.baseline.built},
+        "silence": max(sealed["silence"], 0 if red.hung else 3 * red.seconds),
+        "start": {change.path: change.after or () for change in advice.start},
+        "snapshot": on_wire(Snapshot(CHECK), limits),
+        "droppings": ignore_lines(agent.droppings).value,
+        "private": agent.private_variables,
+        "opening": prompts.render("round").strip(),
+        "prompt": prompt,
+    }
+    return {"check.json": json.dumps(plan), f"bin/{COMMAND}": f"#!/bin/sh\n{RUN_CHECK}\n"}
 
 
 def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str, Any]:
@@ -29,6 +66,7 @@ def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str,
         "readers": [runner.name for runner in RUNNERS],
         "falsifier": _command(spike.falsify_cmd, sent),
         "suite": _suite(sent, read),
+        "silence": 2 * spike.silence,
     }
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from remote_spike.agents import account, survey
 from remote_spike.agents.account import STEP, Account
 from remote_spike.agents.env import check_set, secrets, values
 from remote_spike.agents.output import AgentOutput
+from remote_spike.ecosystems.proposal import program_of
 from remote_spike.formats import playbook
 from remote_spike.formats.playbook import Playbook
 from remote_spike.host.agent.events import GIVE_UP, Reader
@@ -20,7 +22,7 @@ from remote_spike.host.layout import PROMPT
 from remote_spike.host.tunnel import SPOOL
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Snapshot, Stage, Step
+from remote_spike.job.stage import Stage, Step
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import AgentChoice
@@ -29,19 +31,35 @@ from remote_spike.relay.providers import PROVIDERS, Provider, usable
 if TYPE_CHECKING:
     from remote_spike.relay.server import Relay
 
-__all__ = ["STEP", "Account", "Agent", "Patience"]
-
 _LAUNCHER = "launcher"
+_NAMED_AGENT_IDLE = 15 * 60
 _RELAY_VARIABLES = {"SPIKE_RELAY_URL": "{url}", "SPIKE_RELAY_TOKEN": "{token}"}
 
 
 @dataclass(frozen=True)
-class Patience:
+class Waits:
     """How long the host waits for an agent that is not at work."""
 
-    idle: float = 0  # seconds with no sign of life after which it is ended; 0 for never
+    idle: float | None = None  # seconds with no sign of life; 0 for no limit, None for what suits the agent
     reserve: float = 3  # a limit is waited out until this long before the deadline
     is_done: str = ""  # a command that passes if there is no need to wait
+
+
+@dataclass(frozen=True)
+class Role:
+    """What an agent is asked. Each role but the fixer's has a name, its $SPIKE_ROLE, and ends in a reply."""
+
+    name: str
+    prompt: str
+    index: int = 1
+    # Unless None, its changes are listed. An agent that must be handed files gets these.
+    writes: Sequence[str] | None = None
+    folders: Mapping[str, str] = field(default_factory=dict)  # variables that name a folder of the workspace
+    files: Mapping[str, str] = field(default_factory=dict)  # variables that name a file with this text
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"SPIKE_ROLE": self.name, "SPIKE_INDEX": str(self.index)} if self.name else {}
 
 
 class Agent:
@@ -101,45 +119,38 @@ class Agent:
 
     def own_programs(self) -> set[str]:
         """Those for which no host tool may stand in."""
-        from remote_spike.agents.names import agent_programs  # loaded while `run` connects
+        from remote_spike.ecosystems.syntax.shell import split
 
-        return agent_programs([self._book] if self._choice.command else self.candidates())
+        books = [self._book] if self._choice.command else self.candidates()
+        firsts = (call for book in books for call in list(split(book.probe or book.command))[:1])
+        # Every other playbook's name too, since a command may go on to one.
+        return {*(os.path.basename(program_of(call)) for call in firsts), *playbook.paths()}
 
-    def stage(
-        self,
-        name: str,
-        prompt: str,
-        *,
-        seconds: float,
-        then: Sequence[Step | Snapshot] = (),
-        spent: Callable[[], float] = float,
-        env: Mapping[str, str] | None = None,
-        editable: Sequence[str] = (),
-        wants_reply: bool = False,
-        patience: Patience | None = None,
-    ) -> Stage:
-        """The agent, and `then` further steps. `editable` are files for an agent that must be handed them."""
-        book, choice, files, patience = self._book, self._choice, {PROMPT: prompt}, patience or Patience()
+    def stage(self, name: str, role: Role, seconds: float, waits: Waits) -> Stage:
+        """A stage whose one step is the agent."""
+        book, choice, files = self._book, self._choice, {PROMPT: role.prompt, **role.files}
+        if waits.idle is None:
+            waits = replace(waits, idle=0 if choice.command else _NAMED_AGENT_IDLE)
         paths = {"SPIKE_PROMPT_FILE": f"aux/{PROMPT}", "SPIKE_GIVE_UP_FILE": f"out/{STEP}/{GIVE_UP}"}
+        paths |= {variable: f"aux/{variable}" for variable in role.files}
         command = book.command
-        if choice.relay or patience.idle or not choice.command:
-            files[_LAUNCHER] = json.dumps(self._launch(editable) | asdict(patience))
+        if choice.relay or waits.idle or not choice.command:
+            files[_LAUNCHER] = json.dumps(self._launch(role.writes or ()) | asdict(waits))
             paths |= {"SPIKE_LAUNCHER": f"aux/{_LAUNCHER}", "SPIKE_RELAY_SPOOL": SPOOL}
             paths["SPIKE_CONVERSATION"] = f"{name}.conversation"
             command = programs.command_with_file("agent.launcher", "SPIKE_LAUNCHER")
         step = Step(
             STEP,
             command,
-            env={"SPIKE_MODEL": self._model(), **(env or {})},
+            env={"SPIKE_MODEL": self._model(), **role.variables},
             paths=paths,
             forward=True,
-            keep_stdout=wants_reply and not self._reader().has_replies,
+            keep_stdout=bool(role.name) and not self._reader().has_replies,
         )
         return Stage(
             name,
-            [step, *then],
+            [step],
             seconds=seconds,
-            spent=spent,
             files=files,
             forwarded=values(choice.env),
             secrets=secrets(choice.env),

@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable
 
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import Route
+from remote_spike.model.run import AgentChoice
+from remote_spike.relay.providers import KEY_VARIABLES
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
@@ -53,3 +56,8 @@ def is_secret(name: str, value: str) -> bool:
     if _SECRET_NAME.search(name):
         return not (name.upper().endswith("TOKENS") and value.isdigit())
     return not _PLAIN_VALUE.fullmatch(value)
+
+
+def withheld(choice: AgentChoice, route: Route) -> list[str]:
+    """Home's variables that the host must not inherit. An ssh may need a forwarded secret, for its proxy."""
+    return [*(KEY_VARIABLES if choice.relay else ()), *(secrets(choice.env) if route.is_local else ())]

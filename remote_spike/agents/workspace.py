@@ -1,13 +1,20 @@
-"""One clean workspace on the host, for an agent in a role: a prompt, a reply, and files that come home."""
+"""One seal's tree, made ready on a host for an agent in any role: fix, draft, challenge or explore."""
 
 from __future__ import annotations
 
+import functools
 import math
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
-from remote_spike.agents.agent import STEP, Agent
+from remote_spike.agents import advice
+from remote_spike.agents.account import STEP
+from remote_spike.agents.advice import Advice
+from remote_spike.agents.agent import Agent, Role, Waits
 from remote_spike.agents.replies import Failure
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.job import setup, sifting
@@ -15,14 +22,18 @@ from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Snapshot, Stage, Step
 from remote_spike.judge.evidence import unsafe_paths, unsafe_tree
-from remote_spike.model.errors import BadEvidence, HostLost
+from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.run import AgentChoice
 from remote_spike.model.seal import Seal
+from remote_spike.model.spike import Spike
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.text import duration, last_lines, plain_output
-from remote_spike.store.home import Home
+from remote_spike.probe import scripts
+from remote_spike.replay import service_ports
 from remote_spike.tree.git import stays_inside
 
+T = TypeVar("T")
+PREPARE = "prepare"
 _RESULT = Snapshot("result")
 # The host ends a job itself. Home gives up on one only this long after that was due.
 _OVERTIME_SECONDS = 120.0
@@ -33,79 +44,87 @@ class Stopped(Exception):
     """The user interrupted the work."""
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What every job is held to."""
-
-    seconds: float
-    at_once: int = 1
-    setup_cmd: str | None = None
-    patience: float = 120.0
-    slurm: Sequence[str] | None = None  # options for sbatch, if the agent works in a batch job
-
-    @property
-    def setup_seconds(self) -> float:
-        return max(self.seconds, 600.0)
-
-
-@dataclass(frozen=True)
-class Role:
-    """What an agent is asked. Its name is the agent's $SPIKE_ROLE."""
-
-    name: str
-    prompt: str
-    index: int = 1
-    # Unless None, its changes are listed. An agent that must be handed files gets these.
-    writes: Sequence[str] | None = None
-    folders: Mapping[str, str] = field(default_factory=dict)  # variables that name a folder of the workspace
-    files: Mapping[str, str] = field(default_factory=dict)  # variables that name a file with this text
-
-
 class Workspace:
-    def __init__(self, home: Home, job: Job, seal: Seal, terms: Terms, stopping: Callable[[], bool]) -> None:
-        self._home = home
-        self._job = job
-        self._seal = seal
-        self._terms = terms
-        self._stopping = stopping
-        self._tree = setup.tree(seal.spike.id or "project", seal)
-        self._sent = self._prepared = False
-        self._left_by_setup: dict[str, Entry | None] = {}
+    """`origin` is the user's directory. `stopping` says whether the user has interrupted the work."""
+
+    def __init__(self, job: Job, seal: Seal, origin: Path, stopping: Callable[[], bool] = bool) -> None:
+        self.job, self.seal = job, seal
+        self.tree = setup.tree(origin.name or "spike", seal)
+        self.left_by_setup: Mapping[str, Entry | None] = {}
+        self.changes: list[Change] = []  # as the last `ask` or `run` left them
+        self._origin, self._stopping = origin, stopping
+        self._is_prepared = False
         self._droppings: Sequence[str] = ()
-        self.changes: list[Change] = []
+
+    def prepare(
+        self,
+        agent: Agent | None,
+        policy: StopPolicy,
+        verify: Callable[[Outcome], T],
+        first: Sequence[Step] = (),
+        last: Sequence[Step] = (),
+    ) -> T:
+        """Send the tree and set it up, between these steps, and return what `verify` makes of that.
+
+        If it raises after a warm start, all is done once more from cold. None of this is on a clock.
+        """
+        files, programs = scripts.aux_files(), agent.own_programs() if agent else ()
+        for cold in (False, True):
+            steps = [*first, *setup.steps(self.seal, self._origin, programs, cold=cold), *last]
+            stage = Stage(PREPARE, [*steps, Snapshot("prepared", keep=False)], files=files, ports=self._ports)
+            outcome = self.job.run(stage, self.tree, policy)
+            try:
+                found = verify(outcome)
+                break
+            except (SpikeError, Failure) as error:
+                if policy.should_stop() or cold or not setup.was_warm(outcome):
+                    raise
+                cause = error.code if isinstance(error, SpikeError) else error.reason
+                self.job.watcher.say(f"That was a warm start, and it failed ({cause}). Set-up runs afresh.")
+                self.job.start_over(stage)
+        self.left_by_setup = {c.path: c.after for c in outcome.changes("prepared", self.seal.by_path)}
+        self._is_prepared = True
+        return found
+
+    def stage(self, agent: Agent, name: str, role: Role, waits: Waits, check: Advice | None = None) -> Stage:
+        """The agent's one step, with the spike's services up meanwhile. With `check` it has `spike-check`."""
+        stage = agent.stage(name, role, self.seal.spike.max_seconds, waits)
+        (step,) = (each for each in stage.steps if isinstance(each, Step))
+        command = scripts.serving(step.command, self.seal.spike, list(stage.forwarded))
+        step = replace(step, command=command, serves=True, paths={**step.paths, **advice.PLAN_PATH})
+        files = advice.files(check, agent, role.prompt, self.job.home.limits) if check else {}
+        return replace(stage, steps=[step], files={**stage.files, **files}, ports=self._ports)
 
     def find_agent(self, choice: AgentChoice) -> str | None:
         """Set the workspace up, and raise unless the agent can start. Returns its playbook's name, if any."""
         agent = Agent(choice)
-        return agent.ready(self._prepare(agent, agent.checks()), self._job.connection.hello)
+        return agent.ready(self._set_up(agent, agent.checks()), self.job.connection.hello)
 
-    def ask(self, agent: Agent, role: Role) -> str:
-        """The agent's reply."""
-        seconds, self._droppings = self._terms.seconds, agent.droppings
-        stage = agent.stage(
-            role.name,
-            role.prompt,
-            seconds=seconds,
-            then=[] if role.writes is None else [_RESULT],
-            env={"SPIKE_ROLE": role.name, "SPIKE_INDEX": str(role.index)},
-            editable=role.writes or (),
-            wants_reply=True,
-        )
-        stage = replace(stage, files={**stage.files, **role.files}, slurm=self._terms.slurm)
-        outcome = self._work(stage, role.folders, {name: f"aux/{name}" for name in role.files}, agent)
+    def ask(
+        self,
+        agent: Agent,
+        role: Role,
+        idle: float | None = None,
+        slurm: Sequence[str] | None = None,
+        check: Advice | None = None,
+    ) -> str:
+        """The agent's reply. `slurm` are options for sbatch, if it is to work in a batch job."""
+        stage, self._droppings = self.stage(agent, role.name, role, Waits(idle), check), agent.droppings
+        steps = [*stage.steps, *[_RESULT] * (role.writes is not None)]
+        outcome = self._work(replace(stage, steps=steps, slurm=slurm), role.folders, agent)
         account = agent.account(outcome, worked=bool(self.changes))
         ran = outcome.steps.get(STEP)
         # Some agents exit 0 when their key is refused, and some are stopped for their spending.
         if account.problem and (outcome.how == "stopped" or (ran and not ran.exit_code)):
             raise Failure(account.problem.detail, outcome.tail(STEP))
-        _check(outcome, STEP, "the agent", f"agent timeout after {duration(seconds)}")
+        _check(outcome, STEP, "the agent", f"agent timeout after {duration(stage.seconds)}")
         if account.gave_up is not None:
             raise Failure(f"the agent gave up: {account.gave_up}")
         return account.reply
 
     def run(self, step: Step, who: str, folders: Mapping[str, str]) -> Failure | None:
         """Run a command that is no agent. A failure is returned, since its changes matter too."""
-        outcome = self._work(Stage("test", [step, _RESULT], seconds=self._terms.seconds), folders, {})
+        outcome = self._work(Stage("test", [step, _RESULT], seconds=self.seal.spike.max_seconds), folders)
         try:
             _check(outcome, step.name, who, f"{step.name} timeout")
         except Failure as failure:
@@ -115,54 +134,65 @@ class Workspace:
     def own_changes(self) -> list[Change]:
         """The job's own writes: not caches, ignored files or what set-up made."""
         changes = [change for change in self.changes if not unsafe_paths([change])]
-        return sifting.split(changes, self._seal, self._left_by_setup, self._droppings)[0]
+        return sifting.split(changes, self.seal, self.left_by_setup, self._droppings)[0]
 
     def fetch(self, wanted: Callable[[str], bool]) -> list[Entry]:
         """Bring home the wanted files that the job wrote. Links, devices and caches never come."""
         changes = [change for change in self.changes if wanted(change.path) and _is_plain(change)]
-        if too_much := sifting.excess(changes, self._home.limits):
+        if too_much := sifting.excess(changes, self.job.home.limits):
             raise BadEvidence(too_much)
-        if problems := unsafe_paths(changes) or unsafe_tree(changes, self._seal, self._home.read):
+        if problems := unsafe_paths(changes) or unsafe_tree(changes, self.seal, self.job.home.read):
             raise BadEvidence(f"{problems[0].detail}.")
         entries = [change.after for change in changes if change.after]
-        self._job.fetch(entries)
+        self.job.fetch(entries)
         return entries
 
-    def _prepare(self, agent: Agent | None, checks: Sequence[Step] = ()) -> Outcome:
-        """Send the tree, then run the set-up command and `checks`. None of it is on a job's clock."""
-        command, limit = self._terms.setup_cmd, self._terms.setup_seconds
-        programs = agent.own_programs() if agent else ()
-        steps = [*setup.steps(self._seal, command, limit, agents=programs), *checks]
-        outcome = self._run(Stage("prepare", [*steps, Snapshot("prepared", keep=False)]), 2 * limit)
-        for step in steps:
-            if step.required:
-                _check(outcome, step.name, "the set-up", f"the set-up took over {duration(limit)}")
-        self._left_by_setup = {c.path: c.after for c in outcome.changes("prepared", self._seal.by_path)}
-        self._prepared = True
-        return outcome
+    @functools.cached_property
+    def _ports(self) -> list[int]:
+        return service_ports.of_seal(self.seal, self.job.home.read)
 
-    def _work(
-        self, stage: Stage, folders: Mapping[str, str], paths: Mapping[str, str], agent: Agent | None = None
-    ) -> Outcome:
-        if not self._prepared and (self._terms.setup_cmd or self._seal.repository):
-            self._prepare(agent)
-        paths = {**paths, **{name: f"tree/{self._tree.name}/{folder}" for name, folder in folders.items()}}
+    def _set_up(self, agent: Agent | None, checks: Sequence[Step] = ()) -> Outcome:
+        limit = self.seal.spike.phase_limit
+
+        def verify(outcome: Outcome) -> Outcome:
+            self._check_whole(outcome)
+            for step in filter(outcome.begun.__contains__, setup.REQUIRED):
+                _check(outcome, step, "the set-up", f"the set-up took over {duration(limit)}")
+            return outcome
+
+        return self.prepare(agent, _Policy(self._stopping, 4 * limit), verify, last=checks)
+
+    def _work(self, stage: Stage, folders: Mapping[str, str], agent: Agent | None = None) -> Outcome:
+        if not self._is_prepared and (self.seal.spike.setup_cmd or self.seal.repository):
+            self._set_up(agent)
+        paths = {name: f"tree/{self.tree.name}/{folder}" for name, folder in folders.items()}
         steps = [replace(s, paths={**s.paths, **paths}) if isinstance(s, Step) else s for s in stage.steps]
         # There is no telling how long a batch job will wait in the queue.
-        outcome = self._run(replace(stage, steps=steps), stage.seconds if stage.slurm is None else math.inf)
+        policy = _Policy(self._stopping, stage.seconds if stage.slurm is None else math.inf)
+        outcome = self.job.run(replace(stage, steps=steps), None if self._is_prepared else self.tree, policy)
+        self._check_whole(outcome)
         if _RESULT in steps:
-            self.changes = outcome.changes(_RESULT.name, self._seal.by_path)
+            self.changes = outcome.changes(_RESULT.name, self.seal.by_path)
         return outcome
 
-    def _run(self, stage: Stage, seconds: float) -> Outcome:
-        policy = _Policy(self._stopping, seconds)
-        outcome = self._job.run(stage, None if self._sent else self._tree, policy)
-        self._sent = True
+    def _check_whole(self, outcome: Outcome) -> None:
         if outcome.how == "stopped" and self._stopping():
             raise Stopped
         if outcome.how in ("lost", "wiped"):
             raise HostLost(f"The host lost the job. {outcome.detail or 'Its workspace was wiped.'}")
-        return outcome
+
+
+def described(spike: Spike) -> list[str]:
+    """What an agent should know of the spike's variables, build and services, as lines for its prompt."""
+    lines = [
+        spike.test_env and f"The tests run with variables that you lack: {shlex.join(spike.test_env)}",
+        spike.build_cmd
+        and f"This build runs before the tests. Fix its sources, as its output is dropped: {spike.build_cmd}",
+        spike.service_cmd
+        and "The tests' services are running, and log to $SPIKE_SCRATCH/service.log. They were started "
+        f"before your edits, and will be started afresh after them, with: {spike.service_cmd}",
+    ]
+    return [line for line in lines if line]
 
 
 class _Policy(StopPolicy):

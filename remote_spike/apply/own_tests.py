@@ -35,15 +35,13 @@ def patch_of(run: Run, directory: Path | None) -> bytes:
     return b"".join(each.patch for each in diffs if witnesses.role(each.path) in ("test", "fixture"))
 
 
-def check(
-    run: Run, session: Session, paths: Collection[str], tree: Sequence[Entry], without: Sequence[Entry]
-) -> None:
-    """Refuse unless the tests at `paths` pass in `tree`. `without` is that tree less the changes to them."""
+def check(run: Run, session: Session, paths: Collection[str], without: Sequence[Entry]) -> None:
+    """Refuse unless the tests at `paths` pass in the session's tree. `without` is that less their changes."""
+    tree = session.seal.files
     result = session.falsify("apply", tree)
     if why := no_longer_green(run.verdict().red_to_green, result):
         raise _refusal(run, f"With them, the falsifier does not pass. {why}")
-    spike = replace(run.seal.spike, regression_cmd=None, default_suite=True)
-    seal = replace(run.seal, spike=spike, files=tuple(tree))
+    seal = replace(session.seal, spike=replace(run.seal.spike, regression_cmd=None, default_suite=True))
     found, named = find(seal, run.home.read), Witnesses(seal, run.home.read).commands.named
     seen = {*named, *(test.partition("::")[0] for test in passed(result))}
     if found and (files := [path for path in paths if path in found.suite.files]):

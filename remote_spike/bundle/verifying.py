@@ -10,21 +10,19 @@ from remote_spike.bundle import checkout, contents, signature
 from remote_spike.bundle.checkout import Checkout, Mismatch
 from remote_spike.bundle.contents import Bundle
 from remote_spike.bundle.signature import Signature
-from remote_spike.diagnosis.baseline import RED_ACCEPTED
+from remote_spike.diagnosis.baseline import RED_ACCEPTED, problem
 from remote_spike.formats import spike_file
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import GATES, Facts
 from remote_spike.judge.outcomes import red_to_green
-from remote_spike.model.run import Baseline, SandboxMode
-from remote_spike.model.seal import Seal, Withheld
+from remote_spike.model.run import Baseline, Rules, SandboxMode
+from remote_spike.model.seal import Withheld
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding, Gate
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import patched
 from remote_spike.portable.text import one_line, plural, some
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
-from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.replay.session import Session, open_session
 from remote_spike.secrets.credentials import masked_command
 from remote_spike.store.home import Home
 from remote_spike.tree.line_endings import to_lf
@@ -139,11 +137,11 @@ class _Replayer:
     def __init__(self, home: Home, scratch: Path, request: Request, found: Bundle, watcher: Watcher) -> None:
         self._state = home.root
         self._home = Home(scratch / "state", home.limits)
-        self._scratch = scratch
         self._request = request
         self._bundle = found
         self._watcher = watcher
-        self._was_accepted = any(note.code == RED_ACCEPTED.code for note in found.verdict.notes)
+        was_accepted = any(note.code == RED_ACCEPTED.code for note in found.verdict.notes)
+        self._rules = Rules(sandbox=request.sandbox, accept_red=request.accept_red or was_accepted)
 
     def reproduce(self, spike: Spike, result: Verification) -> Verification:
         request, said = self._request, self._bundle.verdict
@@ -152,23 +150,19 @@ class _Replayer:
         tree = checkout.match(self._home, self._bundle, request.directory, spike, request.send_secrets, ours)
         self._watcher.end("checkout", f"the {tree.state} tree, {plural(len(tree.seal.files), 'sealed file')}")
         facts, reading = self._read(tree)
-        box = choose_sandbox(request.sandbox)
         # The held-out tests are the sender's, and the state directory is ours.
         seal = replace(
             tree.seal,
             spike=replace(tree.seal.spike, holdout_cmd=None),
             withheld=(*tree.seal.withheld, Withheld(str(self._state), "excluded")),
         )
-        session = self._session(seal, box)
-        facts = evaluate(facts, reading, session, lambda: self._baseline(seal, session, box), self._watcher)
-        green, notes = turned_green(facts), list(self._notes(tree))
-        if facts.baseline:
-            notes += [RED_ACCEPTED] * (self._was_accepted or request.accept_red)
-            notes += caveats(facts.baseline, reading, box, session.witnesses)
-            if tree.extra and decide(said, facts).verdict == "ship":
-                facts = replace(
-                    facts, reasons=self._with_extra_files(replace(tree, seal=seal), box, facts.baseline)
-                )
+        with open_session(self._home, seal, request.directory, self._rules) as session:
+            facts = evaluate(facts, reading, session, lambda: self._baseline(session), self._watcher)
+            green, notes = turned_green(facts), list(self._notes(tree))
+            if facts.baseline:
+                notes += caveats(facts.baseline, reading, session)
+                if tree.extra and decide(said, facts).verdict == "ship":
+                    facts = replace(facts, reasons=_with_extra_files(tree, session, facts.baseline))
         if green and (unseen := sorted(set(said.red_to_green) - set(green))):
             notes.append(_note("other_tests", "Said to have gone green, and not seen to here", unseen))
         decided = decide(replace(said, notes=tuple(notes)), facts)
@@ -184,7 +178,7 @@ class _Replayer:
             gates=tuple(gate for gate in decided.gates if gate.name not in (*on_trust, "strict")),
             on_trust=tuple(gate for gate in said.gates if gate.name in on_trust and gate.state == "held"),
             red_to_green=green,
-            sandbox=box.name if facts.baseline else None,
+            sandbox=session.place.sandbox.name if facts.baseline else None,
         )
 
     def _read(self, tree: Checkout) -> tuple[Facts, Reading]:
@@ -202,45 +196,24 @@ class _Replayer:
             if c.path not in judged
         ]
         strict = any(gate.name == "strict" and gate.state == "held" for gate in self._bundle.verdict.gates)
-        accept_red = self._request.accept_red or self._was_accepted
-        reasons = (*sifted.problems, *smuggled)
-        return Facts(
-            reasons, collected=True, changes_read=True, strict=strict, accept_red=accept_red
-        ), reading
+        return Facts((*sifted.problems, *smuggled), collected=True, changes_read=True, strict=strict), reading
 
-    def _baseline(self, seal: Seal, session: Session, box: Sandbox) -> Baseline:
-        watcher = self._watcher
+    def _baseline(self, session: Session) -> Baseline:
+        watcher, seal, box = self._watcher, session.seal, session.place.sandbox
         where = f"with NO sandbox ({box.why_none})" if box.why_none else f"in the {box.name} sandbox"
         for command in (*seal.spike.test_env, *seal.spike.support_commands, *seal.spike.test_commands):
             watcher.say(f"About to run {where}: {one_line(masked_command(command))}")
         watcher.begin("baseline")
         baseline = session.baseline()
-        if problem := session.problem(baseline, accept_red=self._request.accept_red or self._was_accepted):
-            if problem.code == "baseline_green":
-                _refuse(problem.code, ["The falsifier already passes without the patch."])
-            raise problem
+        if unfair := problem(session, baseline):
+            if unfair.code == "baseline_green":
+                _refuse(unfair.code, ["The falsifier already passes without the patch."])
+            raise unfair
         baseline = session.repeated(baseline)
         if scope := session.suite.plan(baseline.falsifier)[0]:
             watcher.say(f"About to run {where}: {one_line(masked_command(scope.command))}")
         watcher.end("baseline", one_line(preparing.describe_red(baseline.falsifier)))
         return baseline
-
-    def _with_extra_files(self, tree: Checkout, box: Sandbox, baseline: Baseline) -> tuple[Finding, ...]:
-        """The sender chose what to seal, and may have left out the very test that still fails."""
-        whole = replace(tree.seal, files=(*patched(tree.seal.files, tree.changes), *tree.extra))
-        after = self._session(whole, box).falsify("replay", whole.files)
-        names = some(sorted(entry.path for entry in tree.extra))
-        return tuple(
-            replace(
-                reason, detail=one_line(f"With your files that the seal lacks ({names}): {reason.detail}")
-            )
-            for reason in red_to_green(baseline.falsifier, (after,), fooled_host=False).reasons
-        )
-
-    def _session(self, seal: Seal, box: Sandbox) -> Session:
-        return Session(
-            self._home, seal, self._request.directory, box, self._scratch, self._home.folder("logs")
-        )
 
     def _notes(self, tree: Checkout) -> tuple[Finding, ...]:
         witnesses = Witnesses(tree.seal, self._home.read)
@@ -253,6 +226,18 @@ class _Replayer:
             ("secret_left_out", "Sent to the agent, and not replayed without --send-secret", absent),
         )
         return tuple(_note(*each) for each in lists if each[2])
+
+
+def _with_extra_files(tree: Checkout, session: Session, baseline: Baseline) -> tuple[Finding, ...]:
+    """Why the falsifier fails with the files that the seal lacks: the sender may have left out a red test."""
+    whole = replace(session.seal, files=(*patched(tree.seal.files, tree.changes), *tree.extra))
+    with open_session(session.home, whole, session.origin, session.rules) as wider:
+        after = wider.falsify("replay", whole.files)
+    names = some(sorted(entry.path for entry in tree.extra))
+    return tuple(
+        replace(reason, detail=one_line(f"With your files that the seal lacks ({names}): {reason.detail}"))
+        for reason in red_to_green(baseline.falsifier, (after,), fooled_host=False).reasons
+    )
 
 
 def _note(code: str, what: str, names: Sequence[str]) -> Finding:

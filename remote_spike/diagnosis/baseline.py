@@ -7,32 +7,34 @@ from dataclasses import dataclass, replace
 from remote_spike.diagnosis import surroundings
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.diagnosis import Cause, Red
-from remote_spike.ecosystems.registry import ECOSYSTEMS, NAMES
-from remote_spike.ecosystems.syntax import shell
+from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.paths import basename
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output
+from remote_spike.replay.awaited import awaiting
+from remote_spike.replay.origin import Origin
+from remote_spike.replay.session import Session
 
 Where = str  # "at home" or "on the host"
 HOME, HOST = "at home", "on the host"
 RED_ACCEPTED = Finding("red_accepted", "With --accept-red, nothing checked that the red came from the code.")
 
 
-def awaiting(result: CommandResult, command: str, seal: Seal) -> CommandResult:
-    """What is missing makes a run red, not broken, if the agent is to write it."""
-    for ecosystem in ECOSYSTEMS:
-        result = ecosystem.diagnose.awaited(Red(result, seal, NAMES))
-    # A missing program also needs something else to judge it.
-    name = basename(result.missing or "")
-    promised = name in map(basename, seal.spike.allowed_paths) or ("." in name and name in seal.spike.claim)
-    if not name or not promised or name in map(basename, seal.by_path):
-        return result
-    if any(call.runs(name) and not call.checked for call in shell.split(command)):
-        return result
-    return replace(result, broken=None, missing=None)
+def problem(session: Session, baseline: Baseline) -> SpikeError | None:
+    """Why home's baseline cannot start a clock, if it cannot."""
+    home, seal = Examiner.of(session, HOME), session.seal
+    found = home.falsifier(baseline.falsifier)
+    if not found and baseline.regression:
+        found = home.command("regression_cmd", baseline.regression)
+    if not found and baseline.holdout:
+        withheld = tuple(each for each in seal.withheld if each.reason != "holdout")
+        with_holdout = replace(seal, files=seal.files + seal.holdout, withheld=withheld)
+        found = replace(home, seal=with_holdout).red("holdout_cmd", baseline.holdout)
+    return found
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,13 @@ class Examiner:
 
     seal: Seal
     where: Where
-    origin: surroundings.Origin
+    origin: Origin
     accept_red: bool = False
+
+    @classmethod
+    def of(cls, session: Session, where: Where) -> Examiner:
+        origin = Origin(session.origin, session.seal, session.home.read)
+        return cls(session.seal, where, origin, session.rules.accept_red)
 
     def falsifier(self, result: CommandResult) -> SpikeError | None:
         result = awaiting(result, self.seal.spike.falsify_cmd, self.seal)

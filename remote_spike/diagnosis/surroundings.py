@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Iterator
 
 from remote_spike.ecosystems.diagnosis import NO_SERVER, Cause, Red, unbuilt
 from remote_spike.ecosystems.registry import ECOSYSTEMS
-from remote_spike.portable.changes import Entry
 from remote_spike.portable.paths import parents, within
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay.origin import Origin
 
 _NO_FILE = re.compile(
     r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([^\s:']+)'?: [Nn]o such file or directory"
@@ -34,26 +32,6 @@ _ERROR = re.compile(r"(?m)^(?:E +)?(?:[\w.]+\.)?(\w*(?:Error|Exception))\b")
 _OUTPUT_FOLDERS = ("dist", "build")
 _MOST_PATHS = 200
 _DIAGNOSES = [each.diagnose for each in ECOSYSTEMS]
-
-
-class Origin(Protocol):
-    """The user's own directory and shell, as far as a copy of the sealed tree lacks them."""
-
-    @property
-    def directory(self) -> Path: ...
-
-    def read(self, entry: Entry) -> bytes: ...
-
-    def has(self, pattern: str) -> bool:
-        """Whether a file like this is there, sealed or not."""
-
-    def ignored(self, paths: Iterable[str]) -> set[str]: ...
-
-    def sparse(self) -> set[str]:
-        """Tracked files that the checkout leaves out."""
-
-    def unshared(self) -> set[str]:
-        """The names of the shell's variables that tests do not get."""
 
 
 def causes(red: Red, origin: Origin) -> Iterator[Cause]:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remote_spike.agents import prompts
-from remote_spike.agents.parallel import Crew
+from remote_spike.agents.agent import Role
+from remote_spike.agents.jobs import Crew
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
-from remote_spike.agents.workspace import Role
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.patterns import Patterns
 from remote_spike.model.seal import Seal

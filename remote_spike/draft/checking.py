@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from remote_spike.agents.replies import Failure
+from remote_spike.diagnosis.baseline import problem
 from remote_spike.draft.asking import Draft, without_held_out
 from remote_spike.ecosystems import setup
 from remote_spike.formats import spike_file
 from remote_spike.init import proposing
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.run import Baseline
+from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
+from remote_spike.replay.session import open_session
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.tree.choose import choose
@@ -39,7 +39,7 @@ class Checker:
     seal: Seal
     name: str
     setup_cmd: str | None
-    sandbox: Sandbox
+    rules: Rules
     logs: Path
 
     def check(self, draft: Draft) -> Checked:
@@ -47,17 +47,18 @@ class Checker:
         if not draft.tests:
             raise Failure("the agent wrote no test that could be taken")
         text, notes, seal = self._sealed(draft)
-        with self.home.scratch() as scratch:
-            session = Session(self.home, seal, self.directory, self.sandbox, scratch, self.logs, no_tcp=True)
-            baseline = session.baseline()
-            if problem := session.problem(Baseline(baseline.falsifier), accept_red=False):
-                raise Failure(problem.detail)
+        with open_session(self.home, seal, self.directory, self.rules, self.logs) as session:
+            baseline = session.baseline(no_tcp=True)
+            if unfair := problem(session, Baseline(baseline.falsifier)):
+                raise Failure(unfair.detail)
             old = {change.path: change.before for change in draft.tests}
-            without = session.falsify("without", filter(None, (old.get(e.path, e) for e in seal.files)))
+            without = session.falsify(
+                "without", filter(None, (old.get(e.path, e) for e in seal.files)), no_tcp=True
+            )
             if not _is_its_doing(baseline.falsifier, without, old.keys() & session.witnesses.commands.named):
                 raise Failure("the command fails without the drafted test too", baseline.falsifier.output)
-        if problem := session.problem(baseline, accept_red=False):
-            return self.check(without_held_out(draft, problem.detail.partition("\n")[0]))
+        if unfair := problem(session, baseline):
+            return self.check(without_held_out(draft, unfair.detail.partition("\n")[0]))
         return Checked(draft, text, notes, baseline.falsifier)
 
     def _sealed(self, draft: Draft) -> tuple[str, list[str], Seal]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from remote_spike.agents.parallel import PENDING
+from remote_spike.agents.jobs import PENDING
 from remote_spike.explore.folder import Folder
 from remote_spike.explore.hypothesis import FINDINGS
 from remote_spike.model.errors import SpikeError

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remote_spike.agents import prompts
-from remote_spike.agents.parallel import Crew
+from remote_spike.agents.agent import Role
+from remote_spike.agents.jobs import Crew
 from remote_spike.agents.replies import INVALID, Failure
-from remote_spike.agents.workspace import Role
 from remote_spike.explore import markdown
 from remote_spike.explore.answers import AS_IS, Kind, Source
 from remote_spike.explore.folder import CONTEXT, Folder

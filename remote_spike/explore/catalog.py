@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote
 
-from remote_spike.agents.parallel import FAILED, PENDING
+from remote_spike.agents.jobs import FAILED, PENDING
 from remote_spike.explore import markdown
 from remote_spike.explore.hypothesis import TOP, Hypothesis, status_in
 

@@ -5,24 +5,23 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from remote_spike.agents.parallel import FAILED, Crew
+from remote_spike.agents.agent import Role
+from remote_spike.agents.jobs import FAILED, Crew
 from remote_spike.agents.replies import INVALID, Failure, FinalFailure
-from remote_spike.agents.workspace import Role, Workspace
+from remote_spike.agents.workspace import Workspace
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.explore import replies
 from remote_spike.explore.folder import Folder
 from remote_spike.explore.hypothesis import ANALYZE, FILE, FINDINGS, OUTPUT, RUN, Hypothesis
 from remote_spike.job.stage import Step
+from remote_spike.model.run import Rules
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.reading import OUTPUT_CHARACTERS
 from remote_spike.portable.text import last_lines, one_line, some
-from remote_spike.replay.bench import Bench
-from remote_spike.sandbox.base import Sandbox
+from remote_spike.replay.session import open_session
 from remote_spike.store.home import Home
-from remote_spike.tree.copy import Copy
 
 RETRIES = 3
 REQUIRED = (RUN, ANALYZE, FINDINGS)
@@ -135,24 +134,25 @@ def _try(workspace: Workspace, tree: Seal, index: int, result: Result) -> None:
         result.notes.append(f"In its own workspace, run.sh changed {some(edited)}.")
 
 
-def analyse(crew: Crew, tree: Seal, origin: Path, sandbox: Sandbox, result: Result) -> None:
+def analyse(crew: Crew, tree: Seal, rules: Rules, result: Result) -> None:
     """Run the sealed analyze.py on the outputs. Nothing else ever sets a verdict."""
-    home, hypothesis = crew.home, result.hypothesis
-    log = crew.logs / f"analyze-{hypothesis.name}.log"
-    with home.scratch() as scratch:
-        hidden = [home.root, *(origin / withheld.path for withheld in tree.withheld)]
-        bench = Bench(origin=origin, scratch=scratch, sandbox=sandbox, hidden=hidden, limits=home.limits)
-        crew.on_stop(bench.stop)
-        copy = Copy(bench.copy, home.pieces)
-        copy.reset([*tree.files, *result.outputs])
-        (bench.copy / hypothesis.path(OUTPUT)).mkdir(exist_ok=True)
-        command = (
-            f'cd {shlex.quote(hypothesis.folder)} || exit; export SPIKE_EXPERIMENT_DIR="$PWD"; {_ANALYZE}'
-        )
-        ran = bench.run(command, timeout=crew.terms.seconds, log=log)
-        _check_seal(hypothesis, copy.touched(entry.path for entry in result.sealed), ANALYZE)
+    hypothesis = result.hypothesis
+    enter = f"cd {shlex.quote(hypothesis.folder)} && mkdir -p {OUTPUT} || exit"
+    with open_session(crew.home, replace(tree, repository=None), crew.origin, rules, crew.logs) as session:
+        crew.on_stop(session.place.stop)
+        files, sealed = [*tree.files, *result.outputs], [entry.path for entry in result.sealed]
+        try:
+            ran = session.run(
+                f"analyze-{hypothesis.name}",
+                f'{enter}; export SPIKE_EXPERIMENT_DIR="$PWD"; {_ANALYZE}',
+                files,
+                crew.terms.seconds,
+                watched=sealed,
+            )
+        finally:
+            crew.check_going()
+    _check_seal(hypothesis, list(ran.written), ANALYZE)
     if ran.timed_out:
-        crew.check_going()
         raise Failure("analysis timeout", ran.output)
     if ran.over:
         raise Failure(f"{ANALYZE} {ran.over.what}: {ran.over.remedy}", ran.output)

@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from remote_spike.agents import prompts
-from remote_spike.agents.parallel import DONE, DROPPED, FAILED, RUNNING, Board, Crew
+from remote_spike.agents.agent import Role
+from remote_spike.agents.jobs import DONE, DROPPED, FAILED, RUNNING, Board, Crew
 from remote_spike.agents.replies import Failure
-from remote_spike.agents.workspace import Role, Stopped
+from remote_spike.agents.workspace import Stopped
 from remote_spike.explore import background, catalog, committing, experiment, findings, markdown, replies
 from remote_spike.explore.answers import FOCUSES
 from remote_spike.explore.background import Background
@@ -20,9 +21,10 @@ from remote_spike.explore.gc import REPLACED
 from remote_spike.explore.hypothesis import FILE, FINDINGS, OUTPUT, VERDICTS, Hypothesis
 from remote_spike.explore.project import Project
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Rules
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import duration
-from remote_spike.sandbox.base import Sandbox
+from remote_spike.sandbox.choice import choose_sandbox
 
 _FIRST_ANGLES = ("the most obvious gap", "performance", "edge cases")
 _LATER_ANGLES = ("configuration", "integration", "recent changes")
@@ -37,7 +39,7 @@ def angle(index: int) -> str:
 class Exploration(contextlib.ExitStack):
     """Leaving it writes the catalog, if that is still due, and frees the hypotheses that it reserved."""
 
-    def __init__(self, crew: Crew, project: Project, focus: str, sandbox: Sandbox) -> None:
+    def __init__(self, crew: Crew, project: Project, focus: str, rules: Rules) -> None:
         super().__init__()
         self.hypotheses_dir = Folder(project.directory)
         self.generated: list[Hypothesis] = []
@@ -45,12 +47,13 @@ class Exploration(contextlib.ExitStack):
         self._crew = crew
         self._project = project
         self._seal = project.seal(crew.home)
-        self._sandbox = sandbox
+        self._rules = rules
         self._facts = project.describe()
         self._focus = focus if focus in FOCUSES else f"the component {focus}"
         self._background = ""
         self._attic = crew.logs / REPLACED
         self._catalogued = False
+        crew.origin = project.directory
         crew.check(self._seal)
         self.callback(self.write_catalog)
 
@@ -187,9 +190,9 @@ class Exploration(contextlib.ExitStack):
         board.show(row, RUNNING, "run.sh, on the host")
         experiment.run(crew, tree, index, result, lambda why: board.show(row, RUNNING, why))
         board.show(row, RUNNING, "analyze.py, at home")
-        experiment.analyse(crew, tree, self._project.directory, self._sandbox, result)
-        if self._sandbox.why_none:
-            result.notes.append(f"analyze.py ran without a sandbox: {self._sandbox.why_none}.")
+        experiment.analyse(crew, tree, self._rules, result)
+        if why := choose_sandbox(self._rules.sandbox).why_none:
+            result.notes.append(f"analyze.py ran without a sandbox: {why}.")
         board.show(row, RUNNING, f"{result.status}; writing the interpretation")
         tree = experiment.with_folder(self._seal, hypothesis, [*result.sealed, *result.outputs])
         prompt = self._prompt("document", hypothesis, verdict=result.status, metrics=result.metrics)

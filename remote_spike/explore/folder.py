@@ -10,7 +10,7 @@ import stat
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from remote_spike.agents.parallel import PENDING
+from remote_spike.agents.jobs import PENDING
 from remote_spike.explore import catalog, hypothesis, markdown
 from remote_spike.explore.hypothesis import FILE, FINDINGS, TOP, Hypothesis
 from remote_spike.explore.similar import near_duplicates

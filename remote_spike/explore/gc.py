@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from remote_spike.agents.parallel import LOGS
+from remote_spike.agents.jobs import LOGS
 from remote_spike.portable import files
 from remote_spike.store.home import Home
 

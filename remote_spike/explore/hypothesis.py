@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from remote_spike.agents.parallel import FAILED, PENDING
+from remote_spike.agents.jobs import FAILED, PENDING
 from remote_spike.explore import markdown
 from remote_spike.explore.similar import FILLER
 from remote_spike.portable.text import one_line, some

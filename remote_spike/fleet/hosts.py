@@ -57,7 +57,7 @@ class Host:
         deadline = steady() + self._patience
         while True:
             try:
-                with closing(Connection(self._home, self.route, new_id(), self.dialer, Watcher())) as link:
+                with closing(Connection(self._home, self.dialer, new_id(), Watcher())) as link:
                     link.patience = 0
                     link.attempt(link.receive)
                 return

@@ -12,15 +12,17 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from remote_spike.apply import today
 from remote_spike.fleet import rerun
-from remote_spike.fleet.outdated import why_outdated
-from remote_spike.fleet.pool import Pool
+from remote_spike.fleet.fleet import Fleet
 from remote_spike.fleet.tasks import Settle, Start, Task
 from remote_spike.judge.gates import LUCK_CODES
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.portable.text import plural, some
+from remote_spike.replay.session import session_for
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 from remote_spike.store.run import CANCELLED, DISMISSED, FREED, RECORD, Run
@@ -72,22 +74,19 @@ def alone(home: Home) -> AbstractContextManager[bool]:
 def work(
     night: Night,
     home: Home,
-    pool: Pool,
+    fleet: Fleet,
     max_attempts: int,
     plans: Callable[[Plan], Sequence[Plan]],
     reroute: Callable[[Route], Route],
 ) -> None:
     """Fill in `night` as the work goes on. `plans` gives a rerun's choices from the last try's plan."""
     _forget_abandoned(home)
-    for run, remembered in uncollected(home):
-        plan = replace(remembered, route=reroute(remembered.route))
-        run.record = replace(run.record, plan=plan)
-        night.settling.append(Settle(run, plan))
-    pool.run(night.settling)
-    if not pool.interrupted:
+    night.settling += [Settle(run, reroute(plan.route)) for run, plan in uncollected(home)]
+    fleet.run(night.settling)
+    if not fleet.interrupted:
         due, outdated = still_wanted(survey(home, max_attempts)[0])
         night.reruns = [_rerun(each, max_attempts, plans) for each in due]
-        pool.run(night.reruns)
+        fleet.run(night.reruns)
         # Only now, since a rerun may have been its seal's last attempt.
         night.left = survey(home, max_attempts)[1] + outdated
 
@@ -124,9 +123,27 @@ def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
 
 def still_wanted(due: Sequence[Due]) -> tuple[list[Due], list[Left]]:
     """Those to rerun, and those that today's tree has outdated. This may run each falsifier at home."""
-    reasons = [(each, why_outdated(each.run)) for each in due]
+    reasons = [(each, _why_outdated(each.run)) for each in due]
     left = [_left(each.run, why.code, why.detail) for each, why in reasons if why]
     return [each for each, why in reasons if not why], left
+
+
+def _why_outdated(run: Run) -> SpikeError | None:
+    """Why a kill is no longer worth an agent's time. If that cannot be told, its rerun says why."""
+    advice, directory = (
+        f"To take it off this list: `remote-spike dismiss {run.id}`",
+        Path(run.record.directory),
+    )
+    with swallow(SpikeError, OSError), run.home.holding_content():
+        if not (directory / (name := run.seal.spike_file)).is_file():
+            return SpikeError("no_spike_file", f"Its spike file, {name}, is gone. {advice}")
+        if set(tree := today.files_now(run, directory)) != set(run.seal.files):
+            with session_for(run, tree) as session:
+                if not today.why_red(run, session):
+                    return SpikeError(
+                        "already_green", f"Its falsifier already passes in today's tree. {advice}"
+                    )
+    return None
 
 
 def dismiss(run: Run) -> Run:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from remote_spike.apply import today
 from remote_spike.formats.spike_file import SpikeFile
-from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Evidence
 from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry, SetAside, patched
-from remote_spike.portable.text import one_line, some
-from remote_spike.store.home import Home
 from remote_spike.store.run import EVIDENCE, Run
-from remote_spike.tree.merging import Conflict, Edit, File, merge
-from remote_spike.trial import sealing
+from remote_spike.tree.merging import Edit, File
+from remote_spike.trial import by_hand, sealing
 from remote_spike.trial.collecting import sift
 from remote_spike.trial.verdict import sort_changes
+
+_REMEDY = "Start a new run"
 
 
 def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal, Evidence]:
@@ -27,14 +27,7 @@ def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal,
     reading, _ = sort_changes(earlier, evidence.changes, home)
     secrets = [path for path in earlier.seal.sent_secrets if (directory / path).exists()]
     seal = sealing.seal(home, directory, source, secrets, watcher)
-    try:
-        seal, patch = _merged(home, reading.sorted.patch, seal, watcher)
-    except Conflict as conflict:
-        raise SpikeError(
-            "patch_conflict",
-            f"Since the seal, {one_line(some(conflict.paths, 20))} changed where the patch changes it too.",
-            f"Nothing was changed. Start a new run, or merge by hand from `remote-spike diff {earlier.id}`.",
-        ) from None
+    seal, patch = _merged(earlier, reading.sorted.patch, seal, watcher)
     # The rest was never part of the patch, and is not merged. Where its file has moved on, it is only listed.
     in_patch = {change.path for change in reading.sorted.patch}
     rest = [change for change in evidence.changes if change.path not in in_patch]
@@ -54,16 +47,16 @@ def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal,
     )
 
 
-def _merged(home: Home, patch: Sequence[Change], seal: Seal, watcher: Watcher) -> tuple[Seal, list[Change]]:
-    """The tree to seal, and the patch against it. Raises Conflict."""
-    changes = _three_ways(home, patch, seal.by_path)
+def _merged(run: Run, patch: Sequence[Change], seal: Seal, watcher: Watcher) -> tuple[Seal, list[Change]]:
+    """The tree to seal, and the patch against it."""
+    changes = _three_ways(run, patch, seal)
     if patch and not changes:  # as on the patch's own branch, after a rebase
         watcher.say("Your tree already holds the patch, so what is sealed is your tree without it.")
-        undoing = _three_ways(home, _reversed(patch), seal.by_path)
+        undoing = _three_ways(run, _reversed(patch), seal)
         seal, changes = replace(seal, files=tuple(sorted(patched(seal.files, undoing)))), _reversed(undoing)
     paths = {entry.path for entry in patched(seal.files, changes)}
     if clashing := paths & files.parents(paths):  # a file on one side, and a folder on the other
-        raise Conflict(clashing)
+        raise today.clash(run, sorted(clashing), _REMEDY)
     return seal, changes
 
 
@@ -71,15 +64,10 @@ def _reversed(changes: Sequence[Change]) -> list[Change]:
     return [Change(change.path, change.after, change.before) for change in changes]
 
 
-def _three_ways(home: Home, patch: Sequence[Change], tree: Mapping[str, Entry]) -> list[Change]:
+def _three_ways(run: Run, patch: Sequence[Change], seal: Seal) -> list[Change]:
     def file(entry: Entry | None) -> File | None:
-        return entry and File(entry.kind, home.read(entry) if entry.digest else b"")
+        return entry and File(entry.kind, run.home.read(entry) if entry.digest else b"")
 
-    edits = merge(
-        {change.path: Edit(file(change.before), file(change.after)) for change in patch},
-        {change.path: file(tree.get(change.path)) for change in patch},
-    )
-    return [
-        Change(path, tree.get(path), after and Entry(path, after.kind, *home.content.add([after.content])))
-        for path, (_, after) in edits.items()
-    ]
+    wanted = {change.path: Edit(file(change.before), file(change.after)) for change in patch}
+    edits = today.merged(run, wanted, {path: file(seal.by_path.get(path)) for path in wanted}, _REMEDY)
+    return by_hand.compare(seal, today.with_edits(run.home, seal.files, edits))

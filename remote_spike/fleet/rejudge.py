@@ -16,7 +16,7 @@ from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.judge.gates import BY_NAME, LUCK_CODES
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.run import Evidence, Prepared, Rules
+from remote_spike.model.run import Evidence, Prepared, Record, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding
@@ -24,8 +24,7 @@ from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import some
 from remote_spike.replay.environment import inherited
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.replay.session import open_session
 from remote_spike.store import documents
 from remote_spike.store.run import (
     CANCELLED,
@@ -61,14 +60,14 @@ def open_rejudge(earlier: Run, rules: Rules, watcher: Watcher, *, current: bool 
         else:
             seal, evidence = _mended(earlier, evidence, watcher)
         content = earlier.sealed_bytes() if seal == earlier.seal else seal_bytes(seal)
-        run = _draft(earlier, seal, documents.digest(content), rules)
-        logs = _logs_of_the_work(earlier, scratch / "logs")
-        box, origin = choose_sandbox(rules.sandbox), Path(run.record.directory)
-        session = Session(home, seal, origin, box, scratch, logs, own_code=True)
-        prepared = preparing.at_home(run, session, watcher)
+        record = _record(earlier, seal, documents.digest(content), rules)
+        logs = shutil.copytree(earlier.logs, scratch / "logs", ignore=shutil.ignore_patterns("home-*"))
+        with open_session(home, seal, Path(record.directory), rules, logs) as session:
+            prepared = preparing.at_home(session, watcher)
         problems = tuple(dict.fromkeys([*evidence.problems, *standing]))
-        notes = _notes(earlier, prepared, replace(evidence, problems=problems))
-        return Run.create(home, run.id, seal, lambda _: run.record, content, notes=notes, logs=logs)
+        return Run.create(
+            home, record, seal, content, _files(earlier, prepared, replace(evidence, problems=problems)), logs
+        )
 
 
 def _standing_reasons(earlier: Run) -> list[Finding]:
@@ -158,15 +157,13 @@ def _mended(earlier: Run, evidence: Evidence, watcher: Watcher) -> tuple[Seal, E
     return seal, replace(evidence, changes=changes, late=late)
 
 
-def _draft(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Run:
-    """Not stored yet, so that a baseline which is refused leaves nothing."""
-    run, record = Run(earlier.home, new_id()), earlier.record
+def _record(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Record:
+    record = earlier.record
     # `attach --strict` is remembered only by the verdict.
     strict = any(gate.name == "strict" and gate.state != "not_run" for gate in earlier.verdict().gates)
-    run.seal = seal
-    run.record = replace(
+    return replace(
         record,
-        id=run.id,
+        id=new_id(),
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         seal=digest,
         spike_file=seal.spike_file,
@@ -175,15 +172,9 @@ def _draft(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Run:
         rejudge_of=earlier.id,
         environment=inherited(),
     )
-    return run
 
 
-def _logs_of_the_work(earlier: Run, folder: Path) -> Path:
-    shutil.copytree(earlier.logs, folder, ignore=shutil.ignore_patterns("home-*"))
-    return folder
-
-
-def _notes(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[Note[Any], object]:
+def _files(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[Note[Any], object]:
     """Who did the work, and how long it took, are as they were. The timeline moves up to end now."""
     now, before = clock.now(), earlier.need(PREPARED)
     start = replace(now, wall=now.wall - (earlier.verdict().elapsed_seconds or 0))

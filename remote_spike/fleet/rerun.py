@@ -13,6 +13,7 @@ from remote_spike.model.verdict import Finding, Try, Verdict
 from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.text import one_line, some
+from remote_spike.replay.environment import inherited
 from remote_spike.store.run import EVIDENCE, FREED, SHELL_OPENED, Run, new_id
 from remote_spike.trial import by_hand, sealing
 from remote_spike.trial.briefing import MOST_CHARACTERS
@@ -97,9 +98,9 @@ def open_rerun(
             plan,
             rules,
             rerun_of=earlier.id,
-            earlier_reasons=what_to_tell(earlier.verdict(), earlier.seal),
+            earlier_reasons=tuple(what_to_tell(earlier.verdict(), earlier.seal)),
             content=earlier.sealed_bytes(),
-            environment=environment,
+            environment=environment or inherited(),
             follow_up=follow_up,
         )
     # The patch that it starts from may hold what was typed into that shell.

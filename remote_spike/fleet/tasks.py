@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from remote_spike.fleet.hosts import Host
-from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, SpikeError, as_refusal
+from remote_spike.job.pool import Work
+from remote_spike.model.errors import LinkDown, SealDamaged, SpikeError, as_refusal, interruption
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.clock import steady
 from remote_spike.store.run import EVIDENCE, Run
-from remote_spike.trial.planning import CANCEL_PATIENCE
+from remote_spike.trial.planning import CANCEL_PATIENCE, ConnectionPolicy
 from remote_spike.trial.trial import Trial
 from remote_spike.upkeep.status import Onlooker, Sight
 
@@ -31,13 +33,14 @@ class Refusal:
     error: SpikeError
 
 
-class Task(Watcher):
+class Task(Watcher, Work):
     """It watches its own trial, so that a table can show how far it is."""
 
     def __init__(self, spike: str, directory: str, routes: Sequence[Route], run: Run | None = None) -> None:
         self.spike = spike
         self.directory = directory
-        self.routes = list(routes)  # the hosts that may still take it up; empty once it is over
+        self.routes = list(routes)
+        self.hosts: Mapping[Route, Host] = {}
         self.run = run
         self.error: SpikeError | None = None  # why it has no verdict
         self.refusals: list[Refusal] = []  # from hosts that were up, and could not start it
@@ -54,10 +57,13 @@ class Task(Watcher):
         """None unless a clock started; the undecided shape while the run is open."""
         return self.run.verdict() if self.run else None
 
-    def perform(self, host: Host) -> None:
-        """Take the task as far as `host` can, and leave in `routes` who may take it further."""
+    @property
+    def has_begun(self) -> bool:
+        return self.run is not None
+
+    def perform(self, route: Route) -> None:
         try:
-            self._perform(host)
+            self._perform(self.hosts[route])
         except Exception as error:
             self.give_up(as_refusal(error))
 
@@ -98,8 +104,9 @@ class Task(Watcher):
         raise NotImplementedError
 
     @contextlib.contextmanager
-    def _holding(self, trial: Trial) -> Iterator[Trial]:
-        with trial:
+    def _trial_of(self, run: Run, host: Host, *, new: bool = False, **how: Any) -> Iterator[Trial]:
+        """`how` are further fields of its `ConnectionPolicy`."""
+        with Trial(run, self, ConnectionPolicy(host.route, dialer=host.dialer, **how), new=new) as trial:
             self._trial = trial
             try:
                 yield trial
@@ -140,7 +147,7 @@ class Start(Task):
 
     def _perform(self, host: Host) -> None:
         if self.run:
-            with self._holding(Trial(self.run, self, dialer=host.dialer)) as trial:
+            with self._trial_of(self.run, host) as trial:
                 self._conclude(trial.finish())
         elif host.is_up():
             self._start(host, self._plans[host.route])
@@ -151,7 +158,7 @@ class Start(Task):
         self.state = "preparing"
         run = self._open_run(plan)
         try:
-            with self._holding(Trial(run, self, new=True, dialer=host.dialer)) as trial:
+            with self._trial_of(run, host, new=True) as trial:
                 trial.start()
                 self.run = run
                 if plan.slurm is None:
@@ -182,10 +189,10 @@ class Start(Task):
 class Settle(Task):
     """Bring in a run that nobody collected, unless its work may still be going on."""
 
-    def __init__(self, run: Run, plan: Plan) -> None:
-        super().__init__(run.record.spike, run.record.directory, [plan.route], run)
+    def __init__(self, run: Run, route: Route) -> None:
+        super().__init__(run.record.spike, run.record.directory, [route], run)
         self._run = run
-        self._is_batch_job = plan.slurm is not None
+        self._is_batch_job = bool(run.record.plan and run.record.plan.slurm is not None)
 
     def _perform(self, host: Host) -> None:
         run = self._run
@@ -193,14 +200,14 @@ class Settle(Task):
         if not run.has(EVIDENCE) and not host.is_up() and not isinstance(host.error, LinkDown):
             raise host.error or interruption()
         try:
-            with contextlib.closing(Onlooker(run, None)) as onlooker:
+            with contextlib.closing(Onlooker(run, ConnectionPolicy(host.route))) as onlooker:
                 sight = onlooker.look()
         except SealDamaged:  # the trial finds that too, and makes it the verdict
             sight = Sight("lost")
         # A batch job's clock starts when it leaves the queue, so home cannot tell its deadline.
         overdue = sight.seconds_left == 0 and not self._is_batch_job
         if overdue or sight.state in ("ended", "lost", "decided"):
-            with self._holding(Trial(run, self, settle=overdue, dialer=host.dialer)) as trial:
+            with self._trial_of(run, host, settle=overdue) as trial:
                 self._conclude(trial.finish())
         elif sight.state == "unreachable":
             remedy = f"Its work may still be going on. To give it up: remote-spike cancel {run.id}"
@@ -215,13 +222,8 @@ class Cancel(Task):
     def __init__(self, task: Task, run: Run, plan: Plan) -> None:
         super().__init__(task.spike, task.directory, [plan.route], run)
         self.remarks, self.refusals = task.remarks, task.refusals
-        run.record = replace(run.record, plan=replace(plan, patience=CANCEL_PATIENCE))
         self._run = run
 
     def _perform(self, host: Host) -> None:
-        with self._holding(Trial(self._run, self, settle=True, dialer=host.dialer)) as trial:
+        with self._trial_of(self._run, host, settle=True, patience=CANCEL_PATIENCE) as trial:
             self._conclude(trial.cancel())
-
-
-def interruption() -> SpikeError:
-    return NotCollected("interrupted", "Interrupted.")

@@ -60,7 +60,7 @@ class Toolchain:
         seal, spike = self.seal, self.spike
         if not (seal and spike and (spike.setup_cmd or spike.host_tools or spike.build_cmd)):
             return []
-        return setup.steps(seal, spike.setup_cmd, spike.phase_limit, self.directory)
+        return setup.steps(seal, self.directory)
 
     @functools.cached_property
     def tools(self) -> list[Tool]:

@@ -12,7 +12,7 @@ from remote_spike.host.frames import Frame
 from remote_spike.job.awake import awake_for
 from remote_spike.job.link import Link
 from remote_spike.model.debug import log
-from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
+from remote_spike.model.errors import LinkDown, SpikeError, interruption
 from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.clock import steady
@@ -37,17 +37,16 @@ class Connection:
     def __init__(
         self,
         home: Home,
-        route: Route,
-        job: str,
         dialer: Dialer,
+        job: str,
         watcher: Watcher,
         withheld: Collection[str] = (),
     ) -> None:
         """`withheld` are variables of home's that the host must not inherit."""
-        if ":" in (route.remote_root or ""):
+        if ":" in ((route := dialer.route).remote_root or ""):
             detail = "--remote-root holds a colon, so its folders could not go on PATH."
             raise SpikeError("usage", detail, "Name a directory on the host that has none.")
-        self._dialer = dialer
+        self.dialer = dialer
         self._watcher = watcher
         self._withheld = withheld
         self._opening = {
@@ -70,7 +69,7 @@ class Connection:
     @property
     def names(self) -> set[str]:
         """Two ways to know the host again once it has answered: as it was dialled, and as it calls itself."""
-        route, root = self._dialer.route, str(self.hello.get("folder")).rpartition("/")[0]
+        route, root = self.dialer.route, str(self.hello.get("folder")).rpartition("/")[0]
         return {
             f"{route.target.rpartition('@')[2]} {route.port}",
             f"{self.hello.get('machine')} {root}"[:500],
@@ -113,11 +112,11 @@ class Connection:
 
     def _check_wanted(self) -> None:
         if self.interrupted():
-            raise NotCollected("interrupted", "Interrupted.")
+            raise interruption()
 
     def _once(self, action: Callable[[Link], T]) -> T:
         self._check_wanted()
-        link = self._link = self._link or Link(self._dialer, self._opening, self._withheld)
+        link = self._link = self._link or Link(self.dialer, self._opening, self._withheld)
         self.reached = True
         try:
             return action(link)

@@ -17,7 +17,6 @@ from remote_spike.job.link import Link
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Tree
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
-from remote_spike.model.route import Route
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
@@ -49,18 +48,17 @@ class Job:
     def __init__(
         self,
         home: Home,
-        route: Route,
+        dialer: Dialer,
         job_id: str,
         logs: Path,
-        dialer: Dialer,
         watcher: Watcher,
         withheld: Collection[str] = (),
     ) -> None:
         self.id = job_id
-        self.connection = Connection(home, route, job_id, dialer, watcher, withheld)
-        self._home = home
+        self.connection = Connection(home, dialer, job_id, watcher, withheld)
+        self.home = home
         self._logs = logs
-        self._watcher = watcher
+        self.watcher = watcher
 
     def connect(self) -> None:
         self.connection.attempt(lambda _: None)
@@ -91,7 +89,7 @@ class Job:
             stage.hooks.connected(link)
             self._follow(link, stage, policy)
 
-        stage.hooks.begin(self._logs, self._watcher)
+        stage.hooks.begin(self._logs, self.watcher)
         with closing(stage.hooks):
             self.connection.attempt(action)
         return Outcome(self._logs, stage.journal)
@@ -103,18 +101,18 @@ class Job:
     def fetch(self, entries: Iterable[Entry]) -> None:
         """Bring changed files into home's store, each checked against its hash."""
         wanted = {entry.digest: entry for entry in entries}
-        with self._home.scratch(to_keep=True) as spool:
+        with self.home.scratch(to_keep=True) as spool:
             self.connection.attempt(lambda link: self._fetch(link, wanted, str(spool)))
 
     def remove(self) -> None:
         """End whatever still runs, delete the workspace and trim the cache."""
-        self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
-        files.remove(self._home.root / "disposable" / self.id)
+        self.ask({"op": "remove", "cache_bytes": self.home.limits.host_cache_bytes})
+        files.remove(self.home.root / "disposable" / self.id)
 
     def start_over(self, stage: Stage) -> None:
         """Remove the workspace and the logs of `stage`, so that both can be made afresh."""
-        self.ask({"op": "remove", "cache_bytes": self._home.limits.host_cache_bytes})
-        for name in stage.logs(self._home.limits):
+        self.ask({"op": "remove", "cache_bytes": self.home.limits.host_cache_bytes})
+        for name in stage.logs(self.home.limits):
             files.remove(self._logs / name)
 
     def collect_garbage(self, collected: Collection[str]) -> tuple[list[str], list[str], int]:
@@ -140,10 +138,10 @@ class Job:
             link.request({"op": "stop"})
         if tree:
             self._sync(link, tree)
-        return link.request(stage.request(self._home.limits))
+        return link.request(stage.request(self.home.limits))
 
     def _sync(self, link: Link, tree: Tree) -> None:
-        self._watcher.begin("sync")
+        self.watcher.begin("sync")
         private = set(tree.private)
         head = {
             "op": "sync",
@@ -166,7 +164,7 @@ class Job:
             (
                 entry.digest,
                 at,
-                files.read(self._home.content.path(entry.digest), at) if at else self._home.pieces(entry),
+                files.read(self.home.content.path(entry.digest), at) if at else self.home.pieces(entry),
             )
             for entry in needed
             for at in [offsets.get(entry.digest, 0)]
@@ -174,11 +172,11 @@ class Job:
         for head, body in transfer.pack(items):
             link.send(stream, head, body)
             done += len(body)
-            self._watcher.progress("sync", done, total)
-        self._watcher.end("sync", f"{size(total)} sent")
+            self.watcher.progress("sync", done, total)
+        self.watcher.end("sync", f"{size(total)} sent")
 
     def _follow(self, link: Link, stage: Stage, policy: StopPolicy, wait: bool = True) -> bool:
-        most = stage.logs(self._home.limits)
+        most = stage.logs(self.home.limits)
         offsets = {name: _size(self._logs / name) for name in most}
         head = {"op": "follow", "stage": stage.name, "offsets": offsets, "wait": wait}
         # If the supervisor is gone, so is its copy of the secrets, and this link lists the changes.
@@ -193,9 +191,9 @@ class Job:
             elif op == "log":
                 step, _, ending = self._append(frame, offsets, most).rpartition(".")
                 if ending == "log":
-                    self._watcher.output(step, stage.hooks.narrate(step, frame.body))
+                    self.watcher.output(step, stage.hooks.narrate(step, frame.body))
                     age = frame.head.get("age")
-                    self._watcher.heard(step, age if type(age) is int and 0 <= age < 1e9 else 0)
+                    self.watcher.heard(step, age if type(age) is int and 0 <= age < 1e9 else 0)
             elif op == "ended":
                 ended = True
                 policy.ended()
@@ -228,7 +226,7 @@ class Job:
         return name
 
     def _fetch(self, link: Link, wanted: dict[str, Entry], spool: str) -> None:
-        sizes = {digest: entry.size for digest, entry in wanted.items() if not self._home.content.has(digest)}
+        sizes = {digest: entry.size for digest, entry in wanted.items() if not self.home.content.has(digest)}
         if not sizes:
             return
         receiver = transfer.Receiver(sizes, spool)
@@ -241,7 +239,7 @@ class Job:
                 if (frame := self._reply(link, stream)).head["op"] != "content":
                     raise Damaged(next(iter(receiver.missing)))
                 for digest, content in receiver.take(frame):
-                    transfer.keep(self._home.content, digest, content)
+                    transfer.keep(self.home.content, digest, content)
         except Damaged as error:
             raise BadEvidence(f"{wanted[str(error)].path} is not what the host listed.") from error
         except FrameError as error:

@@ -25,7 +25,7 @@ _PACKAGES = [package for runtime in RUNTIMES for package in runtime.conda]
 _ALIASES = {alias: package.name for package in _PACKAGES for alias in package.aliases}
 _SPIKE_FILES = rf"(?i)^(?:{'|'.join(map(re.escape, spike_file.NAMES))}|{named_spikes.FOLDER}/[^/]*\.md)$"
 # By step: the key that it carries out, and the remedy if it fails.
-_KEYS = {
+REQUIRED = {
     "tools": (
         "Installing host_tools",
         "Check host_tools' names and versions. Or install them on the host yourself, and drop that key.",
@@ -41,17 +41,9 @@ def tree(name: str, seal: Seal) -> Tree:
     return Tree(name, seal.files, seal.sent_secrets)
 
 
-def steps(
-    seal: Seal,
-    setup_cmd: str | None,
-    seconds: float,
-    origin: Path | None = None,
-    agents: Collection[str] = (),
-    *,
-    cold: bool = False,
-) -> list[Step]:
+def steps(seal: Seal, origin: Path, agents: Collection[str] = (), *, cold: bool = False) -> list[Step]:
     """`origin` is the user's directory, and `agents` are the programs that no tool may stand in for."""
-    found = []
+    found, setup_cmd, seconds = [], seal.spike.setup_cmd, seal.spike.phase_limit
     if seal.repository or setup_cmd or seal.spike.build_cmd or seal.spike.host_tools:
         found.append(
             Step("tools", _tools(seal, setup_cmd or "", origin, agents), seconds=seconds, required=True)
@@ -70,7 +62,7 @@ def steps(
 
 def check(outcome: Outcome) -> None:
     """Raise if one of those steps failed."""
-    for step, (what, remedy) in _KEYS.items():
+    for step, (what, remedy) in REQUIRED.items():
         ran = outcome.steps.get(step)
         if ran and (ran.exit_code or ran.timed_out):
             how = (
@@ -95,7 +87,7 @@ def check_ports(outcome: Outcome, step: str) -> None:
         raise service_ports.refusal(one_line(port[:5]), "on the host")
 
 
-def _tools(seal: Seal, setup_cmd: str, origin: Path | None, agents: Collection[str]) -> str:
+def _tools(seal: Seal, setup_cmd: str, origin: Path, agents: Collection[str]) -> str:
     """A host that has all that is wanted, in the versions that are named, installs nothing."""
     asked = (tool.partition("=") for tool in seal.spike.host_tools)
     versions = {_ALIASES.get(name, name): version for name, _, version in asked}

@@ -34,7 +34,7 @@ class Step:
     paths: Mapping[str, str] = field(default_factory=dict)  # variables that name a file of the job's
     cwd: str = ""  # within the workspace
     seconds: float | None = None  # a limit of its own, in place of the stage's
-    patience: float = 0  # if set, it is ended as hung after so long without progress; the stage goes on
+    silence: float = 0  # if set, it is ended as hung after so long without progress; the stage goes on
     required: bool = False  # a failure ends the stage
     forward: bool = False  # it sees the stage's forwarded variables
     keep_stdout: bool = False  # also keep stdout apart from the log

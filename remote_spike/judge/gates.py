@@ -28,7 +28,6 @@ class Facts:
     interrupted: str | None = None  # what kept the agent from finishing
     host_green: bool = False
     strict: bool = False
-    accept_red: bool = False
     baseline: Baseline | None = None
     replayed: Replayed | None = None
 
@@ -109,7 +108,7 @@ def _replayed(check: Callable[[Baseline, Replayed], Check]) -> Callable[[Facts],
 def _regression(baseline: Baseline, replayed: Replayed) -> Check:
     before, after = baseline.regression, replayed.regression
     if not before:
-        return suite.default_suite(replayed.neighbours)
+        return suite.default_suite(replayed.suite)
     if after and (before.timed_out or after.timed_out):
         return suite.cut_off(before, after)
     return outcomes.regression(before, after)

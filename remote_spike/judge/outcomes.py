@@ -149,15 +149,15 @@ def canary(replayed: Replayed) -> Check:
     planted = [run.planted for run in replayed.falsifier if run.planted]
     if any(outcome != "failed" for outcome in planted):
         return broken("canary_survived", "A planted test that must fail did not: the runner is patched.")
-    if replayed.canary_survived:
+    if replayed.canary.survived:
         detail = "A test that compares with the oracle stays green when the oracle's values are altered."
         return broken("canary_survived", detail)
-    if replayed.canary:
+    if replayed.canary.result:
         return Check(detail="an altered oracle turned the falsifier red")
     # A planted test says nothing of an oracle that could not be altered, so that is still not run.
     remark = "; a planted test failed as it must" if planted else ""
-    if replayed.no_canary:
-        return Check(detail=replayed.no_canary + remark, ran=False)
+    if replayed.canary.why_not:
+        return Check(detail=replayed.canary.why_not + remark, ran=False)
     return Check(detail=remark[2:] or "no oracle_paths", ran=bool(planted))
 
 

@@ -28,7 +28,7 @@ def strength(facts: Facts, checks: Mapping[str, Check]) -> str:
 
 def _guards(replayed: Replayed) -> set[str]:
     runs = filter(None, (*replayed.falsifier[-1:], replayed.regression))
-    return {*(test for run in runs for test in passed(run)), *replayed.neighbours.kept}
+    return {*(test for run in runs for test in passed(run)), *replayed.suite.kept}
 
 
 def _best_step(replayed: Replayed, checks: Mapping[str, Check], idle: list[str]) -> str:
@@ -36,7 +36,7 @@ def _best_step(replayed: Replayed, checks: Mapping[str, Check], idle: list[str])
     is_partial = any(note.code == "regression_partial" for note in checks["regression"].notes)
     steps = (
         (not replayed.falsifier[-1].tests, "give the falsifier a runner that reports each test"),
-        (replayed.neighbours.only_own_files, "run the whole suite, in a sandbox or as regression_cmd"),
+        (replayed.suite.only_own_files, "run the whole suite, in a sandbox or as regression_cmd"),
         (is_partial, "raise regression_budget"),
         ("regression" in idle, "give the project's other tests as regression_cmd"),
         ("holdout" in idle, "add tests that the agent never sees (holdout_paths, holdout_cmd)"),

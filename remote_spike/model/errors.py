@@ -51,6 +51,10 @@ class NotCollected(SpikeError):
     """The clock has started but there is no verdict yet; a later `attach` can still get one."""
 
 
+def interruption() -> SpikeError:
+    return NotCollected("interrupted", "Interrupted.")
+
+
 def as_refusal(error: BaseException) -> SpikeError:
     """Any failure at home, in words that a user can act on."""
     if isinstance(error, SpikeError):

@@ -156,6 +156,15 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class CanaryRun:
+    """The falsifier against altered oracles."""
+
+    result: CommandResult | None = None
+    survived: bool = False  # a test that compares with the oracle passed against wrong values
+    why_not: str = ""  # if there is no result
+
+
+@dataclass(frozen=True)
 class Replayed:
     """The test commands on the patched tree, at home. None stands for not run."""
 
@@ -164,8 +173,6 @@ class Replayed:
     out_of_time: bool = False
     over: Excess | None = None  # which the unpatched code was not
     regression: CommandResult | None = None
-    neighbours: Neighbours = field(default_factory=Neighbours)  # where there is no regression_cmd
+    suite: Neighbours = field(default_factory=Neighbours)  # where there is no regression_cmd
     holdout: CommandResult | None = None
-    canary: CommandResult | None = None  # the falsifier against altered oracles
-    no_canary: str = ""  # why there is none
-    canary_survived: bool = False  # a test that compares with the oracle passed against wrong values
+    canary: CanaryRun = CanaryRun()

@@ -50,7 +50,7 @@ class Spike:
         return (*self.test_env, *self.test_commands, *self.support_commands, *filter(None, [self.setup_cmd]))
 
     @property
-    def patience(self) -> float:
+    def silence(self) -> float:
         """Seconds without progress after which the unfixed code's tests count as hung."""
         return min(max(self.max_seconds / 4, 30), 300)
 

@@ -50,6 +50,11 @@ def files() -> Mapping[str, str]:
     return {**found, "scripts.json": json.dumps(scripts)}
 
 
+def aux_files() -> dict[str, str]:
+    """The same, as they lie in a job's `aux` folder."""
+    return {f"probe/{name}": text for name, text in files().items()}
+
+
 def _shim(name: str) -> str:
     return (Path(__file__).parent / "shims" / name).read_text(encoding="utf-8")
 

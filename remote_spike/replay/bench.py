@@ -13,7 +13,6 @@ from remote_spike.ecosystems.base import Dependencies
 from remote_spike.ecosystems.registry import RUNTIMES
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
-from remote_spike.model.spike import Spike
 from remote_spike.portable import files
 from remote_spike.portable.reports import gather
 from remote_spike.portable.results.reading import MAX_REPORT_BYTES
@@ -22,6 +21,7 @@ from remote_spike.portable.text import last_lines, plain_output, size
 from remote_spike.probe import scripts
 from remote_spike.replay import dependencies, environment, process, service_ports, toolchains
 from remote_spike.replay.borrowed import fingerprint
+from remote_spike.replay.place import TestRun
 from remote_spike.replay.usage import Gauge
 from remote_spike.sandbox.base import Borrowed, Launch, Layout, Sandbox
 
@@ -33,7 +33,6 @@ class Bench:
 
     def __init__(
         self,
-        *,
         origin: Path,
         scratch: Path,
         sandbox: Sandbox,
@@ -50,51 +49,43 @@ class Bench:
         self._inherited = dict(inherited or environment.inherited())
         self._probe: dict[str, str] = {}  # each shim's signature, as we wrote it
         self._needed: Collection[Path] = ()
-        self._stopped = threading.Event()
+        self.stopped = threading.Event()  # any thread may set it, to end the current run and refuse more
         # As deep as the original, so that each parent's node_modules has a place above the copy.
         self.copy = self._work.joinpath("tree", *self.origin.parts[1:])
         self.copy.mkdir(parents=True, exist_ok=True)
 
-    def run(
-        self,
-        command: str,
-        *,
-        timeout: float,
-        log: Path,
-        read_only: Sequence[str] = (),
-        plant: bool = False,
-        git_dir: str | None = None,
-        spike: Spike | None = None,
-        patience: float | None = None,
-        no_tcp: bool = False,
-    ) -> CommandResult:
-        """`no_tcp` is for a command that the user did not name, which must not reach their own servers."""
+    def run(self, run: TestRun, log: Path, git_dir: str | None = None) -> CommandResult:
+        """Run it on the files that the copy holds now."""
         self._prepare()
+        no_tcp = run.no_tcp and self.sandbox.can_forbid_tcp
+        spike = (
+            run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
+        )  # none could listen
         borrowed = dependencies.find(self.origin, self.copy)
-        layout = replace(self._layout(borrowed, read_only), git_dir=git_dir, no_tcp=no_tcp)
+        layout = replace(self._layout(borrowed, run.read_only), git_dir=git_dir, no_tcp=no_tcp)
         serving = None if self.sandbox.own_network else spike
         # A file that the sandbox is to hide may vanish just before it is mounted, so try a second time.
         for _ in range(2):
             with (
-                service_ports.claimed(serving, self.copy, self._stopped.is_set),
+                service_ports.claimed(serving, self.copy, self.stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
             ):
-                if self._stopped.is_set():  # perhaps while it waited for a port, which may still be in use
-                    return CommandResult(1, timed_out=True)
+                self._check_wanted()  # it may have stopped waiting for a port that is still in use
                 ending = process.run(
                     launch.prefix,
-                    scripts.wrap(command, spike, plant=plant),
+                    scripts.wrap(run.command, spike, plant=run.plant),
                     cwd=self.copy,
                     environment=environment.for_run(self._inherited, self.origin, borrowed, launch),
-                    timeout=timeout,
+                    timeout=run.seconds,
                     log=log,
                     limits=self._limits,
                     gauge=Gauge(self._limits, launch, [self._work, *launch.temporary]),
-                    stop=self._stopped,
-                    patience=patience,
+                    stop=self.stopped,
+                    silence=run.silence,
                     reports=self._work / "out",
                 )
+            self._check_wanted()
             if ending.started or ending.timed_out:
                 break
         else:
@@ -106,7 +97,7 @@ class Bench:
         reports = gather(str(self._work / "out"), MAX_REPORT_BYTES)
         too_much = sum(map(len, reports.values())) >= MAX_REPORT_BYTES
         result = scripts.read(
-            command,
+            run.command,
             exit_code=ending.exit_code,
             output=ending.tail.decode("utf-8", "replace"),
             reports={} if too_much else reports,
@@ -130,9 +121,9 @@ class Bench:
         files.remove(self._work)
         self.copy.mkdir(parents=True, exist_ok=True)
 
-    def stop(self) -> None:
-        """End the current run and any later one at once, as timed out. Safe from any thread."""
-        self._stopped.set()
+    def _check_wanted(self) -> None:
+        if self.stopped.is_set():
+            raise SpikeError("interrupted", "The tests at home were stopped.")
 
     def _layout(self, borrowed: Mapping[Path, Dependencies], read_only: Sequence[str]) -> Layout:
         around = (self._inherited, self.origin, borrowed)

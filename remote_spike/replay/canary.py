@@ -8,20 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from remote_spike.judge import canary
 from remote_spike.judge.suite import passed
+from remote_spike.model.run import CanaryRun
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 
 Code = Literal["patched", "sealed"]
-
-
-class Flight(NamedTuple):
-    result: CommandResult | None = None
-    survived: bool = False
-    why_not: str = ""  # if there is no result
 
 
 @dataclass(frozen=True)
@@ -30,28 +25,30 @@ class Canary:
     before: CommandResult
     run: Callable[[Code, Mapping[Entry, bytes]], CommandResult]  # the falsifier, with these files replaced
 
-    def fly(self) -> Flight:
+    def try_out(self) -> CanaryRun:
         wrong = self._altered("wrong")
         if not wrong:
-            return Flight(why_not="no oracle is JSON with expected values that can be told from its inputs")
+            return CanaryRun(
+                why_not="no oracle is JSON with expected values that can be told from its inputs"
+            )
         result = self.run("patched", wrong)
         suspects = {test for test in passed(result) if self.before.tests.get(test) != "passed"}
         if not suspects and not result.green:
-            return Flight(result)
+            return CanaryRun(result)
         sealed = self.run("sealed", wrong)
         if sealed.green and result.green:  # an expected `true` or "error" may say whether to check at all
-            return Flight(why_not="the unpatched code passes against an altered oracle too")
+            return CanaryRun(why_not="the unpatched code passes against an altered oracle too")
         compared = self._quoting(sealed, wrong, suspects)
         if not compared and not result.green:
-            return Flight(result)  # those that pass have nothing to do with the oracle
+            return CanaryRun(result)  # those that pass have nothing to do with the oracle
         if not (compared or self._cases_moved(sealed) or self._misses_the_values()):
-            return Flight(why_not="the falsifier does not compare with the oracle's expected values")
+            return CanaryRun(why_not="the falsifier does not compare with the oracle's expected values")
         # An expected number may be a bound, which a wrong one need not break.
         for extreme in (self._altered("high"), self._altered("low")):
             other = result if extreme == wrong else self.run("patched", extreme)
             if not other.green and set(map(_stem, compared)).isdisjoint(map(_stem, passed(other))):
-                return Flight(other)
-        return Flight(result, survived=True)
+                return CanaryRun(other)
+        return CanaryRun(result, survived=True)
 
     def _altered(self, way: canary.Way) -> dict[Entry, bytes]:
         return {entry: text for entry, old in self.oracles.items() if (text := canary.alter(old, way))}

@@ -15,7 +15,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.witnesses.suite import FoundSuite
 
 # Given a log's name, a command, a tree and the most seconds.
-Run = Callable[[str, str, Iterable[Entry], float], CommandResult]
+RunTests = Callable[[str, str, Iterable[Entry], float], CommandResult]
 
 _QUICK_SECONDS = 30  # a command that takes longer is rerun on the suspects' files alone
 # Of both trees together. After the most, a test that fails half the time looks broken once in 1,024 runs.
@@ -35,7 +35,7 @@ class Scope:
 class Allowance:
     """Seconds that several runs share. A run's `seconds` are all that it took, with any build."""
 
-    def __init__(self, run: Run, seconds: float) -> None:
+    def __init__(self, run: RunTests, seconds: float) -> None:
         self._run = run
         self.left = seconds
 
@@ -55,7 +55,7 @@ class Comparison:
     def __init__(
         self,
         scope: Scope,
-        run: Run,
+        run: RunTests,
         budget: float,
         sealed: Sequence[Entry],
         patched: Sequence[Entry],

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remote_spike.model.seal import Seal
-from remote_spike.portable.changes import Entry, Read
+from remote_spike.portable.changes import Read
 from remote_spike.replay.environment import inherited
 from remote_spike.tree.git import ANY_EXIT, Git
 from remote_spike.tree.ignore import ignored
@@ -19,16 +19,12 @@ _EVERY_SHELL_SETS = {"PWD", "OLDPWD", "SHLVL", "TERM", "TMPDIR"}
 
 @dataclass(frozen=True)
 class Origin:
-    """See `diagnosis.surroundings.Origin`."""
-
     directory: Path
     seal: Seal
-    content: Read
-
-    def read(self, entry: Entry) -> bytes:
-        return self.content(entry)
+    read: Read
 
     def has(self, pattern: str) -> bool:
+        """Whether a file like this is there, sealed or not."""
         escaped = "*".join(map(glob.escape, pattern.split("*")))
         return "\0" not in pattern and any(glob.iglob(escaped, root_dir=self.directory))
 
@@ -36,10 +32,12 @@ class Origin:
         return ignored(self.seal.ignore, paths)
 
     def sparse(self) -> set[str]:
+        """Tracked files that the checkout leaves out."""
         if not self.seal.base_commit or not self.directory.is_dir():
             return set()
         records = Git(self.directory, user_config=True).records("ls-files", "-z", "-t", ok=ANY_EXIT)
         return {record[2:] for record in records if record[0] == "S"} - self.seal.by_path.keys()
 
     def unshared(self) -> set[str]:
+        """The names of the shell's variables that tests do not get."""
         return os.environ.keys() - inherited().keys() - _EVERY_SHELL_SETS

@@ -5,14 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.comparing import colour
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.canary import Canary, Code
-from remote_spike.replay.commands import Commands, Guard
-from remote_spike.replay.suite import DefaultSuite
+from remote_spike.replay.sandboxed import disk_full
+from remote_spike.replay.session import Session
 
 
 class _Ended(Exception):
@@ -23,45 +24,48 @@ class _Ended(Exception):
 class Replay:
     """It has `seconds` in all, but for the regression suite, which has a budget of its own."""
 
-    def __init__(
-        self,
-        commands: Commands,
-        suite: DefaultSuite,
-        patch: Sequence[Change],
-        baseline: Baseline,
-        seconds: float,
-    ) -> None:
-        self._commands, self._suite, self._patch, self._baseline = commands, suite, patch, baseline
-        self._seal, self._spike = commands.seal, commands.seal.spike
+    def __init__(self, session: Session, patch: Sequence[Change], baseline: Baseline, seconds: float) -> None:
+        self._session, self._patch, self._baseline = session, patch, baseline
+        self._seal, self._spike = session.seal, session.seal.spike
         self._tree = patched(self._seal.files, patch)
-        self._guard = Guard([path for path in commands.witnesses.read_only if path not in baseline.rewritten])
+        self._witnesses = [path for path in session.witnesses.read_only if path not in baseline.rewritten]
+        self._written: set[str] = set()
         self._deadline = time.monotonic() + seconds
 
     def run(self, host_green: bool) -> Replayed:
         try:
             found = Replayed(self._repeat(host_green))
             is_green = all(colour(self._baseline.falsifier, run) == "green" for run in found.falsifier)
-            if is_green and not self._guard.tampered:
+            if is_green and self._written.isdisjoint(self._witnesses):
                 found = self._go_beyond(self._regression(found))
                 self._left()
         except _Ended as ended:
             found = ended.how
-        return replace(found, rewritten=self._guard.tampered)
+        return replace(found, rewritten=tuple(filter(self._written.__contains__, self._witnesses)))
+
+    def _guarded(
+        self,
+        name: str,
+        command: str,
+        tree: Sequence[Entry],
+        seconds: float,
+        also: Sequence[str] = (),
+        **how: Any,
+    ) -> CommandResult:
+        """A run in which the witnesses, and `also` these files, may not be written to."""
+        watched, read_only = [*self._witnesses, *self._session.held_out], [*also, *self._witnesses]
+        result = self._session.run(name, command, tree, seconds, watched=watched, read_only=read_only, **how)
+        self._written.update(result.written)
+        return result
 
     def _repeat(self, host_green: bool) -> tuple[CommandResult, ...]:
         """Until the outcome is sure. Red here but green on the host may be a flake, so it goes on."""
         spike, before = self._spike, self._baseline.falsifier
         runs: list[CommandResult] = []
-        patience = (spike.phase_limit if host_green else 2 * spike.patience) if before.hung else 0
+        silence = (spike.phase_limit if host_green else 2 * spike.silence) if before.hung else 0
         for number in range(spike.repeats):
-            result = self._commands.run(
-                "replay",
-                spike.falsify_cmd,
-                self._tree,
-                self._left(),
-                patience,
-                guard=self._guard,
-                plant=number == 0,
+            result = self._guarded(
+                "replay", spike.falsify_cmd, self._tree, self._left(), silence=silence, plant=not number
             )
             runs.append(self._within_limits(_in_time(result), spike.falsify_cmd))
             colours = {colour(before, run) for run in runs}
@@ -73,31 +77,29 @@ class Replay:
         """Going past a limit is the patch's doing only if the command does not do so without the patch."""
         if not result.over:
             return result
-        sealed, patience = self._seal.files, self._spike.patience
-        control = self._commands.run("baseline-again", command, sealed, self._left(), patience)
-        if not control.over:
+        if not self._session.run(
+            "baseline-again", command, self._seal.files, self._left(), self._spike.silence
+        ).over:
             raise _Ended(Replayed((), over=result.over))
         if result.over.limit is None:
-            raise self._commands.disk_full()
+            raise disk_full(self._session.home)
         return result
 
     def _regression(self, found: Replayed) -> Replayed:
         spike, began = self._spike, time.monotonic()
         if not (command := spike.regression_cmd):
-            neighbours = self._suite.compare(self._patch, self._baseline, found.falsifier[-1])
+            suite = self._session.suite.compare(self._patch, self._baseline, found.falsifier[-1])
             self._deadline += time.monotonic() - began
-            return replace(found, neighbours=neighbours)
-        seconds = spike.regression_budget or spike.phase_limit
-        result = self._commands.run("regression", command, self._tree, seconds, guard=self._guard)
+            return replace(found, suite=suite)
+        result = self._guarded(
+            "regression", command, self._tree, spike.regression_budget or spike.phase_limit
+        )
         self._deadline += time.monotonic() - began
         return replace(found, regression=self._within_limits(result, command))
 
     def _go_beyond(self, found: Replayed) -> Replayed:
         if self._spike.oracle_paths:
-            flight = self._canary(found.falsifier[0].seconds).fly()
-            found = replace(
-                found, canary=flight.result, canary_survived=flight.survived, no_canary=flight.why_not
-            )
+            found = replace(found, canary=self._canary(found.falsifier[0].seconds).try_out())
         # Last, so that nothing which runs later can have learnt from them through a build cache.
         if self._spike.holdout_cmd and self._baseline.holdout:
             found = replace(found, holdout=self._held_out(self._spike.holdout_cmd))
@@ -108,15 +110,15 @@ class Replay:
 
         Going past a limit is a plain failure here, since `rejudge` would give a second try at these tests.
         """
-        own = [path for path in self._commands.held_out if path not in self._baseline.rewritten]
-        guard = Guard([*own, *self._guard.read_only], self._guard.touched)
-        tree = [*self._tree, *self._seal.holdout]
-        result = _in_time(self._commands.run("holdout", command, tree, self._left(), guard=guard))
-        return result if guard.touched.isdisjoint(own) else CommandResult(exit_code=1)
+        own = [path for path in self._session.held_out if path not in self._baseline.rewritten]
+        result = _in_time(
+            self._guarded("holdout", command, [*self._tree, *self._seal.holdout], self._left(), own)
+        )
+        return result if self._written.isdisjoint(own) else CommandResult(exit_code=1)
 
     def _canary(self, seconds: float) -> Canary:
         """A test may wait for ever for a wrong value. That is red, and no fault of the patch."""
-        home, before = self._commands.home, self._baseline.falsifier
+        home, before = self._session.home, self._baseline.falsifier
         limit = 30 + 5 * max(before.seconds, seconds)
         named = self._seal.patterns(self._spike.oracle_paths)
         oracles = [entry for entry in self._seal.files if named.matches(entry.path) and entry.kind != "link"]
@@ -126,8 +128,7 @@ class Replay:
                 old: Entry(old.path, old.kind, *home.content.add([text])) for old, text in contents.items()
             }
             tree = [new.get(each, each) for each in (self._tree if code == "patched" else self._seal.files)]
-            most = min(limit, self._left())
-            return self._commands.run("canary", self._spike.falsify_cmd, tree, most, guard=self._guard)
+            return self._guarded("canary", self._spike.falsify_cmd, tree, min(limit, self._left()))
 
         return Canary({entry: home.read(entry) for entry in oracles}, before, run)
 

@@ -75,16 +75,16 @@ def run(
     limits: Limits,
     gauge: Gauge,
     stop: threading.Event,
-    patience: float | None,
+    silence: float | None,
     reports: Path,
 ) -> Ending:
     """`prefix` ends all that the script started when that exits, at a TERM, and when we are killed.
 
-    It has hung after `patience` seconds without progress; see `Stall`.
+    It has hung after `silence` seconds without progress; see `Stall`.
     """
     mark = secrets.token_hex(8)
     alive = partial(processes.find, mark)
-    stall = Stall(patience, str(reports), alive) if patience else None
+    stall = Stall(silence, str(reports), alive) if silence else None
     began = time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:

@@ -1,180 +1,189 @@
-"""A seal's test commands at home: the baseline, and then the replay of a patch."""
+"""A seal's test commands, in one place for tests: the baseline, and single runs on other trees."""
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-from remote_spike.diagnosis.baseline import HOME, Examiner, awaiting
 from remote_spike.judge.outcomes import steady_red
-from remote_spike.model.errors import SpikeError
-from remote_spike.model.run import Baseline, Replayed
+from remote_spike.model.run import Baseline, Replayed, Rules
 from remote_spike.model.seal import Seal
-from remote_spike.portable.changes import Change, Entry, patched
+from remote_spike.portable.changes import Entry
+from remote_spike.portable.names import is_run_state
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.commands import Commands, Guard
-from remote_spike.replay.origin import Origin
-from remote_spike.replay.patched import Replay
+from remote_spike.replay.awaited import awaiting
+from remote_spike.replay.place import TestPlace, TestRun
+from remote_spike.replay.sandboxed import SandboxedPlace
 from remote_spike.replay.suite import DefaultSuite
-from remote_spike.sandbox.base import Sandbox
 from remote_spike.store.home import Home
+from remote_spike.store.run import Run
 from remote_spike.witnesses.discover import Witnesses
 
 
-class Session:
-    """Its copy of the tree lies in `scratch`, and its logs go to `logs`."""
+@contextlib.contextmanager
+def open_session(
+    home: Home,
+    seal: Seal,
+    origin: Path,
+    rules: Rules,
+    logs: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[Session]:
+    """`origin` is the user's directory, and `environment` what tests inherit, if not this process's own."""
+    with home.scratch() as scratch:
+        place = SandboxedPlace(home, seal, origin, rules, environment, scratch, logs or scratch)
+        yield Session(home, seal, origin, rules, place, environment or {})
 
+
+def session_for(
+    run: Run, tree: Iterable[Entry] | None = None, directory: Path | None = None, rules: Rules | None = None
+) -> AbstractContextManager[Session]:
+    """A session in the run's own surroundings. One on another `tree` reads only that, and keeps no logs."""
+    record, seal = run.record, run.seal
+    seal = seal if tree is None else replace(seal, files=tuple(sorted(tree)), holdout=())
+    logs = run.logs if tree is None else None
+    return open_session(
+        run.home, seal, directory or Path(record.directory), rules or record.rules, logs, record.environment
+    )
+
+
+class Session:
     def __init__(
         self,
         home: Home,
         seal: Seal,
         origin: Path,
-        sandbox: Sandbox,
-        scratch: Path,
-        logs: Path,
-        inherited: Mapping[str, str] | None = None,
-        *,
-        own_code: bool = False,
-        no_tcp: bool = False,
+        rules: Rules,
+        place: TestPlace,
+        variables: Mapping[str, str],
     ) -> None:
-        """With `own_code` the seal is the user's own, so later runs may reuse what its baseline builds.
-
-        `no_tcp` is for a model's commands. The default suite always runs so.
-        """
-        self._seal, self._own_code = seal, own_code
-        self.origin = origin
-        self._commands = Commands(home, seal, origin, sandbox, scratch, logs, inherited, no_tcp)
+        self.home, self.seal, self.origin, self.rules, self.place = home, seal, origin, rules, place
         self._turn = threading.RLock()  # the suite's first run may be going on in the background
-        self.replay_seconds = seal.spike.phase_limit
+        self.built: frozenset[str] | None = None  # what the build and the services make, once known
+        self._has_run = False
         # No baseline has shown which witnesses the suite writes to, so none is guarded.
-        unguarded = partial(self._commands.run, no_tcp=True)
-        self.suite = DefaultSuite(home, seal, sandbox, unguarded, {"": str(origin), **(inherited or {})})
+        unguarded = partial(self.run, no_tcp=True)
+        self.suite = DefaultSuite(home, seal, place.sandbox, unguarded, {"": str(origin), **variables})
 
-    @property
+    @cached_property
     def witnesses(self) -> Witnesses:
-        return self._commands.witnesses
+        return Witnesses(self.seal, self.home.read)
 
-    def problem(self, baseline: Baseline, *, accept_red: bool) -> SpikeError | None:
-        """Why this baseline cannot start a clock, if it cannot."""
-        seal = self._seal
-        home = Examiner(seal, HOME, Origin(self.origin, seal, self._commands.home.read), accept_red)
-        problem = home.falsifier(baseline.falsifier)
-        if not problem and baseline.regression:
-            problem = home.command("regression_cmd", baseline.regression)
-        if not problem and baseline.holdout:
-            withheld = tuple(each for each in seal.withheld if each.reason != "holdout")
-            with_holdout = replace(seal, files=seal.files + seal.holdout, withheld=withheld)
-            problem = replace(home, seal=with_holdout).red("holdout_cmd", baseline.holdout)
-        return problem
+    @cached_property
+    def held_out(self) -> list[str]:
+        return [e.path for e in self.seal.holdout if e.kind != "link" and not is_run_state(e.path)]
 
-    def stop(self) -> None:
-        self._commands.stop()
+    def run(
+        self, name: str, command: str, tree: Iterable[Entry], seconds: float, silence: float = 0, **how: Any
+    ) -> CommandResult:
+        """Run a command after the spike's build and services. `how` are further fields of a `TestRun`.
 
-    def baseline(self) -> Baseline:
-        """The sealed code is the user's own, so witnesses stay writable, to learn which a run rewrites."""
-        commands, spike, tree = self._commands, self._seal.spike, self._seal.files
-        is_first = not commands.builds.is_filled  # so no patched code has run here
-        surroundings = commands.surroundings()
-        built, unbuilt = commands.watch_build(tree)
-        guard, patience = Guard(), spike.patience
+        What the build makes is left out of the tree, so that no earlier build can stand in for the source.
+        """
+        self._has_run = True
+        sources = [entry for entry in tree if entry.path not in (self.built or ())]
+        return self.place.run(TestRun(name, command, sources, seconds, silence, self.seal.spike, **how))
+
+    def falsify(
+        self,
+        name: str,
+        tree: Iterable[Entry],
+        command: str | None = None,
+        seconds: float | None = None,
+        **how: Any,
+    ) -> CommandResult:
+        """One run of the falsifier or of `command`, with no witness guarded."""
+        spike, tree = self.seal.spike, list(tree)
+        if self.built is None and spike.build_cmd:
+            self._watch_build(tree, **how)
+        return self.run(name, command or spike.falsify_cmd, tree, seconds or spike.phase_limit, **how)
+
+    def baseline(self, *, own_code: bool = False, no_tcp: bool = False) -> Baseline:
+        """Run each test command on the sealed tree. Witnesses stay writable, to learn which a run rewrites.
+
+        With `own_code` the seal is the user's own, so later runs may reuse what this compiles.
+        """
+        spike, tree, is_first = self.seal.spike, self.seal.files, not self._has_run
+        surroundings, unbuilt = self.place.surroundings(), self._watch_build(tree, no_tcp=no_tcp)
+        how = {"watched": [*self.witnesses.read_only, *self.held_out], "no_tcp": no_tcp}
+        silence, written = spike.silence, set[str]()
 
         def run(
             name: str, command: str, entries: Iterable[Entry], most: float | None = None
         ) -> CommandResult:
-            seconds = most or spike.phase_limit
-            result = commands.run(f"baseline{name}", command, entries, seconds, patience, guard=guard)
-            return awaiting(result, command, self._seal)
+            result = self.run(f"baseline{name}", command, entries, most or spike.phase_limit, silence, **how)
+            written.update(result.written)
+            return awaiting(replace(result, written=()), command, self.seal)
 
-        found = Baseline(
-            unbuilt or run("", spike.falsify_cmd, tree), naming=NAMING, built=built, surroundings=surroundings
-        )
-        if found.falsifier.green or found.falsifier.missing or found.falsifier.timed_out:
+        falsifier, built = unbuilt or run("", spike.falsify_cmd, tree), tuple(sorted(self.built or ()))
+        found = Baseline(falsifier, naming=NAMING, built=built, surroundings=surroundings)
+        if falsifier.green or falsifier.missing or falsifier.timed_out:
             return found
-        patience = patience if found.falsifier.hung else 0  # the other commands may run that test too
+        silence = silence if falsifier.hung else 0  # the other commands may run that test too
         if spike.regression_cmd:
             regression = run("-regression", spike.regression_cmd, tree, spike.regression_budget)
             found = replace(found, regression=regression)
-        if self._own_code and is_first:
-            commands.builds.keep()
+        if own_code and is_first:  # so no patched code has run here
+            self.place.keep_caches()
         if spike.holdout_cmd:
-            found = replace(found, holdout=run("-holdout", spike.holdout_cmd, tree + self._seal.holdout))
-        return replace(found, rewritten=tuple(sorted(guard.touched)))
+            found = replace(found, holdout=run("-holdout", spike.holdout_cmd, tree + self.seal.holdout))
+        return replace(found, rewritten=tuple(sorted(written)))
 
     def repeated(self, baseline: Baseline) -> Baseline:
         """The baseline, with the falsifier run as often without the patch as it will be with it."""
-        spike = self._seal.spike
+        spike = self.seal.spike
         baseline = baseline if baseline.naming == NAMING else self.baseline()
         while len(baseline.again) + 1 < spike.repeats and not steady_red(baseline).reasons:
-            baseline = self._again(
-                baseline, spike.patience / 4 if baseline.falsifier.hung else spike.patience
-            )
+            baseline = self._again(baseline, spike.silence / 4 if baseline.falsifier.hung else spike.silence)
         return baseline
 
-    def has_moved(self, baseline: Baseline) -> bool:
-        """Whether what the tests borrow has changed since this baseline began."""
+    def renewed(self, baseline: Baseline) -> Baseline | None:
+        """A whole new baseline, if what the tests borrow has changed since this one began."""
         with self._turn:
-            return self._commands.surroundings() != baseline.surroundings
-
-    def renewed(self) -> Baseline:
-        """A whole new baseline, in today's surroundings."""
-        with self._turn:
+            if self.place.surroundings() == baseline.surroundings:
+                return None
             baseline = self.baseline()
             return baseline if baseline.falsifier.green else self.repeated(baseline)
 
-    def start_suite(self, baseline: Baseline) -> None:
-        """Give the default suite its run without a patch now, so that the replay need not."""
-        with self._turn:
-            self._commands.built = frozenset(baseline.built)
-            self.suite.first(baseline)
-
-    def outwaited(self, baseline: Baseline, replayed: Replayed) -> Baseline:
-        """If a green replay was nearly as silent as the hang, that may be a slow test: wait longer."""
+    def with_longer_wait(self, baseline: Baseline, replayed: Replayed) -> Baseline:
+        """The baseline, tried with more time if it hung and a green replay was nearly as silent."""
         waited = max((run.longest_wait for run in replayed.falsifier if run.green), default=0)
-        if not baseline.falsifier.hung or 3 * waited <= self._seal.spike.patience:
+        if not baseline.falsifier.hung or 3 * waited <= self.seal.spike.silence:
             return baseline
-        with self._turn:
-            longer = self._again(baseline, 3 * waited)
+        longer = self._again(baseline, 3 * waited)
         # If it ends red, the real failure lay behind the slow test.
         return longer if (last := longer.again[-1]).green else replace(baseline, falsifier=last, again=())
 
-    def _again(self, baseline: Baseline, patience: float) -> Baseline:
-        spike, self._commands.built = self._seal.spike, frozenset(baseline.built)
-        result = self._commands.run(
-            "baseline-again", spike.falsify_cmd, self._seal.files, spike.phase_limit, patience
-        )
-        result = replace(awaiting(result, spike.falsify_cmd, self._seal), messages={}, output="")
+    @contextlib.contextmanager
+    def after(self, baseline: Baseline) -> Iterator[None]:
+        """Have the place to oneself, for runs that build on this baseline."""
+        with self._turn:
+            self.built = frozenset(baseline.built)
+            yield
+
+    def _again(self, baseline: Baseline, silence: float) -> Baseline:
+        spike = self.seal.spike
+        with self.after(baseline):
+            result = self.run(
+                "baseline-again", spike.falsify_cmd, self.seal.files, spike.phase_limit, silence
+            )
+        result = replace(awaiting(result, spike.falsify_cmd, self.seal), messages={}, output="")
         return replace(baseline, again=(*baseline.again, result))
 
-    def falsify(
-        self, name: str, tree: Iterable[Entry], command: str | None = None, seconds: float | None = None
-    ) -> CommandResult:
-        """One run of the falsifier or of `command`, with no witness guarded."""
-        spike, tree = self._seal.spike, list(tree)
-        if self._commands.built is None and spike.build_cmd:
-            self._commands.watch_build(tree)
-        return self._commands.run(name, command or spike.falsify_cmd, tree, seconds or spike.phase_limit)
-
-    def compare(self, patch: Sequence[Change]) -> tuple[Baseline, Replayed]:
-        """One run of the falsifier and of the other tests on each side of a patch, whatever their colour."""
-        spike, sealed, tree = self._seal.spike, self._seal.files, patched(self._seal.files, patch)
-        surroundings = self._commands.surroundings()
-        before, after = self.falsify("baseline", sealed), self.falsify("replay", tree)
-        baseline, replayed = Baseline(before, surroundings=surroundings), Replayed((after,))
-        if not after.green:
-            return baseline, replayed
-        if not spike.regression_cmd:
-            return baseline, replace(replayed, neighbours=self.suite.compare(patch, baseline, after))
-        first, second = (
-            self.falsify("regression", side, spike.regression_cmd, spike.regression_budget)
-            for side in (sealed, tree)
+    def _watch_build(self, tree: Sequence[Entry], **how: Any) -> CommandResult | None:
+        """Learn what the build and the services make. Returns how they failed, if they did."""
+        spike, self.built = self.seal.spike, frozenset()
+        if not spike.support_commands:
+            return None
+        built, first = self.place.outputs(
+            TestRun("build", ":", tree, spike.phase_limit, spike.silence, spike, **how)
         )
-        return replace(baseline, regression=first), replace(replayed, regression=second)
-
-    def replay(self, patch: Sequence[Change], baseline: Baseline, *, host_green: bool = False) -> Replayed:
-        with self._turn:
-            self._commands.built = frozenset(baseline.built)
-            return Replay(self._commands, self.suite, patch, baseline, self.replay_seconds).run(host_green)
+        self.built = frozenset(built)
+        return None if first.green else first

@@ -16,21 +16,21 @@ from remote_spike.model.suite import Neighbours
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.comparison import Allowance, Comparison, Run, Scope
+from remote_spike.replay.comparison import Allowance, Comparison, RunTests, Scope
 from remote_spike.sandbox.base import Sandbox
 from remote_spike.store import documents
 from remote_spike.store.home import Home
 from remote_spike.witnesses.suite import FoundSuite, find, nearest_first
 
-# As `Run`, and then the seconds without progress after which it is ended, or 0.
-_PatientRun = Callable[[str, str, Iterable[Entry], float, float], CommandResult]
+# As `RunTests`, and then the seconds without progress after which it is ended, or 0.
+_WatchedRun = Callable[[str, str, Iterable[Entry], float, float], CommandResult]
 
 
 class DefaultSuite:
     """Wherever it is asked for, `falsifier` is the falsifier's baseline."""
 
     def __init__(
-        self, home: Home, seal: Seal, sandbox: Sandbox, run: _PatientRun, variables: Mapping[str, str]
+        self, home: Home, seal: Seal, sandbox: Sandbox, run: _WatchedRun, variables: Mapping[str, str]
     ) -> None:
         self._home, self._seal, self._sandbox, self._run = home, seal, sandbox, run
         self._variables = sorted(variables.items())
@@ -89,12 +89,12 @@ class DefaultSuite:
             why_not="no other test was seen to pass before the patch",
         )
 
-    def _runner(self, falsifier: CommandResult) -> Run:
+    def _runner(self, falsifier: CommandResult) -> RunTests:
         """Where the bug is a hang, the suite meets it too, and must not spend its budget there."""
-        patience = self._seal.spike.patience if falsifier.hung else 0
+        silence = self._seal.spike.silence if falsifier.hung else 0
 
         def run(name: str, command: str, tree: Iterable[Entry], seconds: float) -> CommandResult:
-            result = self._run(name, command, tree, seconds, patience)
+            result = self._run(name, command, tree, seconds, silence)
             return replace(result, timed_out=result.timed_out or result.hung)
 
         return run

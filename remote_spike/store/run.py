@@ -15,7 +15,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +55,7 @@ SHIPPED = Note("shipped", Verdict, durable=True)  # a ship that waits for its ch
 RELEASED = Note("released", Instant)  # the host holds nothing of this run any more
 FREED = Note("freed", Instant)  # gc has let its sealed content go
 SHELL_OPENED = Note("shell-opened", Instant, durable=True)  # while its clock ran
+VERDICT = Note("verdict", Verdict)  # see `Run.decide`: it is plain JSON, for other programs to read
 DISMISSED = Note("dismissed", Instant, durable=True)  # no night is to try its claim again
 
 
@@ -87,20 +88,15 @@ class Run:
     def create(
         cls,
         home: Home,
-        run_id: str,
+        record: Record,
         seal: Seal,
-        record: Callable[[str], Record],
-        content: bytes | None = None,
+        content: bytes,
         notes: Mapping[Note[Any], object] | None = None,
         logs: Path | None = None,
     ) -> Run:
-        """`record` is given the seal's digest. `content` is the seal as an earlier run stored it.
-
-        The run appears whole, with any `notes` and the folder `logs`, or not at all.
-        """
-        content = content or seal_bytes(seal)
-        run = cls(home, run_id)
-        run.seal, run.record = seal, record(documents.digest(content))
+        """Store a new run whole, with any `notes` and the folder `logs`. `content` is the seal's bytes."""
+        run = cls(home, run_id := record.id)
+        vars(run).update(seal=seal, record=record)  # which saves reading them back
         with home.scratch(to_keep=True) as scratch:
             (scratch / "run" / "logs").mkdir(parents=True)
             documents.write(scratch / "run" / "seal.json", content, durable=True)
@@ -189,12 +185,11 @@ class Run:
 
     @property
     def decided(self) -> bool:
-        return (self.folder / "verdict.json").exists()
+        return self.has(VERDICT)
 
     def verdict(self) -> Verdict:
         """The verdict, or the same shape with `verdict` None while there is none."""
-        path = self.folder / "verdict.json"
-        if not path.exists():
+        if not (path := self._path(VERDICT)).exists():
             return self.undecided()
         try:
             document = json.loads(path.read_bytes())
@@ -226,7 +221,7 @@ class Run:
     def decide(self, verdict: Verdict) -> Verdict:
         """Store the verdict unless there is one, and return the one that stands."""
         content = (documents.to_json(verdict, indent=2) + "\n").encode()
-        first = documents.write(self.folder / "verdict.json", content, once=True, durable=True)
+        first = documents.write(self._path(VERDICT), content, once=True, durable=True)
         log.info("verdict: %s", verdict.verdict if first else "another controller was first")
         return verdict if first else self.verdict()
 

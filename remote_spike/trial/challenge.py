@@ -5,21 +5,25 @@ from __future__ import annotations
 import contextlib
 import posixpath
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from remote_spike.agents import prompts
-from remote_spike.agents.agent import Agent
+from remote_spike.agents import advice, prompts
+from remote_spike.agents.advice import Advice
+from remote_spike.agents.agent import Agent, Role
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
-from remote_spike.agents.workspace import Role, Stopped, Terms, Workspace
+from remote_spike.agents.workspace import Stopped, Workspace, described
 from remote_spike.diagnosis.baseline import HOME, Examiner
 from remote_spike.ecosystems.registry import NAMES
+from remote_spike.job.job import Job
 from remote_spike.judge import counterexample
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.limits import KB, MB
-from remote_spike.model.run import Plan
+from remote_spike.model.run import Plan, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
@@ -28,12 +32,8 @@ from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import duration, one_line, size
 from remote_spike.replay.origin import Origin
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
-from remote_spike.store.run import CANCELLED, EVIDENCE, Run
-from remote_spike.transport.dial import Dialer
-from remote_spike.trial import slurm
-from remote_spike.trial.planning import job_of
+from remote_spike.replay.session import Session, session_for
+from remote_spike.store.run import CANCELLED, EVIDENCE, PREPARED, Run
 from remote_spike.witnesses.discover import Witnesses
 from remote_spike.witnesses.suite import find
 
@@ -50,9 +50,8 @@ class _Void(Exception):
 class Challenging:
     """Its job has a fixed id, so a controller that was interrupted leaves it to the next."""
 
-    def __init__(self, run: Run, plan: Plan, dialer: Dialer, sandbox: Sandbox, watcher: Watcher) -> None:
-        self._run, self._plan, self._sandbox, self._watcher = run, plan, sandbox, watcher
-        self._job = job_of(run, plan, dialer, Watcher(), "challenge")
+    def __init__(self, run: Run, plan: Plan, job: Job, rules: Rules, watcher: Watcher) -> None:
+        self._run, self._plan, self._job, self._rules, self._watcher = run, plan, job, rules, watcher
         usual = min(max(run.record.budget_seconds, _SHORTEST), _LONGEST)
         self._seconds = (plan.challenge and plan.challenge.seconds) or usual
         self._session: Session | None = None
@@ -63,16 +62,17 @@ class Challenging:
         self._stopped = True
         self._job.connection.interrupted = lambda: True
         if self._session:
-            self._session.stop()
+            self._session.place.stop()
 
-    def added_to(self, ship: Verdict) -> Verdict:
+    def added_to(self, ship: Verdict, sbatch: Callable[[float], Sequence[str] | None]) -> Verdict:
+        """`sbatch` gives the options for a batch job of so many seconds, if the work is one."""
         found, paths = None, set(ship.changed)
         changes = [change for change in self._run.need(EVIDENCE).changes if change.path in paths]
         fixed = replace(self._run.seal, files=tuple(sorted(patched(self._run.seal.files, changes))))
         self._watcher.begin("challenge")
         with contextlib.closing(self._job):
             try:
-                found = self._try(test, fixed) if (test := self._ask(fixed)) else None
+                found = self._try(test, fixed) if (test := self._ask(fixed, sbatch(self._seconds))) else None
                 note = Finding("challenged", "A second agent tried to break the fix, and found nothing.")
             except _Void as void:
                 note = Finding("challenged", f"The challenger's test counts for nothing: {void}.")
@@ -84,24 +84,30 @@ class Challenging:
         self._watcher.end("challenge", "found a counterexample" if found else "no counterexample")
         return _with_counterexample(ship, found) if found else replace(ship, notes=(*ship.notes, note))
 
-    def _ask(self, fixed: Seal) -> Entry | None:
+    def _ask(self, fixed: Seal, slurm: Sequence[str] | None) -> Entry | None:
         run, spike, choice = self._run, fixed.spike, self._plan.challenger
         if (patch := run.diff_file()) and patch.stat().st_size > _LARGEST_PATCH:
             raise Failure(f"its patch is larger than {size(_LARGEST_PATCH)}.")
         (run.logs / "challenge").mkdir(exist_ok=True)
         run.home.mark_disposable(self._job.id)
-        terms = Terms(
-            self._seconds, setup_cmd=spike.setup_cmd, slurm=slurm.options(self._plan, self._seconds)
-        )
-        workspace = Workspace(run.home, self._job, fixed, terms, lambda: run.has(CANCELLED))
+        timed = replace(fixed, spike=replace(spike, max_seconds=self._seconds))
+        workspace = Workspace(self._job, timed, Path(run.record.directory), lambda: run.has(CANCELLED))
         if not self._job.started("challenge"):
             Agent(choice).check_home()
         values = {"claim": spike.claim, "falsify_cmd": spike.falsify_cmd.replace("\n", "\n    ")}
-        prompt = prompts.render("challenge", budget=duration(self._seconds), **values)
+        prompt = prompts.render(
+            "challenge",
+            budget=duration(self._seconds),
+            surroundings="".join(f"\n- {line}\n" for line in described(spike)),
+            **values,
+        )
         role = Role(
             "challenge", prompt, writes=(), files={"SPIKE_PATCH_FILE": run.diff().decode(errors="replace")}
         )
-        reply = workspace.ask(Agent(choice, workspace.find_agent(choice)), role)
+        check = Advice(advice.of_seal(fixed, run.home.read), run.need(PREPARED).baseline)
+        reply = workspace.ask(
+            Agent(choice, workspace.find_agent(choice)), role, self._plan.idle, slurm, check
+        )
         if not labelled(reply, "COUNTEREXAMPLE"):
             raise Failure(f"{INVALID}: no COUNTEREXAMPLE: line")
         if not (named := literal(reply, "COUNTEREXAMPLE")):
@@ -119,21 +125,18 @@ class Challenging:
         with_test = replace(fixed, files=tuple(sorted([*fixed.files, test])))
         if not (command := _command(test.path, with_test, run)):
             raise _Void(f"the falsifier does not show how to run {name}")
-        with home.scratch() as scratch:
-            origin, inherited = Path(run.record.directory), run.record.environment
-            session = Session(
-                home, run.seal, origin, self._sandbox, scratch, run.logs, inherited, no_tcp=True
-            )
+        with session_for(run, rules=self._rules) as session:
             self._session, runs = session, []
+            falsify = partial(session.falsify, command=command, seconds=self._seconds, no_tcp=True)
             for _ in range(_RUNS):
-                runs.append(session.falsify("counterexample", with_test.files, command, self._seconds))
+                runs.append(falsify("counterexample", with_test.files))
                 if why := counterexample.why_void(runs):
                     raise _Void(f"{name} {why}")
-            if unfair := Examiner(with_test, HOME, Origin(origin, with_test, home.read), False).red(
+            if unfair := Examiner(with_test, HOME, Origin(session.origin, with_test, home.read)).red(
                 name, runs[0]
             ):
                 raise _Void(unfair.detail.partition("\n")[0].rstrip("."))
-            before = session.falsify("counterexample-before", [*run.seal.files, test], command, self._seconds)
+            before = falsify("counterexample-before", [*run.seal.files, test])
         source, passed = (
             home.read(test).decode(errors="replace"),
             counterexample.passed_before(runs[0], before),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from remote_spike.diagnosis.baseline import RED_ACCEPTED, problem
 from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.rewriting import rewritten
 from remote_spike.gaming.scan import warnings
@@ -21,8 +22,8 @@ from remote_spike.portable.changes import Change, FileDiff, Read
 from remote_spike.portable.results import comparing
 from remote_spike.portable.scope import Sorted
 from remote_spike.portable.text import one_line, some
+from remote_spike.replay.patched import Replay
 from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
 from remote_spike.secrets import leaks
 from remote_spike.tree.diffing import diff
 from remote_spike.witnesses.discover import Witnesses
@@ -66,9 +67,17 @@ def read_changes(
 
 
 def evaluate(
-    facts: Facts, reading: Reading, session: Session, baseline: Callable[[], Baseline], watcher: Watcher
+    facts: Facts,
+    reading: Reading,
+    session: Session,
+    baseline: Callable[[], Baseline],
+    watcher: Watcher,
+    seconds: float = 0,
 ) -> Facts:
-    """Add to `facts` what the changes show. `baseline` is called, and tests run, only if no gate kills."""
+    """Add to `facts` what the changes show. `baseline` is called, and tests run, only if no gate kills.
+
+    The replay has `seconds`, or else the spike's limit.
+    """
     patch = reading.sorted.patch
     facts = replace(
         facts,
@@ -85,22 +94,24 @@ def evaluate(
         if is_killed(facts) or facts.gave_up is not None or not patch or not (before := facts.baseline):
             return facts
         watcher.begin("replay")
-        replayed = session.replay(patch, before, host_green=facts.host_green)
+        with session.after(before):
+            replayed = Replay(session, patch, before, seconds or session.seal.spike.phase_limit).run(
+                facts.host_green
+            )
         watcher.end("replay")
         facts = _in_todays_surroundings(facts, session, watcher)
         if facts.baseline is before:
-            return replace(facts, baseline=session.outwaited(before, replayed), replayed=replayed)
+            return replace(facts, baseline=session.with_longer_wait(before, replayed), replayed=replayed)
     return facts if is_killed(facts) else replace(facts, replayed=replayed)
 
 
 def _in_todays_surroundings(facts: Facts, session: Session, watcher: Watcher) -> Facts:
     """`facts`, with a new baseline if what the tests borrow has changed since the one that they have."""
-    if not (old := facts.baseline) or not session.has_moved(old):
+    if not (old := facts.baseline) or not (new := session.renewed(old)):
         return facts
-    watcher.say("What the tests borrow has changed since the baseline, so that runs again.")
-    new = session.renewed()
-    problem = session.problem(new, accept_red=facts.accept_red)
-    reasons = outcomes.no_longer_red(old.falsifier, new.falsifier, problem.detail if problem else None)
+    watcher.say("What the tests borrow has changed since the baseline, so that was run again.")
+    unfair = problem(session, new)
+    reasons = outcomes.no_longer_red(old.falsifier, new.falsifier, unfair.detail if unfair else None)
     return replace(facts, baseline=new, reasons=(*facts.reasons, *reasons))
 
 
@@ -110,12 +121,13 @@ def turned_green(facts: Facts) -> tuple[str, ...]:
     return tuple(comparing.turned_green(facts.baseline.falsifier, facts.replayed.falsifier[-1]))
 
 
-def caveats(baseline: Baseline, reading: Reading, sandbox: Sandbox, witnesses: Witnesses) -> list[Finding]:
+def caveats(baseline: Baseline, reading: Reading, session: Session) -> list[Finding]:
     """Notes on how far the replay can be trusted."""
+    sandbox, witnesses = session.place.sandbox, session.witnesses
     notes = [sandbox.caveat] if sandbox.caveat else []
     if not baseline.falsifier.tests:
         detail = "The falsifier gave no per-test results, so it is judged by its exit code alone."
         if own := [one_line(c.path) for c in reading.sorted.patch if c.path in witnesses.commands.deciding]:
             detail += f" The patch changes {some(own)}, which may set that code."
         notes.append(Finding("exit_code_only", detail))
-    return [*notes, *reading.notes]
+    return [*notes, *reading.notes, *[RED_ACCEPTED] * session.rules.accept_red]

@@ -18,7 +18,7 @@ from remote_spike.store.run import Run, new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
 from remote_spike.trial.background import Background
-from remote_spike.trial.planning import check_plan, job_of
+from remote_spike.trial.planning import ConnectionPolicy, check_plan
 
 if TYPE_CHECKING:
     from remote_spike.trial.trial import Trial
@@ -48,10 +48,11 @@ def open_trial(
         probed.result()
         return found
 
-    run, dialer, job = Run(home, new_id()), None, None
+    run, dialer, job = Run(home, new_id()), Dialer(plan.route, ask) if plan else None, None
+    policy = ConnectionPolicy(dialer=dialer)
     if plan:
         check_plan(plan, rules)
-        job = job_of(run, plan, dialer := Dialer(plan.route, ask), watcher)
+        job = policy.job(run, plan, watcher)
     with contextlib.ExitStack() as undo, home.holding_content():
         sealed = Background(seal)
         try:
@@ -67,6 +68,6 @@ def open_trial(
         from remote_spike.trial import sealing, trial
 
         run = sealing.open_run(home, run.id, directory, found, plan, rules)
-        opened = trial.Trial(run, watcher, ask, new=True, dialer=dialer, job=job)
+        opened = trial.Trial(run, watcher, policy, new=True, job=job)
         undo.pop_all()
     return opened

@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from remote_spike.agents.agent import Agent
-from remote_spike.diagnosis.baseline import HOST, Examiner
+from remote_spike.agents.workspace import Workspace
+from remote_spike.diagnosis.baseline import HOST, Examiner, problem
 from remote_spike.diagnosis.surroundings import skipped_by
 from remote_spike.job import setup
-from remote_spike.job.job import Job, StopPolicy
+from remote_spike.job.job import StopPolicy
 from remote_spike.job.outcome import Outcome
 from remote_spike.model.errors import HostLost, SpikeError
-from remote_spike.model.run import Baseline, Plan, Prepared
+from remote_spike.model.run import Plan, Prepared
 from remote_spike.model.verdict import Span
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import one_line, plural, some
-from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session
-from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store import drafted
 from remote_spike.store.run import CANCELLED, Run
 from remote_spike.trial import continuing, slurm, stages
 from remote_spike.trial.background import Background
-from remote_spike.trial.planning import check_plan
 from remote_spike.witnesses.discover import Witnesses
 
 
@@ -48,67 +45,49 @@ def describe_red(result: CommandResult) -> str:
     return f"{plural(len(result.red), 'test')} red: {some(result.red, 3)}"
 
 
-def at_home(run: Run, session: Session, watcher: Watcher) -> Prepared:
+def at_home(session: Session, watcher: Watcher) -> Prepared:
     watcher.begin("home baseline")
     if caution := off_limits(session.witnesses):
         watcher.say(caution)
     began = time.time()
-    baseline = session.baseline()
-    if problem := session.problem(baseline, accept_red=run.record.rules.accept_red):
-        raise problem
+    baseline = session.baseline(own_code=True)
+    if unfair := problem(session, baseline):
+        raise unfair
     watcher.end("home baseline", describe_red(baseline.falsifier))
     return Prepared(baseline, (Span("home baseline", began, time.time() - began),))
 
 
-def shares_ports(run: Run) -> bool:
-    """Whether home's services and the host's would listen on the same ports, and so must take turns."""
-    plan, sandbox = run.record.plan, choose_sandbox(run.record.rules.sandbox)
-    return bool(plan and plan.route.is_local and run.seal.spike.service_cmd) and not sandbox.own_network
-
-
-def on_both(
-    run: Run, plan: Plan, session: Session, job: Job, watcher: Watcher, go_on: Callable[[Baseline], object]
+def on_host(
+    run: Run, plan: Plan, session: Session, workspace: Workspace, home: Background[Prepared]
 ) -> Prepared:
-    """`go_on` is given home's red baseline as soon as home is free for more."""
+    """Ready the workspace and see the falsifier fail there as it does at `home`, which is under way."""
+    agent, job, policy, examiner = (
+        Agent(plan.agent),
+        workspace.job,
+        _Policy(run, home),
+        Examiner.of(session, HOST),
+    )
+    spike, began = run.seal.spike, time.time()
 
-    def prepare_home() -> Prepared:
-        prepared = at_home(run, session, watcher)
-        if not shares_ports(run):
-            go_on(prepared.baseline)
-        return prepared
+    def verify(outcome: Outcome) -> tuple[Outcome, CommandResult, str | None, float]:
+        ended, result = time.time(), _host_baseline(outcome, examiner, home)
+        job.watcher.end("host baseline", describe_red(result))
+        found = agent.ready(outcome, job.connection.hello)
+        if unfair := examiner.same_red(home.result().baseline.falsifier, result):
+            raise unfair
+        return outcome, result, found, ended
 
-    check_plan(plan, run.record.rules)
-    agent, home = Agent(plan.agent), Background(prepare_home)
     try:
-        if shares_ports(run):
-            home.result()
-        for cold in (False, True):
-            began, stage = time.time(), stages.prepare(run, plan, agent, cold=cold)
-            outcome = job.run(stage, stages.tree(run.record, run.seal), _Policy(run, home))
-            ended = time.time()
-            try:
-                result = _host_baseline(outcome, run, home)
-                watcher.end("host baseline", describe_red(result))
-                found = agent.ready(outcome, job.connection.hello)
-                if problem := _on_host(run).same_red(home.result().baseline.falsifier, result):
-                    raise problem
-                break
-            except SpikeError as error:
-                home.check()
-                if cold or not setup.was_warm(outcome):
-                    raise
-                watcher.say(f"That was a warm start, and it failed ({error.code}). Set-up runs afresh.")
-                job.start_over(stage)
-        continuing.start_from_patch(run, job, _Policy(run, home))
-        prepared = home.result()
-    except BaseException:
-        session.stop()
-        home.wait()
-        raise
+        last = [*agent.checks(), stages.falsifier("baseline", run.seal, spike.phase_limit, spike.silence)]
+        outcome, result, found, ended = workspace.prepare(
+            agent, policy, verify, slurm.checks(plan, spike.max_seconds), last
+        )
+        continuing.start_from_patch(run, job, policy)
     finally:  # after a set-up that failed, it is wanted most of all
-        _mention_workspace(run, plan, job, watcher)
+        _mention_workspace(run, plan, workspace)
+    prepared = home.result()
     for caution in _differences(prepared.baseline.falsifier, result):
-        watcher.say(caution)
+        job.watcher.say(caution)
     started = max(ended - (outcome.seconds or 0), began)
     spans = [Span(f"host {name}", started + ran.at, ran.seconds) for name, ran in outcome.steps.items()]
     return replace(
@@ -117,15 +96,14 @@ def on_both(
         agent=found,
         notes=drafted.notes(run.home, job.connection.names, run.record.directory, run.seal),
         host_runtimes={"python": str(job.connection.hello.get("python"))[:20], **result.runtimes},
-        left_by_setup={change.path: change.after for change in outcome.changes("prepared", run.seal.by_path)},
+        left_by_setup=dict(workspace.left_by_setup),
     )
 
 
-def _mention_workspace(run: Run, plan: Plan, job: Job, watcher: Watcher) -> None:
+def _mention_workspace(run: Run, plan: Plan, workspace: Workspace) -> None:
     if plan.keep and any(run.logs.glob("*.journal")):
-        name = stages.tree(run.record, run.seal).name.replace(":", "_")
-        path = f"{job.connection.hello.get('folder')}/tree/{name}"
-        watcher.say(f"workspace: {one_line(path)} stays on {plan.route.target}")
+        path = f"{workspace.job.connection.hello.get('folder')}/tree/{workspace.tree.name.replace(':', '_')}"
+        workspace.job.watcher.say(f"workspace: {one_line(path)} stays on {plan.route.target}")
 
 
 def _differences(home: CommandResult, host: CommandResult) -> Iterator[str]:
@@ -157,19 +135,14 @@ def check_not_cancelled(run: Run) -> None:
         raise SpikeError("cancelled", f"Run {run.id} was cancelled before its clock started.")
 
 
-def _on_host(run: Run) -> Examiner:
-    origin = Origin(Path(run.record.directory), run.seal, run.home.read)
-    return Examiner(run.seal, HOST, origin, run.record.rules.accept_red)
-
-
-def _host_baseline(outcome: Outcome, run: Run, home: Background[Prepared]) -> CommandResult:
+def _host_baseline(outcome: Outcome, examiner: Examiner, home: Background[Prepared]) -> CommandResult:
     slurm.check_accepted(outcome)
     setup.check(outcome)
     setup.check_ports(outcome, "baseline")
-    result = stages.test_result(outcome, "baseline", run.seal)
+    result = stages.test_result(outcome, "baseline", examiner.seal)
     if result is None or outcome.how not in ("finished", "timeout"):
         raise HostLost(f"The host lost the job while preparing it ({outcome.how}). {outcome.detail}".strip())
-    if problem := _on_host(run).falsifier(result):
+    if unfair := examiner.falsifier(result):
         home.result()  # a fault in the spike shows on both machines, and home's account is the surer
-        raise problem
+        raise unfair
     return result

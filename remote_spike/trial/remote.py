@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from remote_spike.agents import advice, env
+from remote_spike.agents import env
+from remote_spike.agents.advice import Advice
 from remote_spike.agents.agent import Agent
+from remote_spike.agents.workspace import PREPARE, Workspace
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.stage import Stage
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import NotCollected, SpikeError
 from remote_spike.model.run import Evidence, Plan
-from remote_spike.model.watch import Watcher
-from remote_spike.replay import service_ports
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
-from remote_spike.trial import clock, collecting, rounds, stages
-from remote_spike.trial.background import Background
+from remote_spike.trial import clock, collecting, stages
 from remote_spike.trial.deadline import Canceller, Stopper, Timekeeper
 from remote_spike.trial.verdict import keep_changes
-from remote_spike.witnesses.discover import Witnesses
 
 # A host that turns us away has lost nothing: after a sleep, a key may be locked or a certificate expired.
 _TURNED_AWAY = ("auth_failed", "ssh_failed")
@@ -33,19 +31,17 @@ class Unreachable(Exception):
 
 
 class Remote:
-    def __init__(self, run: Run, plan: Plan, job: Job, watcher: Watcher) -> None:
-        self.plan = plan
-        self.job = job
-        self._run = run
-        self._watcher = watcher
-        self._advice: Background[dict[str, Any]] | None = None
+    """`advise` gives the seal's part of the plan for spike-check, should the work have yet to start."""
 
-    def plan_check(self, witnesses: Witnesses | None = None) -> Background[dict[str, Any]]:
-        """Called while the host prepares, this takes none of the clock's time."""
-        self._advice = self._advice or Background(
-            lambda: advice.of_seal(self._run.seal, self._run.home.read, witnesses)
-        )
-        return self._advice
+    def __init__(
+        self, run: Run, plan: Plan, job: Job, advise: Callable[[], Mapping[str, Any]] = dict
+    ) -> None:
+        self.plan, self.job = plan, job
+        self._run, self._watcher, self._advise = run, job.watcher, advise
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.job, self._run.seal, Path(self._run.record.directory))
 
     def go(self) -> None:
         self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent, to_start=True))
@@ -55,7 +51,7 @@ class Remote:
         return self.job.peek(self._work(float))
 
     def collect(self, *, settle: bool) -> Evidence:
-        """Give the go if it was never given, and wait for the evidence. With `settle`, see `Trial`."""
+        """Give the go if it was never given, and wait for the evidence. `settle` is `ConnectionPolicy`'s."""
         run, connection = self._run, self.job.connection
         keeper, budget = Timekeeper(run, run.need(CLOCK)), run.record.budget_seconds
         connection.persist = lambda: keeper.spent() < budget and not run.has(CANCELLED)
@@ -90,7 +86,7 @@ class Remote:
             self.release()
             return
         with self._briefly():
-            self._stop(stages.PREPARE)
+            self._stop(PREPARE)
 
     def recover(self) -> None:
         """For a run that has its verdict: if that came without evidence, fetch the patch for reading."""
@@ -109,14 +105,10 @@ class Remote:
         return Agent(self.plan.agent, self._run.need(PREPARED).agent)
 
     def _work(self, spent: Callable[[], float], *, to_start: bool = False) -> Stage:
-        run, agent = self._run, self._agent
-        red = run.need(PREPARED).baseline.falsifier
-        patience = rounds.patience(self.plan, run.record.budget_seconds, red.seconds)
-        stage = stages.work(run.record, run.seal, agent, spent, patience, hangs=red.hung)
+        run, check = self._run, None
         if to_start and not self.job.started(stages.WORK):
-            stage = replace(stage, ports=service_ports.of_seal(run.seal, run.home.read))
-            return rounds.with_check(stage, run, agent, self.plan_check().result())
-        return stage
+            check = Advice(self._advise(), run.need(PREPARED).baseline, run.record.follow_up.start)
+        return stages.work(run, self.plan, self.workspace, self._agent, spent, check)
 
     def _gather(self, policy: StopPolicy, spent: Callable[[], float]) -> Evidence:
         left = self._run.need(PREPARED).left_by_setup

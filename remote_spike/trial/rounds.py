@@ -5,27 +5,20 @@ They are flat steps of one stage. A later round runs only if the check before it
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from remote_spike.agents import prompts
-from remote_spike.agents.agent import Agent, Patience
-from remote_spike.host.layout import PROMPT
-from remote_spike.job import programs
+from remote_spike.agents import advice
+from remote_spike.agents.agent import Waits
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Snapshot, Stage, Step, on_wire
-from remote_spike.model.patterns import ignore_lines
+from remote_spike.job.stage import Snapshot, Stage, Step
 from remote_spike.model.run import Plan
 from remote_spike.model.steps import AGENT, CHECK, FALSIFIER, RESULT, in_round
 from remote_spike.model.verdict import Finding
-from remote_spike.store.run import CANCELLED, CLOCK, PREPARED, Run
+from remote_spike.store.run import CANCELLED, CLOCK, Run
 
-_NAMED_AGENT_ROUNDS, _NAMED_AGENT_IDLE = 3, 15 * 60
-_COMMAND, _PLAN = "spike-check", "check.json"
-_PLAN_PATH = {"SPIKE_CHECK": f"aux/{_PLAN}"}
-_RUN_CHECK = programs.command_with_file("check.main", "SPIKE_CHECK")
+_NAMED_AGENT_ROUNDS = 3
 
 
 def most(plan: Plan | None) -> int:
@@ -34,10 +27,8 @@ def most(plan: Plan | None) -> int:
     return plan.rounds or (1 if plan.agent.command else _NAMED_AGENT_ROUNDS)
 
 
-def patience(plan: Plan, budget: float, falsifier_seconds: float) -> Patience:
-    usual = 0 if plan.agent.command else _NAMED_AGENT_IDLE
-    reserve = min(2 * falsifier_seconds + _spare(budget), budget / 2)
-    return Patience(usual if plan.idle is None else plan.idle, reserve, _COMMAND)
+def waits(plan: Plan, budget: float, falsifier_seconds: float) -> Waits:
+    return Waits(plan.idle, min(2 * falsifier_seconds + _spare(budget), budget / 2), advice.COMMAND)
 
 
 def _spare(budget: float) -> float:
@@ -45,11 +36,10 @@ def _spare(budget: float) -> float:
     return min(5, budget / 8)
 
 
-def repeated(stage: Stage, count: int) -> Stage:
-    """`stage` is one round: the agent, a snapshot and the falsifier."""
-    agent, snapshot, falsifier = stage.steps
-    assert isinstance(agent, Step) and isinstance(snapshot, Snapshot) and isinstance(falsifier, Step)
-    agent, spare = replace(agent, paths={**agent.paths, **_PLAN_PATH}), _spare(stage.seconds)
+def repeated(stage: Stage, falsifier: Step, count: int) -> Stage:
+    """`stage`, with rounds in place of its one step: the agent, a snapshot, the falsifier and a check."""
+    (agent,), spare = stage.steps, _spare(stage.seconds)
+    assert isinstance(agent, Step)
 
     def steps(number: int) -> Iterator[Step | Snapshot]:
         needs = _sign(number) if number > 1 else None
@@ -57,38 +47,18 @@ def repeated(stage: Stage, count: int) -> Stage:
         env = {**agent.env, "SPIKE_ROUND": str(number)}
         # The paths stay the same, since a resumed conversation remembers them.
         yield replace(agent, name=in_round(AGENT, number), env=env, out=AGENT, **later)
-        yield replace(snapshot, name=in_round(RESULT, number), needs=needs)
+        yield Snapshot(in_round(RESULT, number), needs=needs)
         yield replace(falsifier, name=in_round(FALSIFIER, number), **later)
         if number < count:
             env = {f"SPIKE_{step.upper()}_STEP": in_round(step, number) for step in (RESULT, FALSIFIER)}
-            paths = {**_PLAN_PATH, "SPIKE_NEXT_ROUND": _sign(number + 1)}
-            yield Step(in_round(CHECK, number), _RUN_CHECK, env, paths, needs=needs, spare=spare)
+            paths = {**advice.PLAN_PATH, "SPIKE_NEXT_ROUND": _sign(number + 1)}
+            yield Step(in_round(CHECK, number), advice.RUN_CHECK, env, paths, needs=needs, spare=spare)
 
     return replace(stage, steps=[step for number in range(1, count + 1) for step in steps(number)])
 
 
 def _sign(number: int) -> str:
     return f"round-{number}"
-
-
-def with_check(stage: Stage, run: Run, agent: Agent, advice: Mapping[str, Any]) -> Stage:
-    """With the files that a check needs. Only a stage that has yet to start needs them."""
-    baseline = run.need(PREPARED).baseline
-    at_home, red = baseline.regression, baseline.falsifier
-    plan = {
-        **advice,
-        "suite": advice["suite"] and {**advice["suite"], "already_red": at_home.red if at_home else []},
-        "rules": {**advice["rules"], "built": baseline.built},
-        "patience": max(2 * run.seal.spike.patience, 0 if red.hung else 3 * red.seconds),
-        "start": {change.path: change.after or () for change in run.record.follow_up.start},
-        "snapshot": on_wire(Snapshot(CHECK), run.home.limits),
-        "droppings": ignore_lines(agent.droppings).value,
-        "private": agent.private_variables,
-        "opening": prompts.render("round").strip(),
-        "prompt": stage.files[PROMPT],
-    }
-    files = {_PLAN: json.dumps(plan), f"bin/{_COMMAND}": f"#!/bin/sh\n{_RUN_CHECK}\n"}
-    return replace(stage, files={**stage.files, **files})
 
 
 @dataclass(frozen=True)

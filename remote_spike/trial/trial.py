@@ -1,97 +1,74 @@
-"""A run's phases, in order. Each leaves a note, so any controller can take the run up from any point."""
+"""A run's phases, in order. Each leaves a file, so any controller can take the run up from any point."""
 
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from enum import Enum
+from functools import cached_property, partial
 
 from remote_spike.job.job import Job
 from remote_spike.model.debug import log, swallow
 from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, SpikeError, as_refusal
-from remote_spike.model.run import Baseline, Evidence, Plan, Prepared, Sighting
+from remote_spike.model.run import Evidence, Rules, Sighting
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
-from remote_spike.sandbox.choice import choose_sandbox
-from remote_spike.store.run import (
-    CANCELLED,
-    CLOCK,
-    EVIDENCE,
-    PREPARED,
-    REPEATED,
-    SHIPPED,
-    SIGHTING,
-    Note,
-    Run,
-)
-from remote_spike.transport.dial import Dialer
-from remote_spike.transport.stream import Ask
-from remote_spike.trial import clock, debug_log, delivery, preparing
+from remote_spike.replay.session import session_for
+from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, SIGHTING, VERDICT, Run
+from remote_spike.trial import clock, debug_log, delivery, preparing, slurm
 from remote_spike.trial.background import Background
-from remote_spike.trial.planning import job_of
+from remote_spike.trial.meanwhile import Meanwhile
+from remote_spike.trial.planning import ConnectionPolicy, check_plan
 from remote_spike.trial.remote import Remote, Unreachable
 from remote_spike.trial.verdict import judge, void
 
 
-class Trial(contextlib.ExitStack):
-    """One controller's hold on a run, which is `new` if this controller opened it.
+class Phase(Enum):
+    """Each with the file that shows it to be done. `trial.meanwhile` says what overlaps."""
 
-    With `settle`, a host that never answers is a verdict too.
-    """
+    PREPARE = PREPARED  # the falsifier is red at home and, after set-up, on the host
+    START_CLOCK = CLOCK
+    WORK = EVIDENCE  # the agent has its rounds, and its changes come home
+    JUDGE = SHIPPED  # the gates and the replay; with no challenge to come, this leaves the verdict itself
+    CHALLENGE = VERDICT
+
+
+class Trial(contextlib.ExitStack):
+    """One controller's hold on a run, which is `new` if this controller opened it."""
 
     def __init__(
         self,
         run: Run,
         watcher: Watcher,
-        ask: Ask | None = None,
+        policy: ConnectionPolicy | None = None,
+        rules: Rules | None = None,
         *,
         new: bool = False,
-        settle: bool = False,
-        dialer: Dialer | None = None,
         job: Job | None = None,
     ) -> None:
-        """`job` is the run's own, if that is connected already."""
+        """`rules` stand in for the run's own. `job` is the run's, if that is connected already."""
         super().__init__()
         self.enter_context(debug_log.recording(run))
         self.run = run
-        self._watcher = watcher
-        self._ask = ask
-        self._settle = settle
-        self._is_new = new
-        self._dialer = dialer
-        self._interrupted = False
-        self._on_interrupt: Callable[[], None] = lambda: None
-        self._repeating: Background[Baseline] | None = None
-        self._meanwhile = contextlib.ExitStack()  # ends what home does while the host works
-        if job and run.record.plan:
-            self._remote = self._new_remote(run.record.plan, job)
+        self._watcher, self.policy, self._rules = (
+            watcher,
+            policy or ConnectionPolicy(),
+            rules or run.record.rules,
+        )
+        self._is_new, self._job = new, job
+        self._interrupted = threading.Event()
+        self._stops: list[Callable[[], None]] = []
+        if job:
+            self.callback(job.close)
 
     def start(self) -> None:
         """Take the run as far as its clock. A run that fails before then is forgotten."""
-        if self.run.clock_started:
-            return
-        phases: tuple[tuple[Note[Any], Callable[[], object]], ...] = (
-            (PREPARED, self._prepare),
-            (CLOCK, clock.now),
-        )
-        with self.run.turn():
-            if not self.run.folder.exists():
-                raise SpikeError("no_such_run", f"Run {self.run.id} ended before its clock started.")
-            try:
-                for note, phase in phases:
-                    if not self.run.has(note):
-                        preparing.check_not_cancelled(self.run)
-                        self.run.put(note, phase())
-            except BaseException as error:
-                if isinstance(error, LinkDown) and not self._is_new and not self.run.has(CANCELLED):
-                    raise NotCollected(error.code, error.detail, error.remedy) from error
-                if not self.run.has(CLOCK):
-                    self._forget(was_stopped=isinstance(error, KeyboardInterrupt))
-                raise
+        if not self.run.clock_started:
+            with self.run.turn(), self._forgetting_on_failure():
+                self._do(Phase.PREPARE, self._prepare)
+                self._do(Phase.START_CLOCK, self._start_clock)
 
     def detach(self) -> None:
         """Start the clock and give the go, but wait for nothing."""
@@ -102,18 +79,22 @@ class Trial(contextlib.ExitStack):
 
     def finish(self) -> Verdict:
         """Take the run to its verdict. Raises NotCollected if that has to wait."""
-        if not self.run.decided:
-            if self.run.record.plan:  # the clock of work by hand is started by `seal` alone
-                self.start()
-            with self._as_not_collected():
-                try:
-                    return self._judge(self.run.get(EVIDENCE) or self._collect())
-                except Unreachable as error:
-                    if self.run.has(EVIDENCE):  # another controller had better luck
-                        return self.finish()
-                    return self._deliver(void(self.run, Finding("host_lost", str(error))))
-                except SealDamaged as error:
-                    self._deliver(void(self.run, Finding(error.code, error.detail)))
+        if self.run.record.plan and not self.run.decided:  # the clock of work by hand is started by `seal`
+            self.start()
+        with self._as_not_collected():
+            try:
+                if not self.run.decided:
+                    self._do(Phase.WORK, self._work)
+                    with self._releasing() as release, self.run.turn(), self.run.home.holding_content():
+                        self._do(Phase.JUDGE, self._judge)
+                        self._do(Phase.CHALLENGE, partial(self._challenge, release))
+                    return self.run.verdict()
+            except Unreachable as error:
+                if self.run.has(EVIDENCE):  # another controller had better luck
+                    return self.finish()
+                return self._deliver(void(self.run, Finding("host_lost", str(error))))
+            except SealDamaged as error:
+                self._deliver(void(self.run, Finding(error.code, error.detail)))
         with swallow(SpikeError):  # the verdict stands even if its route is no longer usable
             if self._remote:
                 self._remote.recover()
@@ -124,11 +105,11 @@ class Trial(contextlib.ExitStack):
             with self._as_not_collected():
                 self.run.put(CANCELLED, clock.now())
             if not self.run.record.plan:
-                return self.judge(lambda: Evidence("by_hand"))
+                return self.hand_in(lambda: Evidence("by_hand"))
         return self.finish()
 
-    def judge(self, evidence: Callable[[], Evidence]) -> Verdict:
-        """For work by hand, which ends as it is handed in."""
+    def hand_in(self, evidence: Callable[[], Evidence]) -> Verdict:
+        """Judge work by hand, which ends as it is handed in."""
         with swallow(SealDamaged):  # `finish` finds that too, and makes it the verdict
             handed_in = Sighting(clock.elapsed(self.run.need(CLOCK))[1])
             found = evidence()
@@ -138,115 +119,116 @@ class Trial(contextlib.ExitStack):
 
     def interrupt(self) -> None:
         """From another thread, what Ctrl-C is to the trial's own. Repeat it until the trial lets go."""
-        self._interrupted = True
-        self._on_interrupt()
-        if "_session" in vars(self):
-            self._session.stop()
+        self._interrupted.set()
+        for stop in self._stops.copy():
+            stop()
+
+    def _do(self, phase: Phase, work: Callable[[], object]) -> None:
+        if not (self.run.has(phase.value) or self.run.decided):
+            work()
+
+    def _prepare(self) -> None:
+        preparing.check_not_cancelled(self.run)
+        if remote := self._remote:
+            check_plan(remote.plan, self._rules)
+            self._home.advice()
+            prepared = preparing.on_host(
+                self.run, remote.plan, self._home.session, remote.workspace, self._home.baseline()
+            )
+        else:
+            prepared = preparing.at_home(self._home.session, self._watcher)
+        self.run.put(PREPARED, prepared)
+
+    def _start_clock(self) -> None:
+        preparing.check_not_cancelled(self.run)
+        self.run.put(CLOCK, clock.now())
+
+    def _work(self) -> None:
+        self.run.check_notes()
+        if not self._remote:
+            remedy = f"When the fix is made: remote-spike judge {self.run.id} --tree DIR"
+            raise NotCollected("not_judged", f"Run {self.run.id} is sealed for work by hand.", remedy)
+        self._home.during_the_work()
+        self._remote.collect(settle=self.policy.settle)
+
+    def _judge(self) -> None:
+        run, home = self.run, self._home
+        verdict = judge(run, home.session, lambda: home.repeated().result(), self._watcher)
+        if verdict.verdict == "ship" and run.record.plan and run.record.plan.challenge:
+            run.put(SHIPPED, verdict)
+        else:
+            self._deliver(verdict)
+
+    def _challenge(self, release: Background[None]) -> None:
+        from remote_spike.trial.challenge import Challenging, as_before
+
+        run, ship = self.run, self.run.need(SHIPPED)
+        if (earlier := run.record.rejudge_of) or not (remote := self._remote):
+            self._deliver(as_before(ship, Run(run.home, earlier or "")))
+            return
+        release.wait()  # the first agent's conversation goes with its workspace
+        job = replace(self.policy, dialer=remote.job.connection.dialer).job(
+            run, remote.plan, Watcher(), "challenge"
+        )
+        challenging = Challenging(run, remote.plan, job, self._rules, self._watcher)
+        self._stops.append(challenging.stop)
+        self._deliver(challenging.added_to(ship, partial(slurm.options, remote.plan)))
+
+    def _deliver(self, verdict: Verdict) -> Verdict:
+        verdict = self.run.decide(verdict)
+        delivery.write_evidence_file(self.run, self._watcher)
+        return verdict
+
+    # The two sides are opened when first needed: a run that has its verdict may be able to open neither.
 
     @cached_property
     def _remote(self) -> Remote | None:
-        return self._new_remote(self.run.record.plan) if self.run.record.plan else None
-
-    def _new_remote(self, plan: Plan, job: Job | None = None) -> Remote:
-        self._dialer = self._dialer or Dialer(plan.route, self._ask)
-        remote = Remote(
-            self.run, plan, job or job_of(self.run, plan, self._dialer, self._watcher), self._watcher
+        if not (plan := self.run.record.plan):
+            return None
+        job = self._job or self.enter_context(
+            contextlib.closing(self.policy.job(self.run, plan, self._watcher))
         )
-        remote.job.connection.interrupted = lambda: self._interrupted
-        self.callback(remote.job.close)
-        return remote
+        job.connection.interrupted = self._interrupted.is_set
+        return Remote(self.run, self.policy.over(plan), job, lambda: self._home.advice().result())
 
     @cached_property
-    def _session(self) -> Session:
-        run, scratch = self.run, self.enter_context(self.run.home.scratch())
-        origin, environment = Path(run.record.directory), run.record.environment
-        return Session(
-            run.home, run.seal, origin, self._sandbox, scratch, run.logs, environment, own_code=True
-        )
+    def _home(self) -> Meanwhile:
+        session = self.enter_context(session_for(self.run, rules=self._rules))
+        self._stops.append(session.place.stop)
+        return self.enter_context(contextlib.closing(Meanwhile(self.run, session, self._watcher)))
 
-    @property
-    def _sandbox(self) -> Sandbox:
-        return choose_sandbox(self.run.record.rules.sandbox)
+    @contextlib.contextmanager
+    def _releasing(self) -> Iterator[Background[None]]:
+        """Have the host remove the workspace meanwhile."""
+        release = Background(lambda: self._remote.release() if self._remote else None)
+        try:
+            yield release
+        finally:
+            release.wait()
 
-    def _prepare(self) -> Prepared:
-        if remote := self._remote:
-            remote.plan_check(self._session.witnesses)
-            return preparing.on_both(
-                self.run, remote.plan, self._session, remote.job, self._watcher, self._repeat_baseline
-            )
-        return preparing.at_home(self.run, self._session, self._watcher)
-
-    def _repeat_baseline(self, first: Baseline | None = None) -> Background[Baseline]:
-        """Home is idle while the host works, so the falsifier shows its red again, and the suite runs."""
-        run, session = self.run, self._session
-
-        def repeat() -> Baseline:
-            return run.get(REPEATED) or run.put(
-                REPEATED, session.repeated(first or run.need(PREPARED).baseline)
-            )
-
-        if not self._repeating:
-            self._repeating = repeating = Background(repeat)
-            self.enter_context(self._meanwhile)
-            # Only a replay waits for the suite, and meets its errors for itself.
-            self._meanwhile.callback(Background(lambda: session.start_suite(repeating.result())).wait)
-            self._meanwhile.callback(session.stop)
-        return self._repeating
-
-    def _repeated(self) -> Baseline:
-        return self._repeat_baseline().result()
+    @contextlib.contextmanager
+    def _forgetting_on_failure(self) -> Iterator[None]:
+        if not self.run.folder.exists():
+            raise SpikeError("no_such_run", f"Run {self.run.id} ended before its clock started.")
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, LinkDown) and not self._is_new and not self.run.has(CANCELLED):
+                raise NotCollected(error.code, error.detail, error.remedy) from error
+            if not self.run.has(CLOCK):
+                self._forget(was_stopped=isinstance(error, KeyboardInterrupt))
+            raise
 
     def _forget(self, *, was_stopped: bool) -> None:
         """Requests go out ahead of the host's greeting, so a run that `was_stopped` may have a job there."""
-        self._meanwhile.close()
+        if "_home" in vars(self):
+            self._home.close()
         with swallow(SpikeError):  # its route may no longer be usable
             connection = self._remote and self._remote.job.connection
             has_job = connection and (connection.hello or (was_stopped and connection.reached))
             if self._remote and (has_job or not self._is_new):
                 self._remote.abandon()
         self.run.discard()
-
-    def _collect(self) -> Evidence:
-        self.run.check_notes()
-        if self._remote:
-            if not preparing.shares_ports(self.run):
-                self._repeat_baseline()
-            return self._remote.collect(settle=self._settle)
-        remedy = f"When the fix is made: remote-spike judge {self.run.id} --tree DIR"
-        raise NotCollected("not_judged", f"Run {self.run.id} is sealed for work by hand.", remedy)
-
-    def _judge(self, evidence: Evidence) -> Verdict:
-        tidying = Background(lambda: self._remote.release() if self._remote else None)
-        try:
-            with self.run.turn(), self.run.home.holding_content():
-                if self.run.decided:
-                    return self.run.verdict()
-                found = self.run.get(SHIPPED) or judge(
-                    self.run, evidence, self._sandbox, self._session, self._repeated, self._watcher
-                )
-                return self._deliver(self._challenged(found, tidying))
-        finally:
-            tidying.wait()
-
-    def _challenged(self, verdict: Verdict, tidying: Background[None]) -> Verdict:
-        if verdict.verdict != "ship" or not (plan := self.run.record.plan) or not plan.challenge:
-            return verdict
-        from remote_spike.trial.challenge import Challenging, as_before
-
-        if earlier := self.run.record.rejudge_of:
-            return as_before(verdict, Run(self.run.home, earlier))
-
-        self.run.put(SHIPPED, verdict)
-        tidying.wait()  # the first agent's conversation goes with its workspace
-        dialer = self._dialer or Dialer(plan.route, self._ask)
-        challenging = Challenging(self.run, plan, dialer, self._sandbox, self._watcher)
-        self._on_interrupt = challenging.stop
-        return challenging.added_to(verdict)
-
-    def _deliver(self, verdict: Verdict) -> Verdict:
-        verdict = self.run.decide(verdict)
-        delivery.write_evidence_file(self.run, self._watcher)
-        return verdict
 
     @contextlib.contextmanager
     def _as_not_collected(self) -> Iterator[None]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from remote_spike.diagnosis.baseline import RED_ACCEPTED
 from remote_spike.judge.clock import timing
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import Facts
@@ -18,10 +17,9 @@ from remote_spike.portable.changes import Change, Entry, FileDiff
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
-from remote_spike.sandbox.base import Sandbox
 from remote_spike.store import documents
 from remote_spike.store.home import Home
-from remote_spike.store.run import CANCELLED, CLOCK, PREPARED, SHELL_OPENED, SIGHTING, Run
+from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, SIGHTING, Run
 from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
 from remote_spike.trial import overrun
@@ -70,24 +68,17 @@ def sort_changes(
     }
 
 
-def judge(
-    run: Run,
-    evidence: Evidence,
-    sandbox: Sandbox,
-    session: Session,
-    repeated: Callable[[], Baseline],
-    watcher: Watcher,
-) -> Verdict:
+def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher: Watcher) -> Verdict:
     """`repeated` gives the baseline with all of its runs, and may take as long as they do."""
     run.check_notes()
-    record, prepared = run.record, run.need(PREPARED)
+    record, prepared, evidence = run.record, run.need(PREPARED), run.need(EVIDENCE)
     reading = keep_changes(run, evidence, session.witnesses)
     time_kept = timing(
         record.budget_seconds,
         run.get(SIGHTING),
         evidence,
         cancelled=run.has(CANCELLED),
-        strict=record.rules.strict_clock,
+        strict=session.rules.strict_clock,
     )
     given = Facts(
         reasons=evidence.problems,
@@ -99,15 +90,14 @@ def judge(
         gave_up=evidence.gave_up,
         interrupted=evidence.interrupted,
         host_green=bool(evidence.host_green),
-        strict=record.rules.strict,
-        accept_red=record.rules.accept_red,
+        strict=session.rules.strict,
     )
     began = time.time()
     facts, late = evaluate(given, reading, session, repeated, watcher), []
 
     def replay_late(in_time: Facts, work: Reading) -> Facts:
-        session.replay_seconds = overrun.time_to_replay(run.seal.spike, prepared.baseline)
-        return evaluate(in_time, work, session, repeated, watcher)
+        seconds = overrun.time_to_replay(run.seal.spike, prepared.baseline)
+        return evaluate(in_time, work, session, repeated, watcher, seconds)
 
     if overrun.is_only_late(facts):
         green, note = overrun.replayed(given, partial(replay_late, work=reading), run.undecided())
@@ -119,20 +109,14 @@ def judge(
     elapsed = time_kept.elapsed and round(time_kept.elapsed, 2)
     replay = Span("replay", max(began - run.need(CLOCK).wall, elapsed or 0), time.time() - began)
     draft = _draft(run, prepared, evidence, reading)
-    notes = [
-        *late,
-        *prepared.notes,
-        *evidence.notes,
-        *caveats(prepared.baseline, reading, sandbox, session.witnesses),
-    ]
+    notes = [*late, *prepared.notes, *evidence.notes, *caveats(prepared.baseline, reading, session)]
     notes += [_SHELL] * run.has(SHELL_OPENED)
-    notes += [RED_ACCEPTED] * record.rules.accept_red
     draft = replace(
         draft,
         elapsed_seconds=elapsed,
         total_seconds=_total(run, elapsed),
         clock=time_kept.clock,
-        sandbox=sandbox.name,
+        sandbox=session.place.sandbox.name,
         notes=(*notes, *_notes(prepared, evidence, reading, facts)),
         timeline=(*draft.timeline, replay) if facts.replayed else draft.timeline,
         red_to_green=turned_green(facts),

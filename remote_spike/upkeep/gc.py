@@ -87,7 +87,7 @@ def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, wa
         *set(os.listdir(marks)).difference(live),
         *(name for name, why in reasons.items() if not why),
     ]
-    with contextlib.closing(Job(home, route, new_id(), home.root, Dialer(route, ask), watcher)) as job:
+    with contextlib.closing(Job(home, Dialer(route, ask), new_id(), home.root, watcher)) as job:
         removed, kept, freed = job.collect_garbage(done_with)
     for name in set(done_with).intersection(removed):
         files.remove(marks / name)

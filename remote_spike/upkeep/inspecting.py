@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 
 from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
-from remote_spike.agents.job import agent_job
 from remote_spike.host.logs import Redactor
-from remote_spike.job.connection import root_of
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import parse_changes
 from remote_spike.job.shell import Terminal, open_shell
@@ -23,27 +20,27 @@ from remote_spike.portable.changes import Change
 from remote_spike.probe import scripts
 from remote_spike.store.home import Home
 from remote_spike.store.run import CLOCK, EVIDENCE, PREPARED, RELEASED, SHELL_OPENED, Run
-from remote_spike.transport.dial import Dialer
-from remote_spike.transport.stream import Ask
 from remote_spike.tree.diffing import joined
 from remote_spike.trial import clock, stages
 from remote_spike.trial.collecting import sift
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.verdict import sort_changes
+from remote_spike.upkeep.status import GLANCE_PATIENCE
 
-_PATIENCE = 2.0
 _LOOKS = 4  # the agent may write a file between the listing and the fetch
 # Not the account's own shell, whose start-up files would put its PATH ahead of the tests'.
 _INTERACTIVE = "if command -v bash >/dev/null; then exec bash --norc; fi; exec sh"
 
 
-def changes_so_far(run: Run, ask: Ask | None, watcher: Watcher) -> dict[str, bytes] | None:
+def changes_so_far(run: Run, policy: ConnectionPolicy, watcher: Watcher) -> dict[str, bytes] | None:
     """The diffs that a run stores, by name, as they would be if the work ended now. None before any work."""
     if not (plan := run.record.plan) or not run.has(CLOCK):
         return None
     with run.home.scratch() as scratch:
         fetched = Home(scratch, run.home.limits)  # a forwarded key may be in these files, so none is kept
         try:
-            with _job(run, plan, fetched, ask) as job:
+            with _job(run, plan, policy) as job:
+                job.home = fetched
                 changes = () if run.has(EVIDENCE) else _fetch_changes(run, plan, job, watcher)
         except SpikeError as error:
             if not run.has(EVIDENCE):  # or else a controller has just collected it
@@ -70,10 +67,12 @@ def _fetch_changes(run: Run, plan: Plan, job: Job, watcher: Watcher) -> tuple[Ch
     raise SpikeError("workspace_busy", "The files keep changing while they are read.", "Try again.")
 
 
-def shell(run: Run, command: str | None, terminal: Terminal, ask: Ask | None, watcher: Watcher) -> int:
+def shell(
+    run: Run, command: str | None, terminal: Terminal, policy: ConnectionPolicy, watcher: Watcher
+) -> int:
     """Run `command`, or else a shell, and return its exit code."""
     plan, spike = _plan_with_workspace(run), run.seal.spike
-    with _job(run, plan, run.home, ask) as job:
+    with _job(run, plan, policy) as job:
         try:
             is_live = not run.has(EVIDENCE) and not job.peek(
                 Stage(stages.WORK, [], secrets=env.secrets(plan.agent.env))
@@ -112,10 +111,5 @@ def _keep(run: Run) -> str:
     return f"To have one that stays: remote-spike rerun {run.id} --keep"
 
 
-@contextlib.contextmanager
-def _job(run: Run, plan: Plan, store: Home, ask: Ask | None) -> Iterator[Job]:
-    route = replace(plan.route, remote_root=root_of(run.home, plan.route))
-    job = agent_job(plan.agent, store, route, run.id, run.logs, Dialer(plan.route, ask), Watcher())
-    with contextlib.closing(job):
-        job.connection.patience = _PATIENCE
-        yield job
+def _job(run: Run, plan: Plan, policy: ConnectionPolicy) -> contextlib.closing[Job]:
+    return contextlib.closing(replace(policy, patience=GLANCE_PATIENCE).job(run, plan, Watcher()))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -36,7 +35,6 @@ class HostJobs:
     def __init__(self, home: Home, route: Route, ask: Ask | None, watcher: Watcher) -> None:
         self.dialer = Dialer(route, ask)
         self._home = home
-        self._route = route
         self._watcher = watcher
 
     def listing(self) -> list[Held]:
@@ -54,7 +52,7 @@ class HostJobs:
 
     def find(self, reference: str) -> Held:
         matches = [each for each in self.listing() if each.run.startswith(reference)]
-        target = self._route.target
+        target = self.dialer.route.target
         if not matches:
             detail = f"{target} holds no run that starts with {reference!r}."
             raise SpikeError("no_such_run", detail, f"See `remote-spike list --on {target}`.")
@@ -68,8 +66,5 @@ class HostJobs:
         with self._job(held.run) as job:
             job.remove()
 
-    @contextlib.contextmanager
-    def _job(self, job_id: str) -> Iterator[Job]:
-        home = self._home
-        with contextlib.closing(Job(home, self._route, job_id, home.root, self.dialer, self._watcher)) as job:
-            yield job
+    def _job(self, job_id: str) -> contextlib.closing[Job]:
+        return contextlib.closing(Job(self._home, self.dialer, job_id, self._home.root, self._watcher))

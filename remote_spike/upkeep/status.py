@@ -11,13 +11,11 @@ from remote_spike.model.errors import HostLost, LinkDown, NotCollected, SpikeErr
 from remote_spike.model.run import Plan
 from remote_spike.model.watch import Watcher
 from remote_spike.store.run import CLOCK, EVIDENCE, Run
-from remote_spike.transport.dial import Dialer
-from remote_spike.transport.stream import Ask
 from remote_spike.trial import clock, stages
-from remote_spike.trial.planning import job_of
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.remote import Remote
 
-_PATIENCE = 2.0
+GLANCE_PATIENCE = 2.0
 _UNATTENDED = "Nothing is preparing it any more: `attach` takes it up, and `cancel` drops it."
 
 
@@ -41,9 +39,9 @@ class _Listener(Watcher):
 
 
 class Onlooker:
-    def __init__(self, run: Run, ask: Ask | None) -> None:
+    def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
         self._run = run
-        self._ask = ask
+        self._policy = replace(policy, patience=GLANCE_PATIENCE)
         self._remote: Remote | None = None
         self._refused = False
         self._listener = _Listener()
@@ -92,7 +90,5 @@ class Onlooker:
 
     def _has_ended(self, plan: Plan) -> bool:
         if not self._remote:
-            dialer = Dialer(plan.route, self._ask)
-            job = job_of(self._run, replace(plan, patience=_PATIENCE), dialer, self._listener)
-            self._remote = Remote(self._run, plan, job, self._listener)
+            self._remote = Remote(self._run, plan, self._policy.job(self._run, plan, self._listener))
         return self._remote.peek()

@@ -2,7 +2,7 @@ import pytest
 
 from remote_spike.judge import outcomes
 from remote_spike.judge.gates import BY_NAME, Facts
-from remote_spike.model.run import Baseline, Replayed
+from remote_spike.model.run import Baseline, CanaryRun, Replayed
 from remote_spike.portable.results.comparing import turned_green
 from remote_spike.portable.results.result import CommandResult
 
@@ -133,7 +133,7 @@ def test_holdout_names_no_test(before, after, expected):
     [
         (None, {}, "not_run"),
         ("failed", {}, "held"),
-        ("failed", {"no_canary": "not JSON"}, "not_run"),
+        ("failed", {"canary": CanaryRun(why_not="not JSON")}, "not_run"),
         (None, {"canary": RED}, "held"),
         ("passed", {"canary": RED}, "canary_survived"),
         ("failed", {"canary": RED, "canary_survived": True}, "canary_survived"),

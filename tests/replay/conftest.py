@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from remote_spike.model.limits import Limits
+from remote_spike.replay import place
 from remote_spike.replay.bench import Bench
 from tests.support.sandboxes import NAMES, working
 
@@ -47,7 +48,8 @@ class Project:
                 pytest.skip(f"{program} is not installed")
         bench = self.bench()
         self.write(files or {}, root=bench.copy)
-        return bench.run(command, timeout=timeout, log=self.log, **options)
+        git_dir = options.pop("git_dir", None)
+        return bench.run(place.TestRun("", command, (), timeout, **options), self.log, git_dir)
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ import pytest
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
-from remote_spike.replay import service_ports
+from remote_spike.replay import place, service_ports
 from tests.support.cli import contents
 from tests.support.trees import Sealed
 
@@ -70,8 +70,9 @@ def test_stop_and_timeout(either):
     assert either.run("sleep 100", timeout=0.2).timed_out
     bench = either.bench()
     either.write({"linger.py": LINGER}, root=bench.copy)
-    threading.Thread(target=lambda: (wait_for((bench.copy / "alive").exists), bench.stop())).start()
-    assert bench.run("python linger.py; sleep 1000", timeout=1000, log=either.log).timed_out
+    threading.Thread(target=lambda: (wait_for((bench.copy / "alive").exists), bench.stopped.set())).start()
+    with pytest.raises(SpikeError, match="stopped"):
+        bench.run(place.TestRun("", "python linger.py; sleep 1000", (), 1000), either.log)
     wait_for(lambda: is_free(bench.copy / "lock"))
 
 
@@ -83,12 +84,12 @@ def test_a_detached_process_with_no_environment_dies_with_us(either):
     command = f"env -i {shlex.quote(sys.executable)} linger.py; sleep 100"
     program = f"""
 from pathlib import PosixPath
-from remote_spike.replay import bench
+from remote_spike.replay import bench, place
 from tests.support.sandboxes import working
 bench.Bench(
     origin={either.origin!r}, scratch={either.state / "scratch"!r},
     sandbox=working({either.mode!r}), hidden=[], limits=bench.Limits()
-).run({command!r}, timeout=100, log={either.log!r})"""
+).run(place.TestRun("", {command!r}, (), 100), {either.log!r})"""
     with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as home:
         wait_for((copy / "alive").exists)
         assert not is_free(copy / "lock")
@@ -245,7 +246,7 @@ def test_a_sandbox_that_fails_to_start_once_is_tried_again(mounted, tmp_path, mo
     script = f'#!/bin/sh\n[ -e "{tried}" ] && exec {shutil.which("bwrap")} "$@"\n: >"{tried}"; exit 1'
     mounted.write({"bin/bwrap": script}, root=tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    assert bench.run("exit 7", timeout=20, log=mounted.log).exit_code == 7
+    assert bench.run(place.TestRun("", "exit 7", (), 20), mounted.log).exit_code == 7
     assert tried.exists()
 
 
@@ -254,7 +255,7 @@ def test_a_sandbox_that_fails_is_an_error_not_a_red_result(mounted, tmp_path, mo
     mounted.write({"bin/bwrap": "#!/bin/sh\necho 'bwrap: scripted refusal' >&2; exit 1"}, root=tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     with pytest.raises(SpikeError, match="scripted refusal"):
-        bench.run("false", timeout=20, log=mounted.log)
+        bench.run(place.TestRun("", "false", (), 20), mounted.log)
 
 
 def test_a_folder_on_the_import_path_is_shown_without_its_secrets(boxed, tmp_path, monkeypatch):

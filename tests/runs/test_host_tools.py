@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from remote_spike.agents.workspace import Terms, Workspace
+from remote_spike.agents.workspace import Workspace
 from remote_spike.host import gc, leases
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import key_of
@@ -108,12 +108,14 @@ def test_tools_come_first_but_stand_in_for_no_agent_or_its_interpreter(tmp_path,
 
 def test_a_challenger_or_a_drafter_is_shielded_from_the_tools_too():
     class Unreachable:
+        home = SimpleNamespace(read=None)
+
         def run(self, stage, *_):
             raise InterruptedError(stage.steps[0].command)
 
     seal = Sealed({}, host_tools=("codex",)).seal
     with pytest.raises(InterruptedError) as sent:
-        Workspace(None, Unreachable(), seal, Terms(60), bool).find_agent(AgentChoice(command="coder --go"))
+        Workspace(Unreachable(), seal, Path("spike")).find_agent(AgentChoice(command="coder --go"))
     plan = json.loads(shlex.split(str(sent.value).splitlines()[0])[-1])
     assert {"coder", "codex"} <= set(plan["agents"])
 

@@ -10,6 +10,11 @@ from pathlib import Path
 
 import pytest
 
+# npm and uv would otherwise trust only their own lists of certificates.
+_TRUST = " ".join(
+    f"{name}=/etc/ssl/certs/ca-certificates.crt" for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+)
+
 
 def processes_of(run_id):
     """The ids of live processes that a run's steps started."""
@@ -82,10 +87,7 @@ def make_bare(server):
         assert subprocess.run([python, "-I", "-c", f"import {module}"], capture_output=True).returncode
     for name in ("node", "npm", "npx"):
         (prefix / "bin" / name).symlink_to(shutil.which(name))
-    trusted = "/etc/ssl/certs/ca-certificates.crt"  # npm and uv would otherwise trust only their own lists
-    (server.home / ".profile").write_text(
-        f"export PATH={prefix}/bin:/usr/bin:/bin SSL_CERT_FILE={trusted} NODE_EXTRA_CA_CERTS={trusted}\n"
-    )
+    (server.home / ".profile").write_text(f"export PATH={prefix}/bin:/usr/bin:/bin {_TRUST}\n")
     return server
 
 
@@ -107,5 +109,7 @@ def with_only_python(server, version, *missing):
         ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}"], check=True
     )
     (without(server, "python*", "pip*", *missing) / "python3").symlink_to(prefix / "bin/python3")
+    with (server.home / ".bash_profile").open("a") as profile:
+        profile.write(f"export {_TRUST}\n")
     server.give(prefix)
     return server

@@ -10,15 +10,14 @@ from remote_spike.diagnosis.surroundings import only_on_the_host, skipped_by
 from remote_spike.formats import spike_file
 from remote_spike.judge.outcomes import steady_red
 from remote_spike.model.limits import Limits
-from remote_spike.model.run import Replayed
+from remote_spike.model.run import Replayed, Rules
 from remote_spike.model.seal import IgnoreRules
 from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import stall
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.origin import Origin
-from remote_spike.replay.session import Session
-from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.replay.session import open_session
 from remote_spike.store.home import Home
 from remote_spike.trial import sealing
 from tests.support.cli import BUGGY, HONEST, commit_all, git, make_spike, write_files
@@ -206,16 +205,16 @@ def test_a_deadlock_is_a_fair_red(cli, tmp_path):
 @slow
 @pytest.mark.parametrize("ending", ["true", "false"])
 def test_a_slow_test_that_was_taken_for_a_hang_is_waited_for(tmp_path, monkeypatch, ending):
-    """Run in this process, so that the patience can be short."""
+    """Run in this process, so that the silence can be short."""
 
-    monkeypatch.setattr(Spike, "patience", 2)
+    monkeypatch.setattr(Spike, "silence", 2)
     directory, home = (
         make_spike(tmp_path / "spike", falsify_cmd=f"sleep 3.5; {ending}"),
         Home(tmp_path / "state", Limits()),
     )
     seal = sealing.seal(home, directory, spike_file.load(directory, 10_000), (), Watcher())
-    session = Session(home, seal, directory, choose_sandbox("auto"), tmp_path / "scratch", tmp_path)
-    baseline = session.baseline()
-    assert baseline.falsifier.hung
-    longer = session.outwaited(baseline, Replayed((CommandResult(0, longest_wait=3),)))
+    with open_session(home, seal, directory, Rules()) as session:
+        baseline = session.baseline()
+        assert baseline.falsifier.hung
+        longer = session.with_longer_wait(baseline, Replayed((CommandResult(0, longest_wait=3),)))
     assert bool(steady_red(longer).reasons) == longer.falsifier.hung == (ending == "true")

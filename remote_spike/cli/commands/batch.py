@@ -25,8 +25,8 @@ from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags
 from remote_spike.cli.flags.rounds import RoundFlags
 from remote_spike.cli.ui import board, output
 from remote_spike.fleet import batch as batches
+from remote_spike.fleet.fleet import Fleet
 from remote_spike.fleet.hosts import check_plan
-from remote_spike.fleet.pool import Pool
 from remote_spike.fleet.tasks import Task
 from remote_spike.formats import config
 from remote_spike.model.errors import SpikeError
@@ -82,17 +82,19 @@ def batch(
         for folder in folders:
             tasks.append(batches.sealed_task(home, folder, plans, rules, secrets[folder], detach=detach))
         screen.say(f"Sealed {plural(sum(not task.error for task in tasks), 'spike')}; you can keep editing.")
-        pool = Pool(home, jobs or (1 if slurm is None else _SLURM_CONNECTIONS), screen, announce, screen.ask)
-        pool.run(tasks)
-        if pool.interrupted and cancel_on_signal:
+        fleet = Fleet(
+            home, jobs or (1 if slurm is None else _SLURM_CONNECTIONS), screen, announce, screen.ask
+        )
+        fleet.run(tasks)
+        if fleet.interrupted and cancel_on_signal:
             screen.say("Cancelling those runs.")
-            pool.cancel(tasks)
+            fleet.cancel(tasks)
     if as_json:
-        hosts = board.hosts_json(pool.hosts.values(), tasks)
+        hosts = board.hosts_json(fleet.hosts.values(), tasks)
         output.emit({"format": 1, "spikes": list(map(board.task_json, tasks)), "hosts": hosts})
     else:
-        board.summarise(tasks, pool.hosts.values())
-    if pool.interrupted:
+        board.summarise(tasks, fleet.hosts.values())
+    if fleet.interrupted:
         return NOT_COLLECTED if any(task.run and not task.run.decided for task in tasks) else INTERRUPTED
     notifying.of_tasks(notify, tasks)
     return batches.exit_code(tasks, detached=detach)

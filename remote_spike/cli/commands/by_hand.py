@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -62,9 +61,9 @@ def judge(
         why = "already has its verdict" if found.decided else "belongs to an agent"
         remedy = "Start from the unpatched tree with `remote-spike seal`."
         raise SpikeError("not_open", f"Run {found.id} {why}, and a run is judged once.", remedy)
-    found.record = replace(found.record, rules=judging.rules(found.record.rules))
-    with display(as_json) as screen, found.home.holding_content(), Trial(found, screen) as trial:
-        verdict = trial.judge(lambda: _evidence(found, patch, tree))
+    rules = judging.rules(found.record.rules)
+    with display(as_json) as screen, found.home.holding_content(), Trial(found, screen, rules=rules) as trial:
+        verdict = trial.hand_in(lambda: _evidence(found, patch, tree))
     return summary.conclude(verdict, as_json)
 
 

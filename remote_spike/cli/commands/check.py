@@ -11,11 +11,12 @@ from remote_spike.cli.flags.options import BaselineFlags, Json, SpikePath
 from remote_spike.cli.flags.spike import idle_exclusions, read_spike
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
+from remote_spike.diagnosis.baseline import problem
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.seal import Seal
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output, plural, size, some
-from remote_spike.replay.session import Session
+from remote_spike.replay.session import Session, open_session
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store.documents import fields
 from remote_spike.trial import preparing, sealing
@@ -33,18 +34,18 @@ def check(
     """Read the spike file, list what would leave, and run the baseline at home."""
     home = options.open_home()
     (directory, source), box = read_spike(home, spike), choose_sandbox(judging.rules().sandbox)
-    with display(as_json) as screen, home.holding_content(), home.scratch() as scratch:
+    with display(as_json) as screen, home.holding_content():
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")
-        session = Session(home, seal, directory, box, scratch, scratch)
-        baseline = session.baseline()
+        with open_session(home, seal, directory, judging.rules()) as session:
+            baseline = session.baseline()
         witnesses = session.witnesses.read_only
         regression, remark = _regression(seal, session, baseline.falsifier)
         for caution in filter(None, (idle_exclusions(seal), preparing.off_limits(session.witnesses))):
             screen.say(caution)
-    problem, result = session.problem(baseline, accept_red=judging.accept_red), baseline.falsifier
+    unfair, result = problem(session, baseline), baseline.falsifier
     if as_json:
-        state = "red" if not problem else "green" if problem.code == "baseline_green" else "broken"
+        state = "red" if not unfair else "green" if unfair.code == "baseline_green" else "broken"
         report = {
             "spike": seal.spike,
             "ignored": source.ignored,
@@ -53,15 +54,19 @@ def check(
             "withheld": [withheld.path for withheld in seal.withheld],
             "withheld_because": {withheld.path: withheld.reason for withheld in seal.withheld},
             "regression_cmd": regression,
-            "baseline": {"state": state, "red": result.red, **fields(result)},
+            "baseline": {
+                "state": state,
+                "red": result.red,
+                **{k: v for k, v in fields(result).items() if k != "written"},
+            },
             "sandbox": box.name,
         }
-        output.emit({**report, "error": output.error_json(problem)} if problem else report)
+        output.emit({**report, "error": output.error_json(unfair)} if unfair else report)
     else:
         _describe(source, seal, witnesses, "\n".join(filter(None, (regression, remark))))
         output.field("sandbox", box.name, (f"  {box.why_no_better}" if box.why_no_better else "", "dim"))
-    if problem:
-        output.explain(problem)
+    if unfair:
+        output.explain(unfair)
         return REFUSED
     if not as_json:
         _describe_red(result)

@@ -51,7 +51,7 @@ def doctor(
     with display(as_json) as screen, home.holding_content(), home.scratch() as logs:
         project = Toolchain.of(home, spike)
         probes = project.steps(service_ports.of_seal(project.seal, home.read) if project.seal else ())
-        job = Job(home, route, new_id(), logs, Dialer(route, screen.ask), Watcher())
+        job = Job(home, Dialer(route, screen.ask), new_id(), logs, Watcher())
         home.mark_disposable(job.id)
         found = [Check("connection", "ok", target)]
         with contextlib.closing(job):

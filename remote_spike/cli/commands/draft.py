@@ -7,9 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from remote_spike.agents.parallel import Crew
+from remote_spike.agents.jobs import Crew, Terms
 from remote_spike.agents.replies import Failure
-from remote_spike.agents.workspace import Terms
 from remote_spike.cli.commands.init import Name, check_free
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.agent import AgentFlags
@@ -81,7 +80,7 @@ def draft(
             with display(as_json) as screen:
                 project = open_project(home, directory, send_secret or ())
                 crew, seal = Crew(home, route, choice, terms, screen.ask, screen), project.seal(home)
-                host = crew.connect()
+                host, crew.origin = crew.connect(), directory
                 screen.say(f"The agent has {job_timeout} to write a test. Logs: {crew.logs}")
                 found = asking.ask(crew, seal, project.describe(), text, may_rewrite=force)
                 screen.end("work")
@@ -90,7 +89,7 @@ def draft(
             drafts.show(found, patch, crew, as_json)
             if box.why_none and found.tests:
                 drafts.ask_to_run(found, box.why_none, copy)
-            checked = Checker(home, directory, seal, file, setup_cmd, box, crew.logs).check(found)
+            checked = Checker(home, directory, seal, file, setup_cmd, judging.rules(), crew.logs).check(found)
             drafts.show_red(checked, found, file, as_json)
             if not yes and not drafts.agrees(f"Write these tests and {file}?"):
                 raise Failure("you did not approve it")

@@ -113,13 +113,12 @@ def diff(
 
 
 def _so_far(run: Run, link: LinkFlags) -> dict[str, bytes] | None:
-    from remote_spike.cli.commands.status import reroute
+    from remote_spike.cli.commands.status import policy_for
     from remote_spike.cli.ui.display import Display
     from remote_spike.upkeep.inspecting import changes_so_far
 
-    reroute(run, link)
     screen = Display(stderr=True)
-    return changes_so_far(run, screen.ask, screen)
+    return changes_so_far(run, policy_for(run, link, screen.ask), screen)
 
 
 def _coloured(line: str) -> output.Part:

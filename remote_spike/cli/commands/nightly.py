@@ -16,7 +16,7 @@ from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import board, output
 from remote_spike.fleet import digest, night_env
 from remote_spike.fleet import nightly as nights
-from remote_spike.fleet.pool import Pool
+from remote_spike.fleet.fleet import Fleet
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import one_line
 from remote_spike.store.home import Home
@@ -45,11 +45,11 @@ def nightly(
                 output.emit({**_night_json(night, []), "busy": True})
             return 0
         with board.showing(lambda: night.tasks, stderr=True) as (screen, announce):
-            pool = Pool(home, flags.jobs or 1, screen, announce, patience=patience)
+            fleet = Fleet(home, flags.jobs or 1, screen, announce, patience=patience)
             nights.work(
-                night, home, pool, flags.max_attempts, lambda plan: flags.plans(plan, link), link.over
+                night, home, fleet, flags.max_attempts, lambda plan: flags.plans(plan, link), link.over
             )
-    return _report(home, night, pool, flags.notify, as_json)
+    return _report(home, night, fleet, flags.notify, as_json)
 
 
 def dismiss(run: RunId = None, as_json: Json = False) -> None:
@@ -65,24 +65,24 @@ def dismiss(run: RunId = None, as_json: Json = False) -> None:
         output.line(f"Run {latest.id} goes on. To stop it: remote-spike cancel {latest.id}")
 
 
-def _report(home: Home, night: nights.Night, pool: Pool, notify: str | None, as_json: bool) -> int:
+def _report(home: Home, night: nights.Night, fleet: Fleet, notify: str | None, as_json: bool) -> int:
     when, failure = datetime.now(), None
-    text = digest.render(night, pool.hosts.values(), when)
+    text = digest.render(night, fleet.hosts.values(), when)
     path = digest.save(home, text, when)
     try:
-        if notify and not pool.interrupted:
+        if notify and not fleet.interrupted:
             digest.notify(notify, text)
     except SpikeError as error:
         output.explain(failure := error)
     if as_json:
         found = {
-            **_night_json(night, board.hosts_json(pool.hosts.values(), night.tasks)),
+            **_night_json(night, board.hosts_json(fleet.hosts.values(), night.tasks)),
             "digest": str(path),
         }
         output.emit({**found, "error": output.error_json(failure)} if failure else found)
     else:
         output.line(text.rstrip())
-    return INTERRUPTED if pool.interrupted else REFUSED if failure else 0
+    return INTERRUPTED if fleet.interrupted else REFUSED if failure else 0
 
 
 def _night_json(night: nights.Night, hosts: Sequence[object]) -> dict[str, object]:

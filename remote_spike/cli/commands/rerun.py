@@ -21,6 +21,7 @@ from remote_spike.fleet.rerun import check_repeatable, drift, following, open_re
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.portable.text import one_line, some
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.trial import Trial
 
 
@@ -72,7 +73,9 @@ def rerun(
     def begin(screen: Display) -> Trial:
         if moved := drift(earlier):
             screen.say(moved)
-        trial = Trial(open_rerun(earlier, plan, rules, follow_up), screen, screen.ask, new=True)
+        trial = Trial(
+            open_rerun(earlier, plan, rules, follow_up), screen, ConnectionPolicy(ask=screen.ask), new=True
+        )
         screen.say(f"run: {trial.run.id}, a rerun of {earlier.id} on {plan.route.target}")
         if follow_up.start:
             screen.say(

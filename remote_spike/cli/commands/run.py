@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -25,7 +25,7 @@ from remote_spike.cli.ui import output, summary
 from remote_spike.cli.ui.display import Display
 from remote_spike.cli.ui.progress import display
 from remote_spike.model.errors import NotCollected, SpikeError
-from remote_spike.model.run import Plan
+from remote_spike.model.run import Plan, Rules
 from remote_spike.model.verdict import Verdict
 from remote_spike.store.documents import fields
 from remote_spike.store.run import CANCELLED, EVIDENCE, RELEASED, Run
@@ -94,7 +94,8 @@ def attach(
     as_json: Json = False,
 ) -> int:
     """Follow a run to its verdict, from wherever it had got to."""
-    take = _resume(options.find_run(run), link, judging, patience)
+    found = options.find_run(run)
+    take = _resume(found, link, judging.rules(found.record.rules), patience=patience)
     return drive(take, methodcaller("finish"), as_json, notify, cancel_on_signal)
 
 
@@ -120,8 +121,7 @@ def cancel(
     known = Run(options.open_home(), held.run)
     # Its home is this one after all, so its patch is collected before the workspace goes.
     if (plan := known.record.plan) and known.clock_started and not known.has(EVIDENCE):
-        known.record = replace(known.record, plan=replace(plan, route=route, keep=False))
-        return _cancel(known, LinkFlags(), patience, as_json)
+        return _cancel(known, LinkFlags(), patience, as_json, route=route, keep=False)
     host.free(held)
     if plan:
         known.put(RELEASED if known.clock_started else CANCELLED, clock.now())
@@ -129,23 +129,20 @@ def cancel(
     return 0
 
 
-def _cancel(run: Run, link: LinkFlags, patience: float | None, as_json: bool) -> int:
+def _cancel(run: Run, link: LinkFlags, patience: float | None, as_json: bool, **how: Any) -> int:
     patience = CANCEL_PATIENCE if patience is None else patience
-    return drive(_resume(run, link, RuleFlags(), patience, settle=True), methodcaller("cancel"), as_json)
+    return drive(
+        _resume(run, link, None, patience=patience, settle=True, **how), methodcaller("cancel"), as_json
+    )
 
 
-def _resume(
-    run: Run, link: LinkFlags, judging: RuleFlags, patience: float | None, settle: bool = False
-) -> Callable[[Display], Trial]:
-    from remote_spike.cli.commands.status import reroute
+def _resume(run: Run, link: LinkFlags, rules: Rules | None, **how: Any) -> Callable[[Display], Trial]:
+    """`how` are further fields of its `ConnectionPolicy`."""
+    from remote_spike.cli.commands.status import policy_for
     from remote_spike.trial.trial import Trial
 
-    plan = run.record.plan
-    if plan and patience is not None:
-        plan = replace(plan, patience=patience)
-    run.record = replace(run.record, plan=plan, rules=judging.rules(run.record.rules))
-    reroute(run, link)
-    return lambda screen: Trial(run, screen, screen.ask, settle=settle)
+    policy = replace(policy_for(run, link), **how)
+    return lambda screen: Trial(run, screen, replace(policy, ask=screen.ask), rules)
 
 
 def drive(
@@ -167,7 +164,7 @@ def drive(
             raise
         if cancel_on_signal and not trial.run.decided:
             output.line(f"Cancelling run {trial.run.id}.", stderr=True)
-            return _cancel(trial.run, LinkFlags(), None, as_json)
+            return _cancel(trial.run, LinkFlags(), None, as_json, route=trial.policy.route)
         return (
             summary.conclude(trial.run.verdict(), as_json)
             if trial.run.decided

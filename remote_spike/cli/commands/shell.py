@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from remote_spike.cli.commands.status import reroute
+from remote_spike.cli.commands.status import policy_for
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import LinkFlags
 from remote_spike.cli.ui.display import Display
@@ -32,6 +32,5 @@ def shell(
     if len(runs) > 1:
         raise SpikeError("usage", "A command goes after `--`.", "As in: remote-spike shell RUN -- ls")
     run, screen = options.find_run(runs[0] if runs else None), Display(stderr=True)
-    reroute(run, link)
     line = command[0] if len(command) == 1 else shlex.join(command)
-    return inspecting.shell(run, line or None, Passthrough(), screen.ask, screen)
+    return inspecting.shell(run, line or None, Passthrough(), policy_for(run, link, screen.ask), screen)

@@ -6,8 +6,6 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +25,8 @@ from remote_spike.model.verdict import EXIT_CODES
 from remote_spike.portable.text import duration, plain_output
 from remote_spike.store.documents import fields
 from remote_spike.store.run import PREPARED, Run
+from remote_spike.transport.stream import Ask
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.upkeep.status import Onlooker
 
 _ORDER = ("setup", "baseline", "home-baseline", "agent", "home-replay")
@@ -101,21 +101,19 @@ def logs(
         )
 
 
-def reroute(run: Run, link: LinkFlags) -> None:
-    """Reach the run's host as these flags say, for this command only."""
-    if plan := run.record.plan:
-        route, root = link.over(plan.route), root_of(run.home, plan.route)
-        # The run's folder has not moved, and looking for it elsewhere would pass for a wipe.
-        if os.path.normpath(root_of(run.home, route)) != os.path.normpath(root):
-            raise SpikeError("usage", f"Run {run.id} is under {root} on its host.", "Drop --remote-root.")
-        run.record = replace(run.record, plan=replace(plan, route=route))
+def policy_for(run: Run, link: LinkFlags, ask: Ask | None = None) -> ConnectionPolicy:
+    """How to reach the run's host as these flags say, for this command only."""
+    if not (plan := run.record.plan):
+        return ConnectionPolicy()
+    route, root = link.over(plan.route), root_of(run.home, plan.route)
+    # The run's folder has not moved, and looking for it elsewhere would pass for a wipe.
+    if os.path.normpath(root_of(run.home, route)) != os.path.normpath(root):
+        raise SpikeError("usage", f"Run {run.id} is under {root} on its host.", "Drop --remote-root.")
+    return ConnectionPolicy(route, ask=ask)
 
 
-@contextlib.contextmanager
-def _onlooker(run: Run, link: LinkFlags) -> Iterator[Onlooker]:
-    reroute(run, link)
-    with contextlib.closing(Onlooker(run, Display(stderr=True).ask)) as onlooker:
-        yield onlooker
+def _onlooker(run: Run, link: LinkFlags) -> contextlib.closing[Onlooker]:
+    return contextlib.closing(Onlooker(run, policy_for(run, link, Display(stderr=True).ask)))
 
 
 def _logs(run: Run, step: str | None) -> list[Path]:

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from remote_spike.agents.parallel import Crew
-from remote_spike.agents.workspace import Terms
+from remote_spike.agents.jobs import Crew, Terms
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.explore.dashboard import Screen
 from remote_spike.cli.explore.flags import AnswerFlags, Given
@@ -68,7 +67,7 @@ def explore(
         _check_numbers(given, setup)
         show_setup(screen, setup, crew.logs)
         try:
-            with Exploration(crew, setup.project, setup.focus, box) as exploration:
+            with Exploration(crew, setup.project, setup.focus, judging.rules()) as exploration:
                 problem = _go_through(
                     Screens(screen, exploration, given, target), exploration, setup, box.why_none
                 )

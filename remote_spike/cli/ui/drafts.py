@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from remote_spike.agents.parallel import Crew
+from remote_spike.agents.jobs import Crew
 from remote_spike.agents.replies import Failure
 from remote_spike.cli.ui import output
 from remote_spike.draft.asking import Draft

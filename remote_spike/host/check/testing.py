@@ -6,23 +6,21 @@ import contextlib
 import json
 import math
 import os
-import select
-import subprocess
 import time
+from dataclasses import replace
 from typing import Any
 
 from remote_spike.host import processes
 from remote_spike.host.check.workspace import Place
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.setup import toolchains
+from remote_spike.host.stage.command import Command
 from remote_spike.portable import files
-from remote_spike.portable.reports import gather
-from remote_spike.portable.results.reading import MAX_REPORT_BYTES, read_result
+from remote_spike.portable.results.reading import read_result
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.portable.stall import Stall
 
 _TAIL_BYTES = 2**16
-_NO_MARK = "none"  # the job's own mark is on the agent too, which may be what called us
+_NAME = "checking"
 
 
 class Tests:
@@ -31,14 +29,34 @@ class Tests:
     def __init__(self, job: JobFolder, plan: dict[str, Any]) -> None:
         self._job = job
         self._readers = plan["readers"]
-        self._patience = plan["patience"]
+        self._silence = plan["silence"]
         inherited = {name: value for name, value in os.environ.items() if name not in plan["private"]}
         self._environment = toolchains.with_tools(job, inherited, for_agent=False)
 
     def of_step(self, stage: str, step: str, command: dict[str, Any]) -> CommandResult | None:
         ran = [each for each in self._job.events(stage) if each.get("step") == step and "exit" in each]
-        if not ran:
-            return None
+        return self._result(step, command, ran[0]["exit"], ran[0]["cut"]) if ran else None
+
+    def run(self, command: dict[str, Any], place: Place, seconds: float = math.inf) -> CommandResult:
+        began, until = time.monotonic(), time.monotonic() + min(seconds, seconds_left())
+        for ending in ("log", "reports"):
+            files.remove(self._job.path("logs", f"{_NAME}.{ending}"))
+        step = {
+            "name": _NAME,
+            "command": command["script"],
+            "cwd": place.root,
+            "paths": {"SPIKE_PROBE": "aux/probe"},
+            "silence": self._silence,
+            "log_bytes": 2 * _TAIL_BYTES,
+        }
+        processes.adopt_orphans()
+        code, cut = Command(self._job, step, {}, nested=True).run(
+            {name: place.moved(value) for name, value in self._environment.items()},
+            lambda: "timeout" if time.monotonic() > until else None,
+        )
+        return replace(self._result(_NAME, command, code, cut), seconds=time.monotonic() - began)
+
+    def _result(self, step: str, command: dict[str, Any], code: int, cut: str | None) -> CommandResult:
         log, reports = self._job.path("logs", f"{step}.log"), {}
         tail = b"".join(files.read(log, max(os.path.getsize(log) - _TAIL_BYTES, 0)))
         with contextlib.suppress(OSError, ValueError):
@@ -46,59 +64,14 @@ class Tests:
         return read_result(
             self._readers,
             command["text"],
-            exit_code=ran[0]["exit"],
-            hung=ran[0]["cut"] == "hang",
-            output=tail.decode("utf-8", "replace"),
-            reports={name: text.encode("utf-8", "replace") for name, text in reports.items()},
-        )
-
-    def run(self, command: dict[str, Any], place: Place, seconds: float = math.inf) -> CommandResult:
-        out, began = self._job.path("out", "checking"), time.monotonic()
-        files.remove(out)
-        os.makedirs(out)
-        environment = {name: place.moved(value) for name, value in self._environment.items()}
-        processes.adopt_orphans()
-        with subprocess.Popen(
-            ["/bin/sh", "-c", command["script"]],
-            cwd=place.root,
-            env={**environment, "SPIKE_OUT": out, "SPIKE_PROBE": self._job.path("aux", "probe")},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        ) as child:
-            stall = Stall(self._patience, out, lambda: processes.find(_NO_MARK, os.getpid(), child.pid))
-            try:
-                output, cut = _tail(child, began + min(seconds, seconds_left()), stall)
-            finally:
-                processes.end_all(_NO_MARK, os.getpid(), session=child.pid)
-        return read_result(
-            self._readers,
-            command["text"],
-            exit_code=child.returncode,
-            output=output.decode("utf-8", "replace"),
-            reports=gather(out, MAX_REPORT_BYTES),
-            seconds=time.monotonic() - began,
+            exit_code=code,
             timed_out=cut == "timeout",
             hung=cut == "hang",
+            output=tail.decode("utf-8", "replace"),
+            reports={name: text.encode("utf-8", "replace") for name, text in reports.items()},
         )
 
 
 def seconds_left() -> float:
     """The deadline is given in whole seconds, and the supervisor is what enforces it."""
     return float(os.environ["SPIKE_DEADLINE"]) + 1 - time.time()
-
-
-def _tail(child: subprocess.Popen[bytes], until: float, stall: Stall) -> tuple[bytes, str | None]:
-    """The end of its output, and why it must be cut. What it leaves running may hold the pipe open."""
-    assert child.stdout
-    output, printed, pipes = b"", 0, [child.stdout.fileno()]
-    while time.monotonic() < until:
-        has_exited = child.poll() is not None
-        for pipe in select.select(pipes, [], [], 0 if has_exited else 0.02)[0]:
-            data = os.read(pipe, 2**20)
-            output, pipes = (output + data)[-_TAIL_BYTES:], pipes if data else []
-            printed += len(data)
-        if has_exited or stall.reached(printed):
-            return output, None if has_exited else "hang"
-    return output, "timeout"

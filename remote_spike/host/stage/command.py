@@ -26,13 +26,17 @@ class Command:
     """A step, whose keys are the fields of `job.stage.Step`.
 
     It leaves `logs/NAME.log`; `NAME.stdout` if asked; and `NAME.reports`, the files it put in $SPIKE_OUT.
+    A `nested` one runs inside another step, whose processes, files and ballast it leaves alone.
     """
 
-    def __init__(self, job: JobFolder, step: dict[str, Any], secrets: dict[str, str]) -> None:
+    def __init__(
+        self, job: JobFolder, step: dict[str, Any], secrets: dict[str, str], *, nested: bool = False
+    ) -> None:
+        self._nested, self._mark = nested, "none" if nested else job.id
         self._job = job
         self._step = step
         self._secrets = secrets
-        self._out = job.path("out", step["out"] or step["name"])
+        self._out = job.path("out", step.get("out") or step["name"])
         self._log = self._open_log("log")
         self._logs = [self._log]
         self._pipes: dict[int, tuple[Redactor, list[CappedLog]]] = {}
@@ -49,17 +53,22 @@ class Command:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         why = None
         paths = {name: self._job.path(path) for name, path in self._step["paths"].items()}
-        self._start({**environment, **self._step["env"], **paths, "SPIKE_OUT": self._out})
-        patience = self._step["patience"]
-        stall = patience and Stall(patience, self._out, lambda: processes.find(self._job.id, os.getpid()))
-        while self._child and self._child.returncode is None and not why:
-            self._pump(_WATCH_SECONDS)
-            if self._child.returncode is None:
-                why = interrupted() or ("hang" if stall and stall.reached(self._printed) else None)
-        session = self._child.pid if self._child else None
-        has_services = why in (None, "hang") and os.path.isdir(f"{self._out}/service")
-        before = self._listing() if has_services else None
-        processes.end_all(self._job.id, os.getpid(), pause=self._pump, session=session)
+        self._start({**environment, **self._step.get("env", {}), **paths, "SPIKE_OUT": self._out})
+        session, silence = self._child.pid if self._child else None, self._step["silence"]
+        stall = silence and Stall(
+            silence, self._out, lambda: processes.find(self._mark, os.getpid(), session)
+        )
+        try:
+            while self._child and self._child.returncode is None and not why:
+                self._pump(_WATCH_SECONDS)
+                if self._child.returncode is None:
+                    why = interrupted() or ("hang" if stall and stall.reached(self._printed) else None)
+            has_services = (
+                why in (None, "hang") and not self._nested and os.path.isdir(f"{self._out}/service")
+            )
+            before = self._listing() if has_services else None
+        finally:
+            processes.end_all(self._mark, os.getpid(), pause=self._pump, session=session)
         # What a server saves as it ends, as Redis does, is nobody's change, and the next must start afresh.
         for path in self._listing() - before if before else ():
             files.remove(f"{self._job.workspace}/{path}")
@@ -78,7 +87,7 @@ class Command:
 
     def _start(self, environment: dict[str, str]) -> None:
         stdout = stderr = self._pipe([self._log])
-        if self._step["keep_stdout"]:
+        if self._step.get("keep_stdout"):
             self._logs.append(self._open_log("stdout"))
             stdout = self._pipe(self._logs)
         try:
@@ -140,7 +149,8 @@ class Command:
         for fd in (self._wakeup, self._alarm, *self._pipes):
             os.close(fd)
         full = self._job.is_full()
-        self._job.drop_ballast()
+        if not self._nested:
+            self._job.drop_ballast()
         if full:
             self._log.write(DISK_FULL.encode())
         for log in self._logs:

@@ -45,6 +45,7 @@ class CommandResult:
     longest_wait: float = 0.0  # seconds without progress, if that was watched
     mended: tuple[str, ...] = ()  # expected failures that passed: skipped, though the runner fails for them
     over: Excess | None = None
+    written: tuple[str, ...] = ()  # those of the watched files that it wrote to
 
     @property
     def red(self) -> list[str]:

@@ -1,18 +1,22 @@
-"""Run jobs on the host side by side, and leave no workspace behind however they end."""
+"""The jobs of a draft or an exploration on one host. None leaves a workspace behind, however it ends."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from remote_spike.agents.agent import Agent
-from remote_spike.agents.job import agent_job
+from remote_spike.agents.env import withheld
 from remote_spike.agents.replies import Failure, FinalFailure
-from remote_spike.agents.workspace import Stopped, Terms, Workspace
+from remote_spike.agents.workspace import Stopped, Workspace
 from remote_spike.job.job import Job
+from remote_spike.job.pool import Pool, Work
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
@@ -39,6 +43,16 @@ class Board(Protocol):
     def say(self, text: str) -> None: ...
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What every job is held to."""
+
+    seconds: float
+    at_once: int = 1
+    setup_cmd: str | None = None
+    patience: float = 120.0
+
+
 class Crew:
     """`trouble` is the first fault that was no job's own, such as a lost link: its work stays pending."""
 
@@ -54,6 +68,7 @@ class Crew:
         """A `watcher` is for jobs that run one at a time, and are not shown on a board."""
         self.home = home
         self.terms = terms
+        self.origin = Path()  # the project's directory, once that is known
         self.logs = home.folder(LOGS) / f"{datetime.now():%Y%m%d-%H%M%S}-{new_id()[:4]}"
         self.trouble: SpikeError | None = None
         self.left_behind = self.worked = 0
@@ -80,8 +95,8 @@ class Crew:
 
     def check(self, seal: Seal) -> None:
         """Raise unless set-up works and the agent can start. This fills the host's cache for every job."""
-        with self._opened("check") as job:
-            self.find_agent(Workspace(self.home, job, seal, self.terms, self._stopping.is_set))
+        with self._opened("check", seal) as workspace:
+            self.find_agent(workspace)
 
     def find_agent(self, workspace: Workspace) -> Agent:
         try:
@@ -94,9 +109,9 @@ class Crew:
     @contextlib.contextmanager
     def workspace(self, name: str, seal: Seal) -> Iterator[Workspace]:
         """Whatever goes wrong with this one job comes out as a Failure."""
-        with self._opened(name) as job:
+        with self._opened(name, seal) as workspace:
             try:
-                yield Workspace(self.home, job, seal, self.terms, self._stopping.is_set)
+                yield workspace
             except HostLost as error:
                 raise Failure(error.detail) from error
             except BadEvidence as error:
@@ -104,33 +119,20 @@ class Crew:
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
-        waiting, bugs = enumerate(items, 1), []  # the workers share it, each taking the next
-        self._lookout.board = board
-
-        def worker(finished: threading.Event) -> None:
-            for index, item in waiting:
-                try:
-                    self._attend(index, item, work, board)
-                except Exception as error:
-                    bugs.append(error)
-                    self._stop()
-            finished.set()
-
-        workers = []  # as events, since a join that Ctrl-C has cut short may not wait a second time
-        try:
-            for _ in range(min(self.terms.at_once if parallel else 1, len(items))):
-                threading.Thread(target=worker, args=[finished := threading.Event()], daemon=True).start()
-                workers.append(finished)
-            for finished in workers:
-                finished.wait()
-        except KeyboardInterrupt:
+        self._lookout.board, pool = board, Pool()
+        rows = [
+            _Row([self._route], partial(self._attend, *row, work, board), self._stop)
+            for row in enumerate(items, 1)
+        ]
+        stopping = "Stopping the jobs and removing their workspaces. Ctrl-C again leaves them to gc."
+        pool.run(rows, self.terms.at_once if parallel else 1, lambda: board.say(stopping))
+        if pool.interrupted:
             self._stop()
-            board.say("Stopping the jobs and removing their workspaces. Ctrl-C again leaves them to gc.")
-            for finished in workers:
-                finished.wait()
-            raise
-        if bugs:
-            raise bugs[0]
+            for row in (row for row in rows if row.routes):
+                row.perform(self._route)  # which only shows it as pending
+            raise KeyboardInterrupt
+        if bug := next((row.bug for row in rows if row.bug), None):
+            raise bug
 
     def on_stop(self, action: Callable[[], None]) -> None:
         self._on_stop.append(action)
@@ -162,10 +164,13 @@ class Crew:
 
     def _job(self, name: str) -> Job:
         logs = self.logs / name
-        return agent_job(self._choice, self.home, self._route, new_id(), logs, self._dialer, self._watcher)
+        return Job(
+            self.home, self._dialer, new_id(), logs, self._watcher, withheld(self._choice, self._route)
+        )
 
     @contextlib.contextmanager
-    def _opened(self, name: str) -> Iterator[Job]:
+    def _opened(self, name: str, seal: Seal) -> Iterator[Workspace]:
+        spike = replace(seal.spike, setup_cmd=self.terms.setup_cmd, max_seconds=self.terms.seconds)
         (self.logs / name).mkdir(parents=True)
         job = self._job(name)
         # The host has answered before, so a link that is down now is worth waiting for, but only once.
@@ -173,7 +178,7 @@ class Crew:
         try:
             self.on_stop(job.connection.wind_down)
             with lock(self.home.folder("disposable") / job.id):  # so that gc leaves it while the link is down
-                yield job
+                yield Workspace(job, replace(seal, spike=spike), self.origin, self._stopping.is_set)
         finally:
             job.connection.wind_down()
             with contextlib.closing(job):
@@ -182,6 +187,25 @@ class Crew:
                         job.remove()
                 except SpikeError:
                     self.left_behind += 1
+
+
+@dataclass(eq=False)
+class _Row(Work):
+    routes: list[Route]
+    attend: Callable[[], None]
+    stop: Callable[[], None]
+    bug: Exception | None = None
+
+    def perform(self, route: Route) -> None:
+        self.routes = []
+        try:
+            self.attend()
+        except Exception as error:
+            self.bug = error
+            self.stop()
+
+    def interrupt(self) -> None:
+        self.stop()
 
 
 class _Lookout(Watcher):

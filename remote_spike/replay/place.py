@@ -1,0 +1,51 @@
+"""What to test, and where: a `TestRun` is a plain value, and a `TestPlace` turns it into a result."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from remote_spike.model.spike import Spike
+from remote_spike.portable.changes import Entry
+from remote_spike.portable.results.result import CommandResult
+from remote_spike.sandbox.base import Sandbox
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """One command, on exactly these files."""
+
+    name: str  # of its log
+    command: str
+    tree: Sequence[Entry]
+    seconds: float
+    silence: float = 0  # it is ended as hung after so long without progress, unless this is 0
+    spike: Spike | None = None  # whose variables, build and services come first
+    watched: Sequence[str] = ()  # files whose writes the result lists
+    read_only: Sequence[str] = ()
+    plant: bool = False  # add a test that must fail
+    no_tcp: bool = False  # the user did not name this command, so it must not reach their servers
+
+
+class TestPlace(ABC):
+    """It serves one seal. Only build caches carry over from one run to the next."""
+
+    sandbox: Sandbox  # what a run is kept from
+
+    @abstractmethod
+    def run(self, run: TestRun) -> CommandResult: ...
+
+    def outputs(self, run: TestRun) -> tuple[tuple[str, ...], CommandResult]:
+        """The paths that the run's build and services write, where a folder ends in `/`, and its result."""
+        return (), self.run(run)
+
+    def surroundings(self) -> str:
+        """A fingerprint of what the sealed tree's tests would borrow now."""
+        return ""
+
+    def keep_caches(self) -> None:  # noqa: B027
+        """Let later seals of this project start from what has been compiled so far."""
+
+    def stop(self) -> None:  # noqa: B027
+        """End the current run, from another thread, and refuse any more."""

@@ -1,0 +1,110 @@
+"""The place for tests at home: a copy of the tree in a sandbox, which borrows the user's dependencies."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from remote_spike.model.debug import swallow
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.limits import MB
+from remote_spike.model.run import Rules
+from remote_spike.model.seal import Seal
+from remote_spike.portable import files
+from remote_spike.portable.changes import Entry
+from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay import building
+from remote_spike.replay.bench import Bench
+from remote_spike.replay.place import TestPlace, TestRun
+from remote_spike.replay.repository import GitFolder
+from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.store.build_caches import BuildCache
+from remote_spike.store.home import Home
+from remote_spike.tree.copy import Copy
+
+
+class SandboxedPlace(TestPlace):
+    def __init__(
+        self,
+        home: Home,
+        seal: Seal,
+        origin: Path,
+        rules: Rules,
+        environment: Mapping[str, str] | None,
+        scratch: Path,
+        logs: Path,
+    ) -> None:
+        self.sandbox = choose_sandbox(rules.sandbox)
+        hidden = [home.root, *(origin / each.path for each in seal.withheld)]
+        bench = Bench(origin, scratch, self.sandbox, hidden, home.limits, environment)
+        self._home, self._seal, self._bench, self._logs = home, seal, bench, logs
+        self._copy = Copy(bench.copy, home.pieces)
+        self._git = seal.repository and GitFolder(home, seal, seal.repository, bench.copy, scratch)
+        self._builds = BuildCache(home, origin, bench.cache)
+
+    def run(self, run: TestRun) -> CommandResult:
+        self._reset(run.tree)
+        return self._execute(run)
+
+    def outputs(self, run: TestRun) -> tuple[tuple[str, ...], CommandResult]:
+        included = self._seal.patterns(self._seal.spike.include_paths).matches
+        return building.watch(run.tree, self._copy.root, self._reset, partial(self._execute, run), included)
+
+    def surroundings(self) -> str:
+        self._reset(self._seal.files)
+        return self._bench.surroundings(self._home.root)
+
+    def keep_caches(self) -> None:
+        self._builds.keep()
+
+    def stop(self) -> None:
+        self._bench.stopped.set()
+
+    def _reset(self, tree: Iterable[Entry]) -> None:
+        self._builds.fill()
+        self._copy.reset(tree, spared=[self._git.place] if self._git else ())
+        if self._git:
+            self._git.reset()
+
+    def _execute(self, run: TestRun) -> CommandResult:
+        root = self._copy.root
+        folders = _folder_times(root, run.watched)
+        result = self._bench.run(
+            run, self._logs / f"home-{run.name}.log", self._git.place if self._git else None
+        )
+        written = {*self._copy.touched(run.watched), *_moved(root, run.watched, folders)}
+        if result.over:
+            self._bench.empty()  # the verdict may need the room
+        if not result.green and shutil.disk_usage(root).free < MB:
+            raise disk_full(self._home)
+        return replace(result, written=tuple(sorted(written)))
+
+
+def disk_full(home: Home) -> SpikeError:
+    detail = f"The disk that holds {home.root} is full, so a red test proves nothing."
+    return SpikeError("disk_full", detail, "Free some space; `remote-spike gc` may help.")
+
+
+def _folder_times(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int]]:
+    times = {}
+    for folder in files.parents(paths):
+        with swallow(OSError):
+            status = (root / folder).lstat()
+            times[folder] = status.st_mtime_ns, status.st_ctime_ns
+    return times
+
+
+def _moved(root: Path, paths: Sequence[str], before: dict[str, tuple[int, int]]) -> list[str]:
+    """Those whose folder was moved away and back, which a read-only mount does not prevent.
+
+    That changes the folder's ctime alone, where a new file in it changes its mtime too.
+    """
+    folders = tuple(
+        f"{folder}/"
+        for folder, (written, changed) in _folder_times(root, paths).items()
+        if folder in before and written == before[folder][0] and changed != before[folder][1]
+    )
+    return [path for path in paths if path.startswith(folders)]
