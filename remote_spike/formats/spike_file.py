@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,16 @@ _READERS: dict[str, Callable[[Field], Any]] = {
     **dict.fromkeys(PATHS, paths),
 }
 _EXAMPLES = {"claim": "One sentence that a test can prove wrong.", "falsify_cmd": "python -m pytest -q"}
+# What a new file may hold after its claim, its falsifier and its budget, in order.
+_WRITTEN_COMMANDS = ("setup_cmd", "build_cmd", "service_cmd", "holdout_cmd")
+_WRITTEN_LISTS = (
+    "holdout_paths",
+    "host_tools",
+    "test_env",
+    "include_paths",
+    "exclude_paths",
+    "allowed_paths",
+)
 _HINTS = """
 # More keys: remove the # to use one.
 # forbidden_paths: migrations/
@@ -187,48 +197,19 @@ def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
     return Spike(**{"id": default_id, **read})
 
 
-def render(
-    *,
-    claim: str,
-    falsify_cmd: str,
-    allowed_paths: Sequence[str] = (),
-    budget: str | None = None,
-    setup_cmd: str | None = None,
-    build_cmd: str | None = None,
-    service_cmd: str | None = None,
-    test_env: Sequence[str] = (),
-    host_tools: Sequence[str] = (),
-    include_paths: Sequence[str] = (),
-    exclude_paths: Sequence[str] = (),
-    holdout_paths: Sequence[str] = (),
-    holdout_cmd: str | None = None,
-) -> str:
-    """A spike file that reads back as these values, give or take outer spaces and a path's leading `./`."""
-    text = _written("claim", claim) + _written("falsify_cmd", falsify_cmd)
+def render(spike: Spike, budget: str | None = None) -> str:
+    """A file with the keys that `init` sets. Each reads back the same, but for outer spaces and `./`."""
+    text = _written("claim", spike.claim) + _written("falsify_cmd", spike.falsify_cmd)
     budget = "90" if budget is None else " ".join(budget.split())
     values.parse_duration(budget)
     text += f"max_minutes: {budget}\n"
-    commands = {
-        "setup_cmd": setup_cmd,
-        "build_cmd": build_cmd,
-        "service_cmd": service_cmd,
-        "holdout_cmd": holdout_cmd,
-    }
-    for key, command in commands.items():
-        if command:
+    for key in _WRITTEN_COMMANDS:
+        if command := getattr(spike, key):
             text += _written(key, command)
-    listed = {
-        "holdout_paths": holdout_paths,
-        "host_tools": host_tools,
-        "test_env": test_env,
-        "include_paths": include_paths,
-        "exclude_paths": exclude_paths,
-        "allowed_paths": allowed_paths,
-    }
-    for key, items in listed.items():
-        if items:
+    for key in _WRITTEN_LISTS:
+        if items := getattr(spike, key):
             text += f"{key}:\n" + "".join(_written(key, item) for item in items)
-    return text + _HINTS + ("" if allowed_paths else "# allowed_paths: src/\n")
+    return text + _HINTS + ("" if spike.allowed_paths else "# allowed_paths: src/\n")
 
 
 def _written(key: str, value: str) -> str:

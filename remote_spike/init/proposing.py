@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.ecosystems import setup
@@ -65,21 +66,18 @@ def render(spike: Spike, proposal: Proposal, budget: str | None = None) -> str:
     def with_options(command: str) -> str:
         return " ".join([command.strip(), *map(shlex.quote, proposal.options)])
 
-    return spike_file.render(
-        claim=spike.claim,
+    proposed = replace(
+        spike,
         falsify_cmd=with_options(spike.falsify_cmd),
-        allowed_paths=spike.allowed_paths,
-        budget=budget,
-        setup_cmd=spike.setup_cmd,
         build_cmd=setup.script(proposal.build),
         service_cmd=setup.script(proposal.service),
-        test_env=proposal.test_env,
-        host_tools=[tool.spec for tool in proposal.tools if not tool.usual],
-        include_paths=proposal.include_paths,
-        exclude_paths=proposal.exclude_paths,
-        holdout_paths=spike.holdout_paths,
+        test_env=tuple(proposal.test_env),
+        host_tools=tuple(tool.spec for tool in proposal.tools if not tool.usual),
+        include_paths=tuple(proposal.include_paths),
+        exclude_paths=tuple(proposal.exclude_paths),
         holdout_cmd=spike.holdout_cmd and with_options(spike.holdout_cmd),
     )
+    return spike_file.render(proposed, budget)
 
 
 def _decoded(content: bytes) -> str:

@@ -5,6 +5,7 @@ import pytest
 from remote_spike.formats import spike_file
 from remote_spike.formats.spike_prose import prose
 from remote_spike.model.seal import Seal, Withheld
+from remote_spike.model.spike import Spike
 from remote_spike.portable.changes import Entry
 from remote_spike.trial.briefing import prose_of
 from tests.support.cli import HONEST, make_spike
@@ -16,7 +17,7 @@ TOKEN = "ghp_" + "a1B2c3D4" * 4
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (spike_file.render(claim="It adds.", falsify_cmd="pytest", setup_cmd="make\nmake all"), ""),
+        (spike_file.render(Spike("It adds.", "pytest", "dir", setup_cmd="make\nmake all")), ""),
         (f"---\n{KEYS}---\n\nStart in `add`.\n", "Start in `add`."),
         (f"# Title\n\n{KEYS}allowed_paths:\n  - src/\n\n## Why\n\nIt wraps.\n", "## Why\n\nIt wraps."),
         (

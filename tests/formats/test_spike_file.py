@@ -172,5 +172,5 @@ def test_any_file_is_read_or_refused(text, tail):
 @seeded
 @given(st.text("ab #:'\"`|\\-*", min_size=1).map(lambda text: f"x{text}".strip()))
 def test_rendered_values_read_back(text):
-    spike = read(render(claim=text, falsify_cmd=text, allowed_paths=["a b", "*.py"], budget="45s")).spike
-    assert spike == Spike(text, text, "dir", 45, ("a b", "*.py"))
+    spike = Spike(text, text, "dir", 45, ("a b", "*.py"))
+    assert read(render(spike, "45s")).spike == spike

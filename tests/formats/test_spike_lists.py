@@ -63,5 +63,5 @@ def test_they_are_written_as_they_are_read():
         "test_env": ("A=x, B=y", "C="),
         "host_tools": ("go=1.22",),
     }
-    text = render(claim="c", falsify_cmd="t", **keys)
+    text = render(Spike("c", "t", "dir", **keys))
     assert parse(text.encode(), "spike.md", "dir").spike == Spike("c", "t", "dir", **keys)
