@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from subprocess import CompletedProcess
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
@@ -19,7 +18,10 @@ _REMAKE = "Make it with `git diff` or `diff -u` in the spike directory."
 
 
 def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str = "") -> None:
-    """`prefix` is the directory's place in its repository, for a patch whose paths may start from the top."""
+    """Patch the files in `directory`, or refuse.
+
+    `prefix` is the directory's place in its repository, for a patch whose paths may start from the top.
+    """
     if not patch.strip():
         return
     patch += b"" if patch.endswith(b"\n") else b"\n"
@@ -40,19 +42,17 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
         if trial.returncode:
             raise _refusal(os.fsdecode(trial.stderr), paths)
         done = git.run(*forward, stdin=patch, ok=ANY_EXIT)
-        if done.returncode or (done := _check_out(git, found)).returncode:
+        if not done.returncode:
+            for path in found:
+                delete(git.cwd, path)
+            done = git.run("checkout-index", "--all", ok=ANY_EXIT)
+        if done.returncode:
             detail = f"The patch could not be written: {complaint(done)}"
             raise SpikeError("patch_conflict", detail, _REMAKE)
 
 
-def _check_out(git: Git, old: list[str]) -> CompletedProcess[bytes]:
-    for path in old:
-        delete(git.cwd, path)
-    return git.run("checkout-index", "--all", ok=ANY_EXIT)
-
-
 def paths_in(patch: bytes) -> list[str]:
-    """For a patch that we wrote."""
+    """Every path that a patch of our own touches."""
     with private_git() as git:
         return _paths(git, patch, 1)
 

@@ -11,14 +11,11 @@ from pathlib import Path
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
-from remote_spike.portable.changes import Kind
 from remote_spike.portable.text import some
-from remote_spike.tree.git import ANY_EXIT, Git, complaint, listed
+from remote_spike.tree.git import ANY_EXIT, MODES, SUBMODULE, Git, complaint, listed
 from remote_spike.tree.merging import Conflict, Edit, File, merge
 
-_MODES: dict[Kind, str] = {"file": "100644", "exec": "100755", "link": "120000"}
-_KINDS = {mode: kind for kind, mode in _MODES.items()}
-_SUBMODULE = "160000"
+_KINDS = {mode: kind for kind, mode in MODES.items()}
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _USERS_OWN = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_")
 
@@ -28,21 +25,6 @@ class Committed:
     commit: str
     uncommitted: tuple[str, ...]  # what else differs from the commit, relative to the directory
     tests: tuple[str, ...] = ()  # what the commit holds besides the patch
-
-
-@dataclass(frozen=True)
-class _Committer(Git):
-    """Git under the user's own name, and perhaps on an index that is not theirs."""
-
-    index: Path | None = None
-
-    def _variables(self) -> dict[str, str]:
-        own = {name: value for name, value in os.environ.items() if name.startswith(_USERS_OWN)}
-        return super()._variables() | own | ({"GIT_INDEX_FILE": str(self.index)} if self.index else {})
-
-    def word(self, *args: str, stdin: bytes = b"", may_fail: bool = False) -> str:
-        done = self.run(*args, stdin=stdin, ok=ANY_EXIT if may_fail else (0,))
-        return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
 class Branch:
@@ -64,7 +46,7 @@ class Branch:
         self._git, self._prefix = git, prefix = _repository(directory)
         self._name, self._ref, self._head = name, _ref(git, name), _head(git)
         self._patch = {prefix + path: edit for path, edit in patch.items()}
-        self._existing = git.word("rev-parse", "-q", "--verify", self._ref, may_fail=True)
+        self._existing = git.word("rev-parse", "-q", "--verify", self._ref, ok=ANY_EXIT)
         # A test that has been committed since `base` stays as it was committed.
         command, *trees = ("diff-tree", base, self._head) if base else ("ls-tree", self._head)
         settled = git.records(command, "-r", "-z", "--name-only", *trees, ok=ANY_EXIT)
@@ -73,7 +55,7 @@ class Branch:
         whole = {path: self._patch.pop(prefix + path).after for path in picked.keys() & patch.keys()}
         self._tests = {path: file for path, file in {**picked, **whole}.items() if file}
         with tempfile.TemporaryDirectory(prefix="remote-spike-") as scratch:
-            apart = replace(git, index=Path(scratch, "index"))
+            apart = replace(git, variables={**git.variables, "GIT_INDEX_FILE": f"{scratch}/index"})
             apart.run("-c", "core.splitIndex=false", "read-tree", self._head)
             fix, self._added = self._merged(apart), self._additions(apart)
             _stage(apart, fix | self._added)
@@ -83,7 +65,7 @@ class Branch:
             self._unlike = set(apart.records("diff-files", *flags))
             self._entries = _entries(apart)
         # An apply that was killed may have made the branch, and not switched to it.
-        made = git.word("rev-parse", f"{self._ref}^{{tree}}", f"{self._ref}^", may_fail=True)
+        made = git.word("rev-parse", f"{self._ref}^{{tree}}", f"{self._ref}^", ok=ANY_EXIT)
         if self._existing and made.split() != [self._tree, self._head]:
             raise SpikeError("branch_exists", f"There is a branch {name} already.", "Give a new name.")
         if not fix and not whole:
@@ -122,10 +104,10 @@ class Branch:
     def switch(self, message: str, writing: AbstractContextManager[None]) -> Committed:
         """As `git switch -c` and `git commit` would, while `writing` puts the patch in the working files."""
         git, ref, head = self._git, self._ref, self._head
-        signing = ["-S"] if git.word("config", "--bool", "commit.gpgSign", may_fail=True) == "true" else []
+        signing = ["-S"] if git.word("config", "--bool", "commit.gpgSign", ok=ANY_EXIT) == "true" else []
         text = message.encode(errors="replace")
         commit = self._existing or git.word("commit-tree", *signing, "-p", head, self._tree, stdin=text)
-        was_on, staged = git.word("symbolic-ref", "-q", "HEAD", may_fail=True), self._merged(git)
+        was_on, staged = git.word("symbolic-ref", "-q", "HEAD", ok=ANY_EXIT), self._merged(git)
         # What the user has staged of a test is theirs. An empty entry is only an intent to add it.
         staged |= {
             path: edit
@@ -152,7 +134,7 @@ class Branch:
         )
         return Committed(commit, *inside)
 
-    def _additions(self, git: _Committer) -> dict[str, Edit]:
+    def _additions(self, git: Git) -> dict[str, Edit]:
         """The edits that bring the tests into git's index."""
         tests = {self._prefix + path: file for path, file in self._tests.items()}
         ours = _indexed(git, _entries(git), tests)
@@ -162,11 +144,11 @@ class Branch:
         }
         return {path: edit for path, edit in edits.items() if edit.before != edit.after}
 
-    def _merged(self, git: _Committer) -> dict[str, Edit]:
+    def _merged(self, git: Git) -> dict[str, Edit]:
         """The edits that bring the patch into git's index, in the form that the repository stores."""
         entries = _entries(git)
         for folder in files.parents(self._patch):
-            if entries.get(folder, ("",))[0] == _SUBMODULE or os.path.lexists(git.cwd / folder / ".git"):
+            if entries.get(folder, ("",))[0] == SUBMODULE or os.path.lexists(git.cwd / folder / ".git"):
                 raise SpikeError(
                     "in_submodule",
                     f"The patch changes files in {folder}, which is a submodule or a repository of its own, "
@@ -190,12 +172,12 @@ def _indexed(git: Git, entries: Mapping[str, tuple[str, str]], paths: Collection
     return {
         path: File(_KINDS.get(mode, "special"), git.run("cat-file", "blob", name).stdout)
         for path, (mode, name) in entries.items()
-        if path in paths and mode != _SUBMODULE
+        if path in paths and mode != SUBMODULE
     }
 
 
-def _as_stored(git: _Committer, path: str, file: File | None, stored: File | None) -> File | None:
-    """Through the repository's filters and line endings. As in git, a file stored with CRLF keeps them."""
+def _as_stored(git: Git, path: str, file: File | None, stored: File | None) -> File | None:
+    """The file after the repository's filters and line endings. As in git, one stored with CRLF keeps it."""
     if (
         not file
         or file.kind == "link"
@@ -214,22 +196,23 @@ def _entries(git: Git) -> dict[str, tuple[str, str]]:
     return {path: (details[:6], details.split()[1]) for details, _, path in rows}
 
 
-def _stage(git: _Committer, edits: Mapping[str, Edit]) -> None:
-    """Replacing an entry clears its skip-worktree and assume-unchanged marks, so those are set again."""
+def _stage(git: Git, edits: Mapping[str, Edit]) -> None:
+    """Put the edits in git's index. That clears skip-worktree and assume-unchanged, so they are set again."""
     marks = {record[2:]: record[0] for record in git.records("ls-files", "-z", "-v")}
     lines = []
     for path, (_, file) in sorted(edits.items(), key=lambda item: item[1].after is not None):
         name = git.word("hash-object", "-w", "--stdin", "--no-filters", stdin=file.content if file else b"")
-        lines.append(f"{_MODES[file.kind] if file else 0} {name}\t{path}")
+        lines.append(f"{MODES[file.kind] if file else 0} {name}\t{path}")
     git.run("update-index", "-z", "--index-info", stdin=listed(lines))
     for flag, letters in (("--skip-worktree", "Ss"), ("--assume-unchanged", "hs")):
         if marked := [path for path, edit in edits.items() if edit.after and marks.get(path, "-") in letters]:
             git.run("update-index", flag, "-z", "--stdin", stdin=listed(marked))
 
 
-def _repository(directory: Path) -> tuple[_Committer, str]:
-    """Git at the top of the repository, and the directory's place in it."""
-    git = _Committer(directory, user_config=True)
+def _repository(directory: Path) -> tuple[Git, str]:
+    """Git at the top of the repository and under the user's own name, and the directory's place there."""
+    own = {name: value for name, value in os.environ.items() if name.startswith(_USERS_OWN)}
+    git = Git(directory, user_config=True, variables=own)
     done = git.run("rev-parse", "--show-toplevel", ok=ANY_EXIT)
     if done.returncode:
         detail = f"git finds no repository at {directory}: {complaint(done)}"
@@ -238,22 +221,22 @@ def _repository(directory: Path) -> tuple[_Committer, str]:
     return replace(git, cwd=top), git.word("rev-parse", "--show-prefix")
 
 
-def _ref(git: _Committer, branch: str) -> str:
+def _ref(git: Git, branch: str) -> str:
     # For a shorthand such as @{-1}, git answers with the branch that it stands for.
-    if not branch or git.word("check-ref-format", "--branch", branch, may_fail=True) != branch:
+    if not branch or git.word("check-ref-format", "--branch", branch, ok=ANY_EXIT) != branch:
         raise SpikeError("bad_branch", f"{branch!r} cannot name a branch.", "Try one such as spike/fix.")
     return f"refs/heads/{branch}"
 
 
-def _head(git: _Committer) -> str:
+def _head(git: Git) -> str:
     """The commit to build on, if the repository is ready for another."""
-    if not (head := git.word("rev-parse", "-q", "--verify", "HEAD", may_fail=True)):
+    if not (head := git.word("rev-parse", "-q", "--verify", "HEAD", ok=ANY_EXIT)):
         raise SpikeError("no_commit", f"{git.cwd} has no commit to branch from.", "Commit the project first.")
     folder = Path(git.word("rev-parse", "--absolute-git-dir"))
     if any((folder / name).exists() for name in _UNDER_WAY):
         detail = f"A merge, rebase or the like is under way in {git.cwd}."
         raise SpikeError("repository_busy", detail, "Finish it or abort it first.")
-    if not all(git.word("var", f"GIT_{who}_IDENT", may_fail=True) for who in ("AUTHOR", "COMMITTER")):
+    if not all(git.word("var", f"GIT_{who}_IDENT", ok=ANY_EXIT) for who in ("AUTHOR", "COMMITTER")):
         remedy = "Set user.name and user.email with `git config`."
         raise SpikeError("no_identity", "git does not know who is committing.", remedy)
     return head

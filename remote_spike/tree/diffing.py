@@ -9,10 +9,9 @@ from pathlib import Path
 
 from remote_spike.model.limits import MB
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
-from remote_spike.tree.git import Git, private_git
+from remote_spike.tree.git import MODES, Git, private_git
 from remote_spike.tree.patch_text import Section, Text, Whole, measure, sections
 
-_MODES = {"file": b"100644", "exec": b"100755", "link": b"120000"}
 _BINARY = b"\nGIT binary patch\n"
 # Nothing is synced, unpacked or compressed, and a large file passes through without being held.
 _IMPORT = ("fastimport.unpackLimit=0", "core.fsync=none", "pack.compression=0", "core.bigFileThreshold=1m")
@@ -72,7 +71,7 @@ def joined(diffs: Iterable[FileDiff]) -> Iterator[bytes]:
 
 
 def _stored(entry: Entry | None) -> Entry | None:
-    return entry if entry and entry.kind in _MODES else None
+    return entry if entry and entry.kind in MODES else None
 
 
 def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
@@ -82,7 +81,7 @@ def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
             if entry := _stored(change.before if branch == "before" else change.after):
                 content = read(entry)
                 name = b"".join(b"\\%03o" % byte for byte in os.fsencode(change.path))
-                yield b'M %s inline "%s"\ndata %d\n' % (_MODES[entry.kind], name, len(content))
+                yield b'M %s inline "%s"\ndata %d\n' % (MODES[entry.kind].encode(), name, len(content))
                 yield content
                 del content  # before the next is read
                 yield b"\n"

@@ -15,7 +15,8 @@ from unicodedata import normalize
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
-from remote_spike.portable.paths import folded
+from remote_spike.portable.files import parents
+from remote_spike.portable.paths import basename, folded
 from remote_spike.portable.repository import is_worktree
 from remote_spike.tree.git import stays_inside
 
@@ -53,7 +54,7 @@ class Disk:
         folder, _, name = path.rpartition("/")
         folder = folder and self.spelled(folder)
         if folder not in self._names:
-            names = [each.rpartition("/")[2] for each, _ in self._entries(folder)]
+            names = [basename(each) for each, _ in self._entries(folder)]
             self._names[folder] = set(names), {folded(each): each for each in names}
         exact, alike = self._names[folder]
         return posixpath.join(folder, name if name in exact else alike.get(folded(name), name))
@@ -79,11 +80,7 @@ class Disk:
 
     def unlisted(self, listed: Collection[str]) -> Iterator[str]:
         """Files beside the listed ones, then as many from wholly ignored folders as a glance takes in."""
-        known = {""}
-        for folder in {path.rpartition("/")[0] for path in listed}:
-            while folder not in known:
-                known.add(folder)
-                folder = folder.rpartition("/")[0]
+        known = {""} | parents(listed)
         queue = deque(sorted(filter(self.is_folder, known)))
         left = _GLANCE
         while queue and (queue[0] in known or left > 0):
@@ -103,12 +100,12 @@ class Disk:
             for path, is_folder in self._entries(stack.pop()):
                 if not is_folder:
                     yield path
-                elif named is None or path.rpartition("/")[2] in named or not self._is_tool_folder(path):
+                elif named is None or basename(path) in named or not self._is_tool_folder(path):
                     stack.append(path)
 
     def _is_tool_folder(self, path: str) -> bool:
         return (
-            path.rpartition("/")[2] in NAMES.tool_folders
+            basename(path) in NAMES.tool_folders
             or is_worktree(self.root + path)
             or any(os.path.lexists(f"{self.root}{path}/{marker}") for marker in NAMES.tool_markers)
         )

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from remote_spike.model.errors import SpikeError
+from remote_spike.portable.changes import Kind
 from remote_spike.portable.repository import NEUTRAL, NO_CONVERSION
 from remote_spike.portable.text import last_lines, plain_output
 
 ANY_EXIT = range(256)
+MODES: dict[Kind, str] = {"file": "100644", "exec": "100755", "link": "120000"}
+SUBMODULE = "160000"
 _SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "core.untrackedCache=false")
 _NEUTRAL_SETTINGS = (f"core.excludesFile={os.devnull}", f"core.attributesFile={os.devnull}")
 _VARIABLES = {
@@ -38,6 +41,7 @@ class Git:
     git_dir: Path | None = None
     work_tree: Path | None = None  # default: `cwd`
     user_config: bool = False  # whether the user's global configuration and excludes count
+    variables: Mapping[str, str] = field(default_factory=dict)  # these outrank all others
 
     def run(
         self,
@@ -57,7 +61,7 @@ class Git:
             done = subprocess.run(
                 [*command, *args],
                 cwd=self.cwd,
-                env=self._variables(),
+                env=self._environment(),
                 input=stdin if isinstance(stdin, bytes) else None,
                 stdin=None if isinstance(stdin, bytes) else stdin,
                 stdout=stdout or subprocess.PIPE,
@@ -78,9 +82,14 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, stdin=stdin, ok=ok).stdout).split("\0")[:-1]
 
-    def _variables(self) -> dict[str, str]:
+    def word(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
+        """A command's output without its last newline, or nothing if it failed in a way that is `ok`."""
+        done = self.run(*args, stdin=stdin, ok=ok)
+        return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def _environment(self) -> dict[str, str]:
         kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
-        return kept | _VARIABLES | ({} if self.user_config else NEUTRAL)
+        return kept | _VARIABLES | ({} if self.user_config else NEUTRAL) | dict(self.variables)
 
 
 def listed(records: Iterable[str]) -> bytes:
@@ -94,7 +103,7 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
 
 @contextmanager
 def private_git(
-    work_tree: Path | None = None, *, user_config: bool = False, hashing: str = "sha1"
+    work_tree: Path | None = None, *, user_config: bool = False, hashing: str = "sha1", excludes: str = ""
 ) -> Iterator[Git]:
     """Git with an empty, throwaway repository that converts nothing, over `work_tree` or an empty folder."""
     with tempfile.TemporaryDirectory(prefix="remote-spike-git-") as name:
@@ -108,6 +117,7 @@ def private_git(
             f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashing}\n"
         )
         (git_dir / "info" / "attributes").write_text(_RAW_BYTES)
+        (git_dir / "info" / "exclude").write_bytes(os.fsencode(excludes))
         yield Git(work_tree.resolve() if work_tree else scratch / "tree", git_dir, user_config=user_config)
 
 

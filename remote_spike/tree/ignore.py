@@ -20,14 +20,12 @@ def ignored(rules: IgnoreRules, paths: Iterable[str]) -> set[str]:
     asked = {f"./{rules.prefix}{path}": path for path in paths if stays_inside(path)}
     if not asked or not (rules.files or rules.excludes):
         return set()
-    with private_git() as git:
+    with private_git(excludes=rules.excludes) as git:
         for name, text in rules.files.items():
             if not stays_inside(name):
                 raise SealDamaged(f"The sealed ignore rules name {name!r}, which is outside the tree.")
             (git.cwd / name).parent.mkdir(parents=True, exist_ok=True)
             (git.cwd / name).write_bytes(os.fsencode(text))
-        assert git.git_dir
-        (git.git_dir / "info" / "exclude").write_bytes(os.fsencode(rules.excludes))
         matched = git.records("check-ignore", "--no-index", "--stdin", "-z", stdin=listed(asked), ok=(0, 1))
     return {asked[name] for name in matched}
 

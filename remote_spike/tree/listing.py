@@ -13,10 +13,8 @@ from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.seal import IgnoreRules
 from remote_spike.portable.repository import is_worktree
 from remote_spike.tree.disk import Disk
-from remote_spike.tree.git import Git, private_git
+from remote_spike.tree.git import SUBMODULE, Git, private_git
 from remote_spike.tree.secrets import encrypted
-
-_SUBMODULE = "160000"
 
 
 @dataclass
@@ -85,9 +83,7 @@ def _list_hidden(directory: Path, outer: Listing) -> Listing:
         for line in lines
         if "/" not in names[line] and not any(fnmatchcase(folder, names[line]) for folder in folders)
     )
-    with private_git(directory, user_config=True) as git:
-        assert git.git_dir
-        (git.git_dir / "info" / "exclude").write_bytes(os.fsencode(kept))
+    with private_git(directory, user_config=True, excludes=kept) as git:
         listing = _ask(git)
     listing.paths |= outer.tracked
     listing.encrypted = outer.encrypted
@@ -121,7 +117,7 @@ def _ask(git: Git) -> Listing:
     listing = Listing(top, below and below + "/", hidden=hidden)
     for record in staged.result():
         details, _, path = record.partition("\t")
-        (listing.nested if details.startswith(_SUBMODULE) else listing.tracked).add(path.rstrip("/"))
+        (listing.nested if details.startswith(SUBMODULE) else listing.tracked).add(path.rstrip("/"))
     untracked = _without_tool_folders(others.result())
     listing.nested.update(path[:-1] for path in untracked if path.endswith("/"))
     listing.paths = listing.tracked.union(path for path in untracked if not path.endswith("/"))
