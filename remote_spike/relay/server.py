@@ -194,7 +194,7 @@ class Relay:
             self._settle(meter)
             if generating and reply.status != 200:
                 detail = f"The model's server answered {reply.status}: {upstream.complaint(error)}"
-                self._note_failure(detail, _patience(reply.status, error))
+                self._note_failure(detail, _grace(reply.status, error))
         exchange.write(b"0\r\n\r\n")
 
     def _settle(self, meter: Meter) -> None:
@@ -205,14 +205,14 @@ class Relay:
                 self._ledger.add("answer", **meter.entry())
                 self._check_limit()
 
-    def _note_failure(self, detail: str, patience: float) -> None:
+    def _note_failure(self, detail: str, grace: float) -> None:
         detail = " ".join(plain_output(detail).split())[:500]
         with self._lock:
             self._ledger.add("failure", detail=detail)
             self._failures.append(time.monotonic())
             lasted = self._failures[-1] - self._failures[0]
-            persistent = len(self._failures) >= _FEWEST_FAILURES and lasted > patience
-            if (persistent or not patience) and not self._ledger.answered and not self._meters:
+            persistent = len(self._failures) >= _FEWEST_FAILURES and lasted > grace
+            if (persistent or not grace) and not self._ledger.answered and not self._meters:
                 self._halt("agent_unavailable", detail)
 
     def _is_halted(self, wanted: int = 0) -> bool:
@@ -233,7 +233,8 @@ class Relay:
             self._ledger.add("halt", code=code, detail=detail)
 
 
-def _patience(status: int, body: bytes) -> float:
+def _grace(status: int, body: bytes) -> float:
+    """Seconds for which a model may go on failing like this: none, if waiting cannot help."""
     if (
         status in (401, 402)
         or b"API_KEY_INVALID" in body

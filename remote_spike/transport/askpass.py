@@ -42,7 +42,7 @@ class Askpass:
         for request in requests:
             kind, _, question = request.decode("utf-8", "replace").partition("\n")
             if kind == "none":  # only a notice that a security key wants a touch
-                self._prompts.patience.renew(PERSON_SECONDS)
+                self._prompts.time_limit.renew(PERSON_SECONDS)
                 continue
             if kind == "confirm" or "(yes/no" in question:
                 answer: str | None = "yes" if self._prompts.confirm(question) else "no"

@@ -72,7 +72,8 @@ class Login:
             self._needs.append(one_line(self._server.goodbye))
         finally:
             agent.connection.close()
-        why = "; ".join([refusals.tried(self._refused), *dict.fromkeys(self._needs)])
+        tried = f"it refused {', '.join(self._refused)}" if self._refused else "there is no key that it takes"
+        why = "; ".join([tried, *dict.fromkeys(self._needs)])
         raise refusals.auth_failed(self._settings.login, why, could_ask=self._prompts.can_ask)
 
     def _succeeds(self, agent: _Agent) -> bool:
@@ -99,7 +100,7 @@ class Login:
         return method in self._offered and method in self._enabled
 
     def _note(self, reply: Reply, what: str = "") -> bool:
-        self._prompts.patience.renew()
+        self._prompts.time_limit.renew()
         if reply.methods:
             self._offered = reply.methods
         if what and not (reply.success or reply.partial) and what not in self._refused:
@@ -142,7 +143,7 @@ class Login:
         if isinstance(key, paramiko.AgentKey):
             # Signing may need the owner's consent, so wait for that as for an answer.
             sign = key.sign_ssh_data
-            key.sign_ssh_data = self._prompts.patience.paused()(sign)  # type: ignore[method-assign]
+            key.sign_ssh_data = self._prompts.time_limit.paused()(sign)  # type: ignore[method-assign]
         try:
             return self._note(self._server.key(key), name)
         except (OSError, paramiko.SSHException):  # no signature that both sides know, or the agent said no

@@ -86,7 +86,7 @@ class _HostKeyPolicy(paramiko.MissingHostKeyPolicy):
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         self._known.check(key.asbytes(), self._prompts)
-        self._prompts.patience.renew()
+        self._prompts.time_limit.renew()
 
 
 def open_channel(
@@ -96,7 +96,7 @@ def open_channel(
     connection = _connection(wire, settings, known, prompts)
     wire.wait()
     prompts.begin(settings.timeout)
-    wire.patience = prompts.patience
+    wire.time_limit = prompts.time_limit
     try:
         connection.open()
     except _FAILURES as error:
@@ -116,7 +116,7 @@ def open_channel(
             f"{settings.login} let us in but refused to run a command: {one_line(str(error))}",
             "Use an account that has a shell.",
         ) from None
-    wire.patience = None
+    wire.time_limit = None
     with swallow(LinkDown):  # the stream's ending says why
         stream.send(first)
     return stream

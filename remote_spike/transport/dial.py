@@ -41,28 +41,23 @@ class Dialer:
 
         The `withheld` variables reach it neither by inheritance nor through ssh's SendEnv.
         """
+        env = {name: value for name, value in os.environ.items() if name not in withheld}
         try:
-            return self._open(command, first, {k: v for k, v in os.environ.items() if k not in withheld})
+            if self._target is None:
+                return open_local(command, first, env)
+            with self._lock:
+                if self._known is None:
+                    settings = read_settings(self.route, self._target)
+                    self._known = settings, Prompts(None if settings.is_on("BatchMode") else self._ask)
+                settings, prompts = self._known
+                try:
+                    return self._connect(settings, prompts, command, first, env)
+                except SpikeError as error:
+                    if error.code == "auth_failed":
+                        prompts.forget()
+                    raise
         finally:
             self.waiting.set()
-
-    def _open(self, command: str, first: bytes, env: Mapping[str, str]) -> Stream:
-        if self._target is None:
-            return open_local(command, first, env)
-        with self._lock:
-            if self._known is None:
-                settings = read_settings(self.route, self._target)
-                self._known = (
-                    settings,
-                    Prompts(None if settings.is_on("BatchMode") else self._ask, settings.timeout),
-                )
-            settings, prompts = self._known
-            try:
-                return self._connect(settings, prompts, command, first, env)
-            except SpikeError as error:
-                if error.code == "auth_failed":
-                    prompts.forget()
-                raise
 
     def _connect(
         self, settings: Settings, prompts: Prompts, command: str, first: bytes, env: Mapping[str, str]
@@ -71,7 +66,7 @@ class Dialer:
             known = KnownHosts(settings)
             try:
                 if not (settings.can_hand_over and _suits_ssh(settings, known)):
-                    return _open_fabric(settings, known, prompts, command, first, self.waiting)
+                    return self._open_fabric(settings, known, prompts, command, first)
             except NeedsSsh as reason:
                 if not settings.can_hand_over:
                     raise
@@ -91,6 +86,21 @@ class Dialer:
             self._master_failed = share
             raise
 
+    def _open_fabric(
+        self, settings: Settings, known: KnownHosts, prompts: Prompts, command: str, first: bytes
+    ) -> Stream:
+        if needed := options.indispensable(settings):
+            raise NeedsSsh(f"the SSH configuration sets {some(needed)}")
+        wire = Wire(settings)
+        try:
+            from remote_spike.transport.channel import open_channel  # slow, so it runs while the wire dials
+
+            self.waiting.set()
+            return open_channel(wire, settings, known, prompts, command, first)
+        except BaseException:
+            wire.close()
+            raise
+
 
 def _suits_ssh(settings: Settings, known: KnownHosts) -> bool:
     paths = [
@@ -105,27 +115,6 @@ def _suits_ssh(settings: Settings, known: KnownHosts) -> bool:
         or any(os.path.exists(f"{path}-cert.pub") for path in settings.identity_files)
         or any("%" in path for path in paths)
     )
-
-
-def _open_fabric(
-    settings: Settings,
-    known: KnownHosts,
-    prompts: Prompts,
-    command: str,
-    first: bytes,
-    loaded: threading.Event,
-) -> Stream:
-    if needed := options.indispensable(settings):
-        raise NeedsSsh(f"the SSH configuration sets {some(needed)}")
-    wire = Wire(settings)
-    try:
-        from remote_spike.transport.channel import open_channel  # slow, so it runs while the wire dials
-
-        loaded.set()
-        return open_channel(wire, settings, known, prompts, command, first)
-    except BaseException:
-        wire.close()
-        raise
 
 
 def unattended_problem(route: Route) -> str | None:

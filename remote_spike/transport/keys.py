@@ -63,16 +63,16 @@ def key_files(settings: Settings) -> list[KeyFile]:
 
 
 def _inspect(path: str) -> KeyFile:
-    content = _read(path)
+    content = read_or_empty(path)
     if b"PRIVATE KEY-----" not in content:
-        return KeyFile(path, b"", _public_half(content or _read(f"{path}.pub")), encrypted=False)
+        return KeyFile(path, b"", _public_half(content or read_or_empty(f"{path}.pub")), encrypted=False)
     if b"BEGIN OPENSSH" in content:
         with contextlib.suppress(ValueError):
             body = base64.b64decode(content.split(b"-----")[2]).removeprefix(_OPENSSH_MAGIC)
             cipher, kdf, options, *_ = _strings(body, 3)
             after_count = 12 + len(cipher + kdf + options) + 4
             return KeyFile(path, content, next(_strings(body[after_count:]), None), cipher != b"none")
-    return KeyFile(path, content, _public_half(_read(f"{path}.pub")), b"ENCRYPTED" in content)
+    return KeyFile(path, content, _public_half(read_or_empty(f"{path}.pub")), b"ENCRYPTED" in content)
 
 
 def _decode(private: bytes, passphrase: str | None) -> object:
@@ -93,7 +93,7 @@ def _decode(private: bytes, passphrase: str | None) -> object:
         raise ValueError(str(error)) from None
 
 
-def _read(path: str) -> bytes:
+def read_or_empty(path: str) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError:

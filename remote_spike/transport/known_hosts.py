@@ -14,7 +14,7 @@ from pathlib import Path
 
 from remote_spike.model.debug import swallow
 from remote_spike.transport import refusals
-from remote_spike.transport.keys import key_type
+from remote_spike.transport.keys import key_type, read_or_empty
 from remote_spike.transport.prompts import Prompts
 from remote_spike.transport.settings import Settings
 
@@ -70,7 +70,7 @@ class KnownHosts:
         if any(entry.key == key for entry in self._trusted):
             return
         if self._named:
-            raise refusals.key_changed(self._name, refusals.forget_command(self._name, self._named[0].file))
+            raise refusals.key_changed(self._name, self._named[0].file)
         if self.has_authority:
             raise refusals.NeedsSsh("the host is known by a certificate")
         policy = self._settings.get("StrictHostKeyChecking").lower()
@@ -100,12 +100,8 @@ class KnownHosts:
 
 
 def _read(file: str) -> Iterator[_Entry]:
-    try:
-        text = Path(file).read_text("utf-8", "replace")
-    except OSError:
-        return
-    for line in text.split("\n"):
-        words = line.split()
+    for line in read_or_empty(file).splitlines():
+        words = line.decode("utf-8", "replace").split()
         marker = words.pop(0) if words and words[0].startswith("@") else ""
         if len(words) >= 3 and not words[0].startswith("#"):
             with contextlib.suppress(ValueError):

@@ -13,7 +13,7 @@ from remote_spike.model.errors import LinkDown
 from remote_spike.transport import refusals
 from remote_spike.transport.askpass import Askpass
 from remote_spike.transport.process import ProcessStream
-from remote_spike.transport.prompts import Patience, Prompts
+from remote_spike.transport.prompts import Prompts, TimeLimit
 from remote_spike.transport.settings import Settings, ssh_flags
 
 # ConnectTimeout ends with the banner, and ssh's own account of a timeout says more than ours.
@@ -55,7 +55,7 @@ def open_openssh(
             environment.setdefault("DISPLAY", ":")  # an old ssh uses SSH_ASKPASS only with a display
         stream = ProcessStream(_arguments(settings, prompts, command, share), environment, is_ssh=True)
         on_failure.callback(stream.close)
-        unsent = _await_output(stream, askpass, first, prompts.patience)
+        unsent = _await_output(stream, askpass, first, prompts.time_limit)
         if unsent is None:
             raise LinkDown(f"{settings.login} did not answer within {settings.timeout} seconds.")
         if _has_ended(stream.stdout):
@@ -85,13 +85,13 @@ def _arguments(settings: Settings, prompts: Prompts, command: str, share: bool) 
     return [settings.ssh or "ssh", *flags, "--", settings.target.host, command]
 
 
-def _await_output(stream: ProcessStream, askpass: Askpass, unsent: bytes, patience: Patience) -> bytes | None:
+def _await_output(stream: ProcessStream, askpass: Askpass, unsent: bytes, limit: TimeLimit) -> bytes | None:
     """Feed ssh and answer it until stdout stirs. Returns what is left to send, or None if time ran out."""
     with selectors.DefaultSelector() as selector:
         selector.register(stream.stdout, selectors.EVENT_READ)
         selector.register(stream.stdin, selectors.EVENT_WRITE)
         # A selector may not watch a named pipe on macOS, so the questions are polled.
-        while patience.left:
+        while limit.left:
             ready = [key.fileobj for key, _ in selector.select(0.05)]
             if stream.stdout in ready:
                 return unsent
@@ -103,7 +103,7 @@ def _await_output(stream: ProcessStream, askpass: Askpass, unsent: bytes, patien
                     sent = len(unsent)
                 unsent = unsent[sent:]
                 if unsent:
-                    patience.renew()
+                    limit.renew()
                 else:
                     selector.unregister(stream.stdin)
     return None

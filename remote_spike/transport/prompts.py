@@ -17,7 +17,7 @@ _LASTING = re.compile(r"password|passphrase", re.IGNORECASE)
 _ONE_TIME = re.compile(r"one.time|\botp\b|\boath\b|\btoken\b|\bcode\b", re.IGNORECASE)
 
 
-class Patience:
+class TimeLimit:
     """How long the current step of a connection may still take."""
 
     def __init__(self, seconds: float) -> None:
@@ -43,11 +43,11 @@ class Patience:
 class Prompts:
     """Asks through `ask`, and keeps passwords and passphrases in memory for the next connection."""
 
-    def __init__(self, ask: Ask | None, seconds: float) -> None:
+    def __init__(self, ask: Ask | None) -> None:
         self._ask = ask
         self._remembered: dict[str, str] = {}
         self._given: set[str] = set()
-        self.patience = Patience(seconds)
+        self.time_limit = TimeLimit(0)  # until a connection begins
 
     @property
     def can_ask(self) -> bool:
@@ -56,7 +56,7 @@ class Prompts:
     def begin(self, seconds: float) -> None:
         """Start a connection."""
         self._given.clear()
-        self.patience = Patience(seconds)
+        self.time_limit = TimeLimit(seconds)
 
     def forget(self) -> None:
         self._remembered.clear()
@@ -70,13 +70,13 @@ class Prompts:
         if self._ask is None:
             return None
         try:
-            with self.patience.paused():
+            with self.time_limit.paused():
                 answer = self._ask(printable(question).strip(), secret)
         except EOFError:  # Ctrl-D, or the terminal has gone
             self._ask = None
             return None
         if secret:
-            self.patience.renew(PERSON_SECONDS)
+            self.time_limit.renew(PERSON_SECONDS)
             if _LASTING.search(question) and not _ONE_TIME.search(question):
                 self._remembered[question] = answer
         return answer

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
 
 from remote_spike.model.errors import LinkDown, SpikeError
 from remote_spike.portable.text import last_lines, plain_output
@@ -32,11 +31,8 @@ class NeedsSsh(SpikeError):
         )
 
 
-def forget_command(name: str, file: str) -> str:
-    return shlex.join(["ssh-keygen", "-f", file, "-R", name])
-
-
-def key_changed(name: str, removal: str) -> SpikeError:
+def key_changed(name: str, file: str) -> SpikeError:
+    removal = shlex.join(["ssh-keygen", "-f", file, "-R", name])
     return SpikeError(
         "host_key_changed",
         f"The host key of {name} has changed: the host was rebuilt, or someone is in between.",
@@ -77,7 +73,7 @@ def from_ssh(stderr: str, login: str, *, could_ask: bool) -> SpikeError:
         return key_revoked(name)
     if re.search(r"HOST IDENTIFICATION HAS CHANGED|POSSIBLE DNS SPOOFING", said):
         offending = re.search(r"Offending .*?(?:key|IP) in (.+):\d+", said)
-        return key_changed(name, forget_command(name, offending[1] if offending else "known_hosts"))
+        return key_changed(name, offending[1] if offending else "known_hosts")
     if "Host key verification failed" in said:
         return key_unknown(name)
     if denied := _DENIED.search(said):
@@ -88,7 +84,3 @@ def from_ssh(stderr: str, login: str, *, could_ask: bool) -> SpikeError:
     return SpikeError(
         "ssh_failed", f"ssh to {login} failed: {tail}", "Make plain ssh to this host work first."
     )
-
-
-def tried(names: Sequence[str]) -> str:
-    return f"it refused {', '.join(names)}" if names else "there is no key that it takes"

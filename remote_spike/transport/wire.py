@@ -10,7 +10,7 @@ from concurrent.futures import Future
 
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import LinkDown
-from remote_spike.transport.prompts import Patience
+from remote_spike.transport.prompts import TimeLimit
 from remote_spike.transport.settings import Settings
 from remote_spike.transport.stream import STALL_SECONDS
 
@@ -27,7 +27,7 @@ class Wire:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.patience: Patience | None = None  # set while connecting
+        self.time_limit: TimeLimit | None = None  # set while connecting
         self.failure: str | None = None  # how the network failed, if it did
         self._settings = settings
         self._dialled: Future[socket.socket] = Future()
@@ -55,8 +55,8 @@ class Wire:
         """Paramiko would wake ten times a second to see if it was closed; `close` wakes it instead."""
 
     def recv(self, count: int) -> bytes:
-        if self.patience and not self.patience.left:
-            raise self._fail(f"no answer within {self.patience.seconds:g} seconds")
+        if self.time_limit and not self.time_limit.left:
+            raise self._fail(f"no answer within {self.time_limit.seconds:g} seconds")
         try:
             data = self._socket.recv(count)
         except TimeoutError:
