@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from remote_spike.ecosystems.base import Discovered, Ecosystem, Failures, Project, Runner, Runtime, operand
+from remote_spike.ecosystems.base import (
+    Discovered,
+    Ecosystem,
+    Failures,
+    Project,
+    Runner,
+    Runtime,
+    Suite,
+    Words,
+    operand,
+)
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.proposal import Checkout, Proposal, inside
-from remote_spike.ecosystems.ruby_suite import suite_cmd
+from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
+from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.names import Names
 from remote_spike.portable.paths import within
 from remote_spike.portable.results.symptoms import FOLDER, Symptoms
@@ -22,6 +34,43 @@ ARGV.each do |name|
 end
 """
 _BUNDLED = ("minitest", "rake", "test-unit", "rexml", "matrix", "prime", "racc")
+_OPTIONS = Options("-n --name -i --include", valued="-s --seed -e --exclude")
+_RAKE_FILTERS = ("TEST=", "TESTOPTS=", "N=", "A=")
+
+
+def _suite_cmd(call: Call, project: Project) -> Suite | None:
+    """The whole suite of a call that runs minitest: through ruby, rake or rails."""
+    if not after(call, "ruby", "rake", "rails"):
+        return None
+    named = filter(project.names.has_test_name, tests_under(call.folder, project, ["rb"]))
+    files = [file for file in named if not file.endswith("helper.rb")]
+
+    def matches(word: str, file: str) -> bool:
+        return holds(call.path(word), file)
+
+    if after(call, "rake"):
+        kept = tuple(word for word in call.words if not word.startswith(_RAKE_FILTERS))
+        return Suite(kept, files, lambda some: (*kept, f"TEST={{{','.join(seen_from(call, some))}}}"))
+    if (start := after(call, "rails")) and "test" in call.words[start:]:
+        found = select(call, call.words.index("test", start) + 1, _OPTIONS, lambda _: True)
+        return Suite(
+            found.kept,
+            files,
+            lambda some: (*found.kept, *seen_from(call, some)),
+            found.covers(files, matches),
+        )
+    start = next((at for at, word in enumerate(call.words) if call.path(word) in files), 0)
+    if not start or "-e" in call.words[:start]:
+        return None
+    found = select(call, start, _OPTIONS, lambda _: True)
+
+    def some(files: Sequence[str]) -> Words:
+        """Ruby runs one file, so several take a line that loads them."""
+        loader = f"ARGV.shift({len(files)}).each {{ |file| require File.expand_path(file) }}"
+        several = ("-e", loader) if len(files) > 1 else ()
+        return (*found.kept[:start], *several, *seen_from(call, files), *found.kept[start:])
+
+    return Suite(some(files), files, some, found.covers(files, matches))
 
 
 def _propose(checkout: Checkout) -> Proposal:
@@ -97,7 +146,7 @@ RUBY = Ecosystem(
             r"(?<=\S) rescue (?:nil|false|\d)",
         ),
     ),
-    suite_cmd=suite_cmd,
+    suite_cmd=_suite_cmd,
     tools="|".join(_PROGRAMS),
     propose=_propose,
     runners=(

@@ -6,17 +6,38 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from remote_spike.ecosystems.base import Dependencies, Ecosystem, Runtime, operand
+from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runtime, Sections, operand
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import links, visible_entries
 from remote_spike.ecosystems.javascript import commands, setup
 from remote_spike.ecosystems.javascript.diagnosis import DIAGNOSIS
-from remote_spike.ecosystems.javascript.failures import FAILURES
-from remote_spike.ecosystems.javascript.manifests import SECTIONS
 from remote_spike.ecosystems.javascript.runners import RUNNERS
 from remote_spike.ecosystems.javascript.signals import SIGNALS
 from remote_spike.ecosystems.javascript.suite import suite_cmd
 from remote_spike.portable.names import Names
+
+# The keys of its manifests that decide no test.
+_SECTIONS = {
+    "package.json": Sections(
+        ordinary="version description keywords homepage bugs license author contributors maintainers "
+        "funding repository files private".split(),
+        dependencies="dependencies *Dependencies peerDependenciesMeta overrides resolutions engines".split(),
+        ordered=("exports", "imports", "jest"),
+    )
+}
+
+_FAILURES = Failures(
+    function=r"(?:export |default |async |static )*(?:function\*? *([\w$]+)|class ([\w$]+)"
+    r"|(?:const |let |var )?([\w$.]+) *[=:] *(?:async )?(?:function\b|\([^()]*\) *=>|[\w$]+ *=>)"
+    r"|(?!(?:if|for|while|switch|catch)\b)([\w$#]+) *\([^()]*\)[^;(){}]*\{)",
+    check=r"(?m)\bthrow\b(?!.*(?i:implemented))"
+    r"|^[ \t]*(?:[\w$]+\.)*_?(?:assert|validate|verify|invariant)[\w.]*\(",
+    catch_alls=(
+        r"(?<![.\w])catch\s*(?:\(\s*(?P<error>\w+)[^()]*\)\s*)?\{",
+        r"\.catch\(\s*(?:function\s*)?\(?\s*(?P<error>\w+)?\s*\)?\s*(?:=>\s*)?\{",
+        r"\.catch\(\s*(?:\(\s*\)|_\w*)\s*=>\s*(?:null|undefined|false|true|\d+|\[\]|[\"'])",
+    ),
+)
 
 
 def _linked_packages(modules: Path, origin: Path) -> Iterator[Path]:
@@ -53,7 +74,7 @@ JAVASCRIPT = Ecosystem(
             r"(?:^|/)(?:coverage/(?:coverage-[\w-]+\.json|clover\.xml|tmp/[^/]+)|(?:npm-debug|yarn-error)\.log)$",
         ),
     ),
-    sections=SECTIONS,
+    sections=_SECTIONS,
     titles={"JavaScript": "js jsx mjs cjs vue svelte", "TypeScript": "ts tsx mts cts"},
     builds={"package.json": "npm install"},
     runners=RUNNERS,
@@ -108,7 +129,7 @@ JAVASCRIPT = Ecosystem(
     expand=commands.scripts,
     spellings=commands.spellings,
     discover=commands.discover,
-    failures=FAILURES,
+    failures=_FAILURES,
     suite_cmd=suite_cmd,
     signals=SIGNALS,
     tools="|".join(setup.PROGRAMS),

@@ -6,15 +6,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from remote_spike.ecosystems.base import Dependencies, Ecosystem, Runner, Runtime, Signals
+from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runner, Runtime, Sections, Signals
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import text_of, visible_entries
 from remote_spike.ecosystems.proposal import Checkout, Proposal
 from remote_spike.ecosystems.python import commands, host
 from remote_spike.ecosystems.python.diagnosis import DIAGNOSIS
-from remote_spike.ecosystems.python.failures import FAILURES
 from remote_spike.ecosystems.python.inline import inline_tests
-from remote_spike.ecosystems.python.manifests import SECTIONS
 from remote_spike.ecosystems.python.suite import suite_cmd
 from remote_spike.portable.names import Names
 
@@ -26,6 +24,51 @@ _SIGNALS = (
     ("leaves_process", r"\b(?:_exit|atexit|SystemExit)\b|\b(?:exit|quit)\(0?\)"),
     ("detects_runner", r"\b(?:_?pytest|unittest|_getframe|currentframe)\b|\bsys\.modules\b"),
     ("redefines_equality", r"\b__(?:eq|ne)__\b.*\s*(?:return )?True\b"),
+)
+
+_ABOUT = "version description readme license* author* maintainer* keywords classifiers".split()
+# The keys of its manifests that decide no test.
+_SECTIONS = {
+    "pyproject.toml": Sections(
+        package="project",
+        ordinary=(
+            *(f"project/{key}" for key in (*_ABOUT, "urls")),
+            *(f"tool/poetry/{key}" for key in (*_ABOUT, "urls", "homepage", "repository", "documentation")),
+            *("tool/bumpversion/current_version", "tool/commitizen/version", "tool/tbump/version/current"),
+        ),
+        dependencies=(
+            *("project/dependencies", "project/optional-dependencies", "project/requires-python"),
+            *("dependency-groups", "tool/uv/*dependencies", "tool/uv/sources", "tool/pdm/dev-dependencies"),
+            *("tool/poetry/*dependencies", "tool/poetry/group/*/dependencies", "tool/poetry/extras"),
+        ),
+    ),
+    "setup.cfg": Sections(
+        package="metadata",
+        ordinary=(
+            *(f"metadata/{key}" for key in (*_ABOUT, "summary", "long?description*", "*url", "project?urls")),
+            "bumpversion/current_version",
+        ),
+        dependencies=(
+            "options/install_requires",
+            "options/python_requires",
+            "options/tests_require",
+            "options.extras_require",
+        ),
+    ),
+}
+
+_EVERY = r"(?:Base)?Exception"
+_BLOCK = r"(?P<body>.*(?:\n(?:(?P=indent)[ \t].*|[ \t]*(?=\n)))*)"
+_FAILURES = Failures(
+    function=r"(?:async |)(?:def|class) (\w+)",
+    # A stub that is filled in was no check, and nor is an assertion that only narrows a type.
+    check=r"(?m)(?:^|:)[ \t]*(?:raise\b(?! +(?:NotImplemented|Stop\w*Iteration))|assert\b(?!.* is not None$)"
+    r"|(?:\w+\.)*_*(?:validate|verify|check|ensure)\w*\()",
+    catch_alls=(
+        rf"(?m)^(?P<indent>[ \t]*)except"
+        rf"(?:\*? *\(?(?:[\w.]+, *)*{_EVERY}\b[^:\n]*?(?: as (?P<error>\w+))?)? *:{_BLOCK}",
+        rf"\bsuppress\((?:[\w.]+, *)*{_EVERY}\b",
+    ),
 )
 
 
@@ -99,7 +142,7 @@ PYTHON = Ecosystem(
             r"^dist/[^/]*\.(?:whl|tar\.gz|gitignore)$",
         ),
     ),
-    sections=SECTIONS,
+    sections=_SECTIONS,
     titles={"Python": "py pyx ipynb"},
     builds={"pyproject.toml": "pip install -e .", "setup.py": "pip install -e ."},
     runners=(
@@ -175,7 +218,7 @@ PYTHON = Ecosystem(
     expand=commands.tox_commands,
     discover=commands.discover,
     inline_tests=inline_tests,
-    failures=FAILURES,
+    failures=_FAILURES,
     suite_cmd=suite_cmd,
     signals=Signals(_SIGNALS, variables="PYTEST_[A-Z_]+|UV_(?:OFFLINE|NO_SYNC|CACHE_DIR)|PIP_NO_INDEX"),
     tools=rf"python[\d.]*|uv|poetry|pdm|pipenv|py\.test|django-admin|{'|'.join(commands.RUNNERS)}|.*\.py",

@@ -16,6 +16,7 @@ from remote_spike.ecosystems.base import (
     Project,
     Runner,
     Runtime,
+    Sections,
     Signals,
     beside,
 )
@@ -24,7 +25,6 @@ from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.installs import text_of
 from remote_spike.ecosystems.proposal import Checkout, Proposal, Tool
 from remote_spike.ecosystems.rust.inline import inline_tests, without_tests
-from remote_spike.ecosystems.rust.manifests import SECTIONS
 from remote_spike.ecosystems.rust.suite import suite_cmd
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.names import Names
@@ -43,6 +43,22 @@ _SIGNALS = (
     ("patches_runner", r"\bmacro_rules!\s*(?:assert|assert_eq|assert_ne|panic)\b"),
     ("redefines_equality", r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true\b"),
 )
+
+_ABOUT = (
+    "version description authors documentation readme homepage repository license license-file keywords "
+    "categories publish include exclude"
+).split()
+# The keys of its manifests that decide no test.
+_SECTIONS = {
+    "Cargo.toml": Sections(
+        package="package",
+        ordinary=(*(f"{top}/{key}" for top in ("package", "workspace/package") for key in _ABOUT), "badges"),
+        dependencies=(
+            *("*dependencies", "target/*/*dependencies", "workspace/dependencies"),
+            *("patch", "replace", "package/rust-version"),
+        ),
+    )
+}
 
 
 def _nextest_scripts(call: Call, project: Project) -> Iterator[Inner]:
@@ -109,7 +125,7 @@ RUST = Ecosystem(
         ),
         litter=(r"\.(?:pending-snap|snap\.new)$",),
     ),
-    sections=SECTIONS,
+    sections=_SECTIONS,
     titles={"Rust": "rs"},
     builds={"Cargo.toml": "cargo build --release"},
     runners=(
