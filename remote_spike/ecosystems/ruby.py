@@ -19,7 +19,7 @@ from remote_spike.ecosystems.base import (
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.proposal import Checkout, Proposal, inside
-from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
+from remote_spike.ecosystems.selection import Options, after, seen_from, select, tests_under
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.names import Names
 from remote_spike.portable.paths import within
@@ -44,21 +44,12 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         return None
     named = filter(project.names.has_test_name, tests_under(call.folder, project, ["rb"]))
     files = [file for file in named if not file.endswith("helper.rb")]
-
-    def matches(word: str, file: str) -> bool:
-        return holds(call.path(word), file)
-
     if after(call, "rake"):
         kept = tuple(word for word in call.words if not word.startswith(_RAKE_FILTERS))
         return Suite(kept, files, lambda some: (*kept, f"TEST={{{','.join(seen_from(call, some))}}}"))
     if (start := after(call, "rails")) and "test" in call.words[start:]:
         found = select(call, call.words.index("test", start) + 1, _OPTIONS, lambda _: True)
-        return Suite(
-            found.kept,
-            files,
-            lambda some: (*found.kept, *seen_from(call, some)),
-            found.covers(files, matches),
-        )
+        return Suite(found.kept, files, found.some, found.covers(files))
     start = next((at for at, word in enumerate(call.words) if call.path(word) in files), 0)
     if not start or "-e" in call.words[:start]:
         return None
@@ -70,7 +61,7 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         several = ("-e", loader) if len(files) > 1 else ()
         return (*found.kept[:start], *several, *seen_from(call, files), *found.kept[start:])
 
-    return Suite(some(files), files, some, found.covers(files, matches))
+    return Suite(some(files), files, some, found.covers(files))
 
 
 def _propose(checkout: Checkout) -> Proposal:

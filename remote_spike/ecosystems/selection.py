@@ -15,6 +15,8 @@ _NAMES_A_PACKAGE = ("--with", "--from", "--package", "-p", "--group", "--extra",
 _RUNS_NOTHING = ("install", "add", "grep", "rg", "cat", "ls", "[")
 _LONGEST_LIST = 60_000  # characters; Linux takes twice that in one `sh -c`
 
+_Matches = Callable[[str, str], bool]  # given a chosen word and a file
+
 
 @dataclass(frozen=True)
 class Options:
@@ -27,14 +29,20 @@ class Options:
 
 @dataclass(frozen=True)
 class Selection:
+    call: Call
     kept: Words
     chosen: Words  # files, folders, modules or patterns
     filtered: bool
 
-    def covers(self, files: Iterable[str], matches: Callable[[str, str], bool]) -> frozenset[str]:
-        """Those that the call runs in full. `matches` is given a chosen word and a file."""
+    def some(self, files: Sequence[str]) -> Words:
+        """The call's words, with these files in place of what it chose."""
+        return (*self.kept, *seen_from(self.call, files))
+
+    def covers(self, files: Iterable[str], matches: _Matches | None = None) -> frozenset[str]:
+        """Those that the call runs in full. Unless `matches` is given, a chosen word is a path."""
         if self.filtered:
             return frozenset()
+        matches = matches or (lambda word, file: holds(self.call.path(word), file))
         return frozenset(f for f in files if not self.chosen or any(matches(w, f) for w in self.chosen))
 
 
@@ -75,7 +83,7 @@ def select(call: Call, start: int, options: Options, names_tests: Callable[[str]
         else:
             chosen.append(word)
         is_open = kept[-1:] == [word] and word.startswith("-") and word != "--" and not equals
-    return Selection(tuple(kept), tuple(chosen), filtered)
+    return Selection(call, tuple(kept), tuple(chosen), filtered)
 
 
 def _is_passed_in(word: str, option: str) -> bool:

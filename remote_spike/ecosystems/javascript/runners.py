@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from remote_spike.ecosystems.base import Runner
 
+
+def _package(name: str, script_path: str, *helpers: str, script_text: str = "") -> Runner:
+    """A runner from npm, whose program and shim bear its name. `helpers` are further shims."""
+    shims = (f"node/{name}.cjs", *helpers)
+    return Runner(
+        name, (name,), shims, script_path=script_path, script_text=script_text, takes_wildcards=True
+    )
+
+
 RUNNERS = (
     Runner(
         "node",
@@ -15,36 +24,17 @@ RUNNERS = (
         script_text=r"""['"]node:test['"]""",
         takes_wildcards=True,
     ),
-    Runner(
+    _package(
         "jest",
-        ("jest",),
-        ("node/jest.cjs", "node/jest_failing.cjs"),
-        script_path=r"/(jest(-cli)?/bin/jest|(react-scripts|craco(/dist)?)/scripts/test)\.js$",
-        takes_wildcards=True,
+        r"/(jest(-cli)?/bin/jest|(react-scripts|craco(/dist)?)/scripts/test)\.js$",
+        "node/jest_failing.cjs",
     ),
-    Runner(
-        "vitest", ("vitest",), ("node/vitest.cjs",), script_path=r"/vitest/vitest\.mjs$", takes_wildcards=True
-    ),
-    Runner(
-        "mocha",
-        ("mocha",),
-        ("node/mocha.cjs",),
-        script_path=r"/mocha/(bin/_?mocha(\.js)?|lib/cli/cli\.c?js)$",
-        takes_wildcards=True,
-    ),
-    Runner(
-        "ava",
-        ("ava",),
-        ("node/ava.cjs",),
-        script_path=r"/ava/(entrypoints/)?cli\.m?js$",
-        takes_wildcards=True,
-    ),
-    Runner(
+    _package("vitest", r"/vitest/vitest\.mjs$"),
+    _package("mocha", r"/mocha/(bin/_?mocha(\.js)?|lib/cli/cli\.c?js)$"),
+    _package("ava", r"/ava/(entrypoints/)?cli\.m?js$"),
+    _package(
         "tap",
-        ("tap",),
-        ("node/tap.cjs",),
-        script_path=r"/tap/(bin/run\.js|dist/esm/run\.mjs)$",
+        r"/tap/(bin/run\.js|dist/esm/run\.mjs)$",
         script_text=r"""\b(require\(|from |import )['"]tap['"]""",
-        takes_wildcards=True,
     ),
 )

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-from remote_spike.ecosystems.base import Project, Suite, Words
+from remote_spike.ecosystems.base import Project, Suite
 from remote_spike.ecosystems.javascript.commands import SUFFIXES, scripts
 from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
 from remote_spike.ecosystems.syntax.shell import Call, split
@@ -64,13 +63,9 @@ def _suite(call: Call, start: int, name: str, options: Options, project: Project
     files = list(filter(is_test, tests_under(call.folder, project, SUFFIXES)))
     found = select(call, start, options, lambda word: any(matches(word, file) for file in files))
     files += [path for path in map(call.path, found.chosen) if path in project.files and path not in files]
-
-    def some(files: Sequence[str]) -> Words:
-        return (*found.kept, *seen_from(call, files))
-
     # By themselves, node would also run helpers and miss TypeScript, and mocha would miss subfolders.
-    whole = some(files) if found.chosen and name in ("node", "mocha") else found.kept
-    return Suite(whole, files, some, found.covers(files, matches))
+    whole = found.some(files) if found.chosen and name in ("node", "mocha") else found.kept
+    return Suite(whole, files, found.some, found.covers(files, matches))
 
 
 def _behind_script(call: Call, project: Project) -> Suite | None:

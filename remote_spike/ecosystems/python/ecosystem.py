@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runner, Runtime, Sections, Signals
@@ -70,6 +70,19 @@ _FAILURES = Failures(
         rf"\bsuppress\((?:[\w.]+, *)*{_EVERY}\b",
     ),
 )
+
+
+def _runner(name: str, programs: Sequence[str], relayed: Sequence[str]) -> Runner:
+    shims = (*_SHIMS, f"python/spike_{name}.py")
+    return Runner(
+        name,
+        programs,
+        shims,
+        relayed,
+        on_relay="relay/python.sh",
+        on_enter="enter/python.sh",
+        takes_wildcards=True,
+    )
 
 
 def _editable_projects(borrowed: Path, origin: Path) -> Iterator[Path]:
@@ -146,24 +159,8 @@ PYTHON = Ecosystem(
     titles={"Python": "py pyx ipynb"},
     builds={"pyproject.toml": "pip install -e .", "setup.py": "pip install -e ."},
     runners=(
-        Runner(
-            "pytest",
-            commands.PYTEST,
-            (*_SHIMS, "python/spike_pytest.py"),
-            ("pytest",),
-            on_relay="relay/python.sh",
-            on_enter="enter/python.sh",
-            takes_wildcards=True,
-        ),
-        Runner(
-            "unittest",
-            ("unittest",),
-            (*_SHIMS, "python/spike_unittest.py"),
-            _INTERPRETERS,
-            on_relay="relay/python.sh",
-            on_enter="enter/python.sh",
-            takes_wildcards=True,
-        ),
+        _runner("pytest", commands.PYTEST, relayed=("pytest",)),
+        _runner("unittest", ("unittest",), relayed=_INTERPRETERS),
     ),
     examiners=(
         "mypy",

@@ -57,12 +57,9 @@ def _doctests(text: str, *, is_python: bool) -> Iterator[Inline]:
     for docstring in docstrings:
         for example in _EXAMPLE.findall(docstring or ""):
             bound = re.match(r"(?:def |class |.*\bas )(\w+)|(\w+) *=(?!=)", example)
+            name = bound[1] or bound[2] if bound else ""
             lines = [line.strip() for line in example.splitlines()]
-            yield Inline(f">>> {lines[0]}", "\n".join([tokens(lines[0]), *lines[1:]]), _bound_name(bound))
-
-
-def _bound_name(match: re.Match[str] | None) -> str:
-    return match[1] or match[2] if match else ""
+            yield Inline(f">>> {lines[0]}", "\n".join([tokens(lines[0]), *lines[1:]]), name)
 
 
 def _python_tests(text: str) -> Iterator[Inline]:

@@ -61,13 +61,8 @@ def _pytest(call: Call, start: int, project: Project) -> Suite:
     # The falsifier may name a file that pytest would not find by itself.
     given = (call.path(word.partition("::")[0]) for word in found.chosen)
     files += [path for path in given if path in project.files and path not in files]
-    return Suite(
-        found.kept,
-        files,
-        lambda some: (*found.kept, *seen_from(call, some)),
-        found.covers(files, lambda word, file: holds(call.path(word), file)),
-        has_more=any("--doctest" in word for word in (*call.words, *setting("addopts"))),
-    )
+    has_doctests = any("--doctest" in word for word in (*call.words, *setting("addopts")))
+    return Suite(found.kept, files, found.some, found.covers(files), has_more=has_doctests)
 
 
 def _unittest(call: Call, start: int, project: Project) -> Suite:
@@ -75,16 +70,13 @@ def _unittest(call: Call, start: int, project: Project) -> Suite:
     found = select(call, start, _UNITTEST, lambda _: True)
     if found.chosen[:1] == ("discover",):
         return _discovered(call, start, files)
-
-    def some(files: Sequence[str]) -> Words:
-        return (*found.kept, *seen_from(call, files))
-
     # Discovery outlives a file that does not load, but looks only in packages.
     inner = {folder for file in files for folder in parents(file) if len(folder) > len(call.folder)}
     is_found = all(within(folder, "__init__.py") in project.files for folder in inner)
     is_found &= all(basename(file).startswith("test") for file in files)
-    whole = found.kept if is_found or not found.chosen else some(files)
-    return Suite(whole, files, some, found.covers(files, lambda word, file: _module(call, word) == file))
+    whole = found.kept if is_found or not found.chosen else found.some(files)
+    covered = found.covers(files, lambda word, file: _module(call, word) == file)
+    return Suite(whole, files, found.some, covered)
 
 
 def _discovered(call: Call, start: int, files: Sequence[str]) -> Suite:
