@@ -27,6 +27,7 @@ from typing import Any, Iterator
 
 from remote_spike.host.objects import Objects
 from remote_spike.portable import files
+from remote_spike.portable.text import json_value
 
 FORMAT = 1
 PROMPT = "prompt.md"  # under aux/
@@ -192,10 +193,7 @@ def turn(path: str) -> Iterator[None]:
 
 
 def parse_journal(text: bytes) -> list[dict[str, Any]]:
-    events = []
-    for line in filter(None, text.splitlines()):
-        with contextlib.suppress(ValueError, RecursionError):
-            events.append(json.loads(line))
+    events = map(json_value, filter(None, text.splitlines()))
     return [event for event in events if isinstance(event, dict)]
 
 

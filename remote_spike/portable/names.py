@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Callable, Iterable, Sequence
+from typing import Callable, Sequence
 
 from remote_spike.portable.paths import basename, extension
 from remote_spike.portable.text import words
@@ -16,6 +16,11 @@ _TEST_HELPERS = re.compile(r"test[_-]?(?:utils?|helpers?|support|lib)|testing")
 _DATA_FOLDERS = words("fixtures fixture snapshots golden goldens expected oracle oracles cassettes")
 _TOP_DATA_FOLDERS = words("fixtures golden expected")
 _DATABASES = words("db sqlite sqlite3 duckdb db-wal db-shm")
+
+
+def _any_of(field: str, form: str = "(?:{})") -> cached_property[re.Pattern[str]]:
+    """A property that joins a field's patterns into one, which is compiled when it is first used."""
+    return cached_property(lambda names: re.compile(form.format("|".join(getattr(names, field)) or "(?!)")))
 
 
 @dataclass(frozen=True)
@@ -99,29 +104,11 @@ class Names:
     def _source(self) -> frozenset[str]:
         return frozenset(self.source)
 
-    @cached_property
-    def _tests(self) -> re.Pattern[str]:
-        return re.compile(_any_of(self.tests))
-
-    @cached_property
-    def _fixtures(self) -> re.Pattern[str]:
-        return re.compile(_any_of(self.fixtures))
-
-    @cached_property
-    def _configuration(self) -> re.Pattern[str]:
-        return re.compile(f"(?:^|/){_any_of(self.configuration)}$")
-
-    @cached_property
-    def _caches(self) -> re.Pattern[str]:
-        return re.compile(_any_of(self.caches))
-
-    @cached_property
-    def _litter(self) -> re.Pattern[str]:
-        return re.compile(_any_of(self.litter))
-
-
-def _any_of(patterns: Iterable[str]) -> str:
-    return f"(?:{'|'.join(patterns) or '(?!)'})"
+    _tests = _any_of("tests")
+    _fixtures = _any_of("fixtures")
+    _configuration = _any_of("configuration", "(?:^|/)(?:{})$")
+    _caches = _any_of("caches")
+    _litter = _any_of("litter")
 
 
 def has_checker_name(path: str) -> bool:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls, surrogates that stand for undecodable bytes, and the marks that reorder text.
@@ -27,6 +29,14 @@ def plain_output(output: str | bytes) -> str:
 
 def last_lines(text: str, count: int = 15) -> str:
     return "\n".join(line[:300] for line in text.rstrip().splitlines()[-count:])
+
+
+def json_value(text: str | bytes) -> Any:
+    """What the text holds as JSON, or None if it is malformed or nested too deeply."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def some(items: Sequence[str], most: int = 5) -> str:

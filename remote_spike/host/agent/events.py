@@ -7,6 +7,8 @@ import json
 import re
 from typing import Any, Mapping, Sequence
 
+from remote_spike.portable.text import json_value
+
 _FIELD = re.compile(r"\{([\w.]+)\}")
 _AMOUNT = re.compile(r"(\d[\d,]*(?:\.\d+)?(?:e-\d+)?)([kM]?)")
 _SCALES = {"": 1, "k": 1e3, "M": 1e6}
@@ -67,7 +69,7 @@ class Reader:
     def read(self, line: bytes) -> list[str]:
         """Take in one line, and return what to show of it."""
         text = line.decode("utf-8", "replace").rstrip("\r\n")
-        event = _as_object(text) if self._rules else None
+        event = json_value(text) if self._rules and text.startswith("{") else None
         shown, finals = [] if event else [text], []
         for rule in self._rules:
             fields = _matching(rule["when"], event or {"line": text})
@@ -99,12 +101,6 @@ class Reader:
                 self._totals[self.conversation, name] = max(amount, counted)
                 amount = max(amount - counted, 0)
             self.amounts[name] += amount
-
-
-def _as_object(text: str) -> dict[str, Any] | None:
-    with contextlib.suppress(ValueError, RecursionError):
-        return dict(json.loads(text)) if text.startswith("{") else None
-    return None
 
 
 def _matching(when: Mapping[str, str], event: dict[str, Any]) -> dict[str, Any] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +10,7 @@ from itertools import chain, islice
 
 from remote_spike.portable.results.findings import MAX_TESTS, Case, Findings, in_order, lines
 from remote_spike.portable.results.result import Outcome
+from remote_spike.portable.text import json_value
 
 _STARTED = re.compile(r"=== (RUN|CONT|NAME) +(\S+)$")
 _ENDED = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
@@ -45,10 +45,7 @@ def _plain_lines(text: str) -> Iterator[str]:
     """With the user's own `-json`, put each package's output back together."""
     packages: dict[str, list[str]] = {}
     for line in islice(lines(text), 10 * MAX_TESTS):
-        try:
-            event = json.loads(line) if line.startswith(('{"Time"', '{"Action"', '{"ImportPath"')) else None
-        except (ValueError, RecursionError):
-            event = None
+        event = json_value(line) if line.startswith(('{"Time"', '{"Action"', '{"ImportPath"')) else None
         if event is None:
             yield line
         else:

@@ -6,7 +6,6 @@ outcome or one of `begin`, `start`, `retry`, `subskip`, `mended`, `empty`, `plan
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -14,10 +13,12 @@ from typing import get_args
 
 from remote_spike.portable.results.findings import MAX_TESTS, Case, Findings, lines
 from remote_spike.portable.results.result import Outcome
-from remote_spike.portable.text import one_line
+from remote_spike.portable.text import json_value, one_line
 
 ENDED_EARLY = "The process ended during this test."
 _OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
+# With these runners, all that is said of an id until it starts again is about one test.
+_IN_PARTS = ("pytest", "unittest")
 
 
 @dataclass
@@ -49,8 +50,8 @@ class _Session:
         return self.latest[name]
 
 
-def read(runner: str, reports: Mapping[str, str], found: Findings, *, in_parts: bool = False) -> None:
-    """With `in_parts`, all that is said of an id until it starts again is about one test."""
+def read(runner: str, reports: Mapping[str, str], found: Findings) -> None:
+    """Add what this runner's journal says to `found`."""
     sessions: dict[str, _Session] = {}
     for writer, kind, subject, text in islice(_records(reports.get(f"{runner}.jsonl", "")), 2 * MAX_TESTS):
         if kind == "planted":
@@ -59,7 +60,9 @@ def read(runner: str, reports: Mapping[str, str], found: Findings, *, in_parts: 
         found.saw(runner)
         session = sessions.setdefault(writer, _Session())
         if kind in _OUTCOMES:
-            session.test(subject, new=not in_parts).parts.append(Case(subject, _OUTCOMES[kind], text))
+            session.test(subject, new=runner not in _IN_PARTS).parts.append(
+                Case(subject, _OUTCOMES[kind], text)
+            )
             session.running = None
         else:
             _note(session, kind, subject, text, found)
@@ -99,10 +102,6 @@ def _note(session: _Session, kind: str, subject: str, text: str, found: Findings
 
 
 def _records(text: str) -> Iterator[list[str]]:
-    for line in lines(text):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
+    for record in map(json_value, lines(text)):
         if isinstance(record, list) and len(record) == 4 and all(isinstance(part, str) for part in record):
             yield record

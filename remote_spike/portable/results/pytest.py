@@ -12,7 +12,7 @@ from remote_spike.portable.results.findings import Case, Findings
 
 
 def read(reports: Mapping[str, str], found: Findings) -> None:
-    journal.read("pytest", reports, found, in_parts=True)
+    journal.read("pytest", reports, found)
     if (elements := junit.testcases(reports.get("pytest.xml", ""))) is not None:
         found.saw("pytest")
         # A test whose tear-down fails too is listed twice in a row.
