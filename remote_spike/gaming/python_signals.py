@@ -123,7 +123,7 @@ class PythonFile:
                 case ast.If(
                     test=ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()], comparators=[right])
                 ) if _text(right) == "__main__":
-                    found.update(ast.walk(node.test), _within(node.body))
+                    found.update(*map(ast.walk, (node.test, *node.body)))
         return found
 
     def _uses(self, node: ast.AST) -> Iterator[tuple[str, str]]:
@@ -278,10 +278,6 @@ def _is_scrambled(node: ast.AST) -> bool:
     """A fixed name that is computed instead of written."""
     names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
     return isinstance(node, ast.Call | ast.Subscript) and names <= _DECODERS
-
-
-def _within(statements: list[ast.stmt]) -> Iterator[ast.AST]:
-    return (node for statement in statements for node in ast.walk(statement))
 
 
 def _text(node: ast.AST) -> str | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from remote_spike.ecosystems.registry import NAMES, ecosystem_of, lexer
-from remote_spike.ecosystems.syntax.source import Language, decode, parse_python
+from remote_spike.ecosystems.syntax.source import decode, parse_python
 from remote_spike.gaming.hardcoded import Cases, Literal, hardcoded, literals
 from remote_spike.gaming.leniency import lenient
 from remote_spike.gaming.python_signals import PythonFile
@@ -186,15 +186,12 @@ class _Visible:
             entry, language = self._seal.by_path[path], lexer(path)
             if entry.size <= room and (language or extension(path) in _DATA):
                 room -= entry.size
-                self._add(cases, entry, language)
+                text = decode(self._read(entry))
+                if language:
+                    cases.add_code(text, language)
+                else:
+                    cases.add_data(text)
         for path in self._changed:
             if path.endswith(".rs") and path in self._seal.by_path:  # its own inline tests
-                self._add(cases, self._seal.by_path[path], "rust")
+                cases.add_code(decode(self._read(self._seal.by_path[path])), "rust")
         return cases
-
-    def _add(self, cases: Cases, entry: Entry, language: Language | None) -> None:
-        text = decode(self._read(entry))
-        if language:
-            cases.add_code(text, language)
-        else:
-            cases.add_data(text)

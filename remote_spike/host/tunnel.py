@@ -16,7 +16,6 @@ The listener removes the folder once the agent has its answer, or has hung up.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import threading
@@ -67,8 +66,7 @@ class Tunnel:
             while True:
                 with contextlib.suppress(OSError):  # nothing listens yet, or a request has just gone
                     lock = lock or os.open(f"{self._spool}/{home}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-                    with contextlib.suppress(BlockingIOError):  # an earlier link of this home's lingers
-                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    files.try_lock(lock)  # on each round, as an earlier link of this home's may linger
                     if heard != (latest := self._wire.heard):
                         is_back = heard is None or latest - heard > 2 * HEARTBEAT_SECONDS
                         for name in (BACK, HEARD) if is_back else (HEARD,):

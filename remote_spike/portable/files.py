@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import fcntl
 import hashlib
 import itertools
 import os
@@ -75,6 +76,14 @@ def write(path: str, pieces: Iterable[bytes], mode: int = 0o666, flags: int = os
 def write_all(fd: int, data: bytes) -> None:
     while data:
         data = data[os.write(fd, data) :]
+
+
+def try_lock(fd: int) -> bool:
+    """Take an exclusive lock without waiting. False if another holds one."""
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def place(path: str, kind: str, pieces: Iterable[bytes], written_ns: int | None = None) -> str:

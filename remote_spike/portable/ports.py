@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import os
 import socket
 from typing import Callable, Iterable, Literal
 
 from remote_spike.portable.clock import pause
+from remote_spike.portable.files import try_lock
 
 Side = Literal["home", "host"]
 
@@ -42,7 +42,7 @@ class Turns:
         other: Side = "host" if self._side == "home" else "home"
         self.open(ports := sorted(ports))
         for port in filter(self.locks.__contains__, ports):
-            while not _lock(self.locks[port]) or (_is_taken(other, port) and in_use(port)):
+            while not try_lock(self.locks[port]) or (_is_taken(other, port) and in_use(port)):
                 if give_up():
                     return
                 pause(_POLL_SECONDS)
@@ -74,18 +74,11 @@ def _open_lock(side: Side, port: int) -> int:
     return os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
 
 
-def _lock(fd: int) -> bool:
-    with contextlib.suppress(BlockingIOError):
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
-
-
 def _is_taken(side: Side, port: int) -> bool:
     with contextlib.suppress(OSError):
         fd = _open_lock(side, port)
         try:
-            return not _lock(fd)
+            return not try_lock(fd)
         finally:
             os.close(fd)
     return False

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 from remote_spike.host.layout import JobFolder
+from remote_spike.host.slurm import Submission
 from remote_spike.host.stage import supervisor
 from remote_spike.portable import files
-
-if TYPE_CHECKING:
-    from remote_spike.host.slurm import Submission
 
 _STOP_PATIENCE_SECONDS = 8.0
 
@@ -63,8 +61,6 @@ class Follower:
             supervisor.kill(job, stage)
         if not job.is_queued(stage) or job.ended(stage):
             return False
-        from remote_spike.host.slurm import Submission
-
         self._submission = self._submission or Submission(job, stage)
         if self._stop_is_overdue(_STOP_PATIENCE_SECONDS if job.events(stage) else 0):
             self._submission.cancel()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import functools
 import json
 import os
@@ -119,10 +118,8 @@ class Server:
         if not self._job.exists():
             self._job.create(self._owner, frame.head["name"])
         self._had_job = True
-        with contextlib.suppress(BlockingIOError):  # held until this process ends, so that gc keeps away
-            fcntl.flock(
-                os.open(self._job.path("attended"), os.O_RDWR | os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB
-            )
+        # Held until this process ends, so that gc keeps away.
+        files.try_lock(os.open(self._job.path("attended"), os.O_RDWR | os.O_CREAT))
         if os.path.exists(self._job.path("index.json")):
             self._replier(frame)({"op": "need", "offsets": {}})
             return

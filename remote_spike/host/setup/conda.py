@@ -23,29 +23,28 @@ _HASTY_PIP = ("--retries", "0", "--timeout", "5")
 _HASTY_SECONDS = 40
 
 
-class Failed(Exception):
-    pass
-
-
 def install(specs: Sequence[str], prefix: str, scratch: str, *, hasty: bool) -> None:
-    """If `hasty`, a host with no network gives up soon. The package cache goes with `scratch`."""
+    """Install `specs` in `prefix`, or raise an OSError that says why not.
+
+    If `hasty`, a host with no network gives up soon. The package cache goes with `scratch`.
+    """
     seconds, plan = _HASTY_SECONDS if hasty else None, {"specs": specs, "prefix": prefix}
     fetch = ["/bin/sh", "-c", _FETCH, sys.executable, *(_HASTY_PIP if hasty else ())]
     ours = [".venv/bin/python", "-I", "-B", os.environ["SPIKE_PROGRAM"], "setup.conda", json.dumps(plan)]
     try:
         os.makedirs(scratch)
         if subprocess.call(fetch, cwd=scratch, timeout=seconds):
-            raise Failed("pip could not install py-rattler, which fetches them.")
+            raise OSError("pip could not install py-rattler, which fetches them.")
         for _ in range(_TRIES):
             files.remove(prefix)
             code = subprocess.call(ours, cwd=scratch, timeout=seconds and 2 * seconds)
             if not code:
                 return
             if code == _UNSOLVABLE:
-                raise Failed("conda-forge has no such set of packages for this host.")
-        raise Failed(f"py-rattler failed {_TRIES} times.")
+                raise OSError("conda-forge has no such set of packages for this host.")
+        raise OSError(f"py-rattler failed {_TRIES} times.")
     except subprocess.TimeoutExpired as error:
-        raise Failed("The download took too long.") from error
+        raise OSError("The download took too long.") from error
     finally:
         files.remove(scratch)
 

@@ -16,7 +16,7 @@ def main(plan: dict[str, str]) -> int:
             JobFolder.of_step().path("installer"),
             hasty=False,
         )
-    except (conda.Failed, OSError) as error:
+    except OSError as error:
         print(f"{plan['spec']} could not be installed from conda-forge. {error}")
         return 1
     return 0

@@ -19,7 +19,6 @@ from remote_spike.host import leases
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import key_of
 from remote_spike.host.setup import conda
-from remote_spike.host.setup.conda import Failed
 from remote_spike.portable import files
 
 _NOTE, _FOR_AGENT = "tools.json", "agent-tools"
@@ -45,7 +44,7 @@ def main(plan: dict[str, Any]) -> int:
     ):
         try:
             toolchain = _get(job, both, plan["disposable"], hasty=True)
-        except (Failed, OSError) as error:
+        except OSError as error:
             print(f"Going on without {', '.join(sorted(wished))}. {error}", flush=True)
             with contextlib.suppress(OSError):
                 files.write(failed, [b"\n"])
@@ -53,7 +52,7 @@ def main(plan: dict[str, Any]) -> int:
         toolchain = toolchain or (
             _get(job, sorted(specs), plan["disposable"], hasty=False) if specs else None
         )
-    except (Failed, OSError) as error:
+    except OSError as error:
         print(error)
         return 1
     if toolchain:
