@@ -41,16 +41,10 @@ class Screen(Display):
         self.stream = sys.stderr if stderr else sys.stdout
         self.can_ask = sys.stdin.isatty() and self.stream.isatty()
         self._drawn = output.is_terminal(stderr)
-        self._live: Display | None = None
 
     def heading(self, number: int) -> None:
         self.line()
         self.line((f"[{number}/{len(SCREENS)}] ", "cyan"), (SCREENS[number - 1], "bold"))
-
-    def line(self, *parts: output.Part) -> None:
-        # A reader that has gone away must not cost the exploration its results.
-        with self._lock, swallow(OSError):
-            output.line(*parts, stderr=self._stderr)
 
     def note(self, text: str, style: str = "", label: str = "") -> None:
         """Indented, and on a terminal wrapped between words."""
@@ -58,7 +52,9 @@ class Screen(Display):
         if not self._drawn:
             self.line(f"  {lead}{text}")
             return
-        table = _grid()
+        from rich.table import Table
+
+        table = Table.grid()
         table.add_column(no_wrap=True)
         table.add_column(overflow="fold")
         table.add_row(output.text((f"  {lead}", "dim")), output.text((text, style)))
@@ -66,29 +62,20 @@ class Screen(Display):
             output.console(self._stderr).print(table)
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        """The transport may need a passphrase or a code while a dashboard is up."""
-        with self._live.paused() if self._live else contextlib.nullcontext():
-            yield
-
-    @contextlib.contextmanager
     def dashboard(self, labels: Sequence[str]) -> Iterator[Dashboard]:
+        """A row for each label. On a terminal they are redrawn, and at the end printed in full."""
         board = Dashboard(self, labels, as_lines=not self._drawn)
-        with self._keys_ignored(), self._redrawn(board) if self._drawn else contextlib.nullcontext():
-            yield board
-
-    @contextlib.contextmanager
-    def _redrawn(self, board: Dashboard) -> Iterator[None]:
-        from remote_spike.cli.ui.live_board import LiveBoard
-
-        console = output.console(self._stderr)
-        try:
-            with LiveBoard(lambda: board.table(console.width, final=False), self._stderr) as self._live:
-                yield
-        finally:
-            self._live = None
-            with swallow(OSError):
-                console.print(board.table(console.width, final=True))
+        with self._keys_ignored():
+            if not self._drawn:
+                yield board
+                return
+            console = output.console(self._stderr)
+            try:
+                with self.redrawing(lambda: board.table(console.width, final=False)):
+                    yield board
+            finally:
+                with swallow(OSError):
+                    console.print(board.table(console.width, final=True))
 
     @contextlib.contextmanager
     def _keys_ignored(self) -> Iterator[None]:
@@ -143,9 +130,9 @@ class Dashboard:
     def table(self, width: int, final: bool) -> Table:
         """Details are cut to one line until the end. On a narrow terminal they go below their row."""
         from rich.padding import Padding
+        from rich.table import Table
 
-        table = _grid()
-        table.expand = True  # so that the details give way, and never the states
+        table = Table.grid(expand=True)  # so that the details give way, and never the states
         widest = max(len(row.label) for row in self._rows)
         stacked = width - widest - _FACTS < (_WHOLE_DETAIL if final else _CUT_DETAIL)
         table.add_column(no_wrap=True)
@@ -161,9 +148,3 @@ class Dashboard:
             if row.detail:
                 table.add_row("", Padding(output.text(row.detail), (0, 0, 0, 2)))
         return table
-
-
-def _grid() -> Table:
-    from rich.table import Table
-
-    return Table.grid()

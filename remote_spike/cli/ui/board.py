@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
@@ -15,9 +14,6 @@ from remote_spike.fleet.tasks import Task
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.clock import steady
 from remote_spike.portable.text import duration, one_line, some
-
-if TYPE_CHECKING:
-    from rich.console import Group
 
 _WIDEST, _SPARE_LINES = 32, 4
 _STYLES = {**output.COLOURS, "not started": "red", "not collected": "yellow", "waiting": "dim"}
@@ -29,35 +25,30 @@ def showing(
 ) -> Iterator[tuple[Display, Callable[[Task], None]]]:
     """A live table on a terminal, and elsewhere a line whenever a task gets further."""
     if output.is_terminal(stderr):
-        from remote_spike.cli.ui.live_board import LiveBoard
+        from remote_spike.cli.ui.live import LiveDisplay
 
-        with LiveBoard(lambda: _drawn(tasks(), output.console(stderr).height), stderr) as live:
+        with LiveDisplay(stderr, lambda: _drawn(tasks(), output.console(stderr).height)) as live:
             yield live, lambda _: None
     else:
         plain = Display(stderr)
         yield plain, lambda task: plain.say(_event(task))
 
 
-def _drawn(tasks: Sequence[Task], height: int) -> Group:
-    from rich.console import Group
-
+def _drawn(tasks: Sequence[Task], height: int) -> list[output.Row]:
     # Where the screen cannot hold them all, those under way come first.
     room = max(height - _SPARE_LINES, 1)
     shown = set(sorted(tasks, key=lambda task: (not task.routes, task.state == "waiting"))[:room])
     rows = _table([task for task in tasks if task in shown])
     rows.append([(tally(tasks), "bold"), ("  Ctrl-C detaches", "dim")])
-    lines = [output.text(*row) for row in rows if tasks]
-    for line in lines:
-        line.no_wrap, line.overflow = True, "ellipsis"
-    return Group(*lines)
+    return rows if tasks else []
 
 
-def _table(tasks: Sequence[Task]) -> list[list[output.Part]]:
+def _table(tasks: Sequence[Task]) -> list[output.Row]:
     """A heading, then a row for each task."""
     cells = [("SPIKE", "HOST", "RUN"), *((one_line(t.spike), _target(t), _run(t)) for t in tasks)]
     widths = [min(max(map(len, column)), _WIDEST) for column in zip(*cells, strict=True)]
     heading, *starts = ("  ".join(map(str.ljust, row, widths)) + "  " for row in cells)
-    rows: list[list[output.Part]] = [
+    rows: list[output.Row] = [
         [start, (task.state, _STYLES.get(task.state, "cyan")), (_detail(task), "dim")]
         for start, task in zip(starts, tasks, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Progress as plain lines."""
+"""Progress as plain lines, and the means to redraw something below them."""
 
 from __future__ import annotations
 
@@ -6,16 +6,21 @@ import contextlib
 import getpass
 import sys
 import threading
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from remote_spike.cli.ui import output
+from remote_spike.cli.ui.output import Part
 from remote_spike.host.logs import WAITING
 from remote_spike.model import steps
 from remote_spike.model.debug import swallow
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.text import duration, plain_output, printable
 from remote_spike.transport.stream import Ask
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
 
 _MOST_LINES = 200
 _LONGEST_LINE = 300
@@ -29,11 +34,13 @@ _PHASE_OF_STEP = {
 }
 
 
-class Display(Watcher):
+class Display(Watcher, contextlib.ExitStack):
     """One line for each thing that happens. With --json they go to stderr."""
 
     def __init__(self, stderr: bool) -> None:
+        super().__init__()
         self._stderr = stderr
+        self._live: Live | None = None
         self._lock = threading.RLock()
         self._unfinished = b""
         self._agent_lines = 0
@@ -41,40 +48,54 @@ class Display(Watcher):
         self._steps_seen: set[str] = set()
         self._round = 1
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
     @property
     def ask(self) -> Ask | None:
         return self._ask if sys.stdin.isatty() else None
 
     def _ask(self, question: str, secret: bool) -> str:
         question = printable(question).rstrip() + " "
-        with self._lock, self.paused():  # other threads wait to print
+        with self._lock, contextlib.ExitStack() as afterwards:  # other threads wait to print
+            if live := self._live:
+                live.stop()
+                afterwards.callback(live.start)
             if secret:
                 return getpass.getpass(question)
             print(question, end="", file=sys.stderr, flush=True)
             return input()
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        yield
+    def redrawing(self, draw: Callable[[], RenderableType]) -> Iterator[None]:
+        """Keep what `draw` gives below the printed lines. It makes way while a question is asked."""
+        from rich.live import Live
+
+        self._live = live = Live(
+            get_renderable=draw,
+            console=output.console(self._stderr),
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        live.start()
+        try:
+            yield
+        finally:
+            self._live = None
+            with swallow(OSError):
+                live.stop()
 
     def begin(self, phase: str) -> None:
         if phase == "reconnect":
             self.say("The link to the host is down; reconnecting.")
 
     def end(self, phase: str, detail: str = "") -> None:
-        self._print(f"{phase}: {detail or 'done'}")
+        self.line(f"{phase}: {detail or 'done'}")
 
     def clock(self, seconds_left: float) -> None:
-        self._print(f"clock: running, {duration(seconds_left)} left")
+        self.line(f"clock: running, {duration(seconds_left)} left")
 
     def say(self, text: str) -> None:
-        self._print(text)
+        self.line(text)
 
     def output(self, step: str, data: bytes) -> None:
         kind, number = steps.split(step)
@@ -103,14 +124,14 @@ class Display(Watcher):
     def _show(self, lines: list[bytes]) -> None:
         for text in readable(lines[: max(_MOST_LINES + 1 - self._agent_lines, 0)]):
             self._agent_lines += 1
-            self._print(
+            self.line(
                 f"agent | {text}" if self._agent_lines <= _MOST_LINES else "agent | (see `remote-spike logs`)"
             )
 
-    def _print(self, text: str) -> None:
+    def line(self, *parts: Part) -> None:
         # A reader that has gone away must not cost the run its verdict.
         with self._lock, swallow(OSError):
-            output.line(text, stderr=self._stderr)
+            output.line(*parts, stderr=self._stderr)
 
 
 def readable(lines: list[bytes]) -> list[str]:

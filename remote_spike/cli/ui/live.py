@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Self
 
-from rich.console import Group, RenderableType
-from rich.live import Live
-from rich.text import Text
+from rich.console import Group
 
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display, readable
@@ -23,36 +20,19 @@ _BAR = 20
 
 
 class LiveDisplay(Display):
-    def __init__(self, stderr: bool) -> None:
+    """Redraws `rows`, which by default are the phases under way."""
+
+    def __init__(self, stderr: bool, rows: Callable[[], list[output.Row]] | None = None) -> None:
         super().__init__(stderr)
+        self._rows = rows or self._under_way
         self._active: dict[str, tuple[float, str]] = {}
         self._latest: deque[str] = deque(maxlen=_AGENT_LINES)
         self._deadline: float | None = None
         self._heard = steady()
-        self._live = Live(
-            get_renderable=self._render,
-            console=output.console(stderr),
-            refresh_per_second=2,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
 
     def __enter__(self) -> Self:
-        self._live.start()
+        self.enter_context(self.redrawing(self._render))
         return self
-
-    def __exit__(self, *_: object) -> None:
-        with swallow(OSError):
-            self._live.stop()
-
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        self._live.stop()
-        try:
-            yield
-        finally:
-            self._live.start()
 
     def begin(self, phase: str) -> None:
         self._active.setdefault(phase, (steady(), ""))
@@ -94,23 +74,19 @@ class LiveDisplay(Display):
             return lasted
         return f"{lasted}, round {self._round}, last heard {duration(steady() - self._heard)} ago"
 
-    def _render(self) -> RenderableType:
-        rows = [
-            _row(("• ", "cyan"), (f"{phase:<15}", "bold"), (detail or self._lasted(phase, began), "dim"))
+    def _under_way(self) -> list[output.Row]:
+        rows: list[output.Row] = [
+            [("• ", "cyan"), (f"{phase:<15}", "bold"), (detail or self._lasted(phase, began), "dim")]
             for phase, (began, detail) in self._active.copy().items()
         ]
-        rows += [_row(("  │ ", "cyan"), (text.expandtabs(), "dim")) for text in self._latest.copy()]
+        rows += [[("  │ ", "cyan"), (text.expandtabs(), "dim")] for text in self._latest.copy()]
         if self._deadline is not None:
-            rows.append(
-                _row(
-                    (f"  {duration(self._deadline - steady())} left", "bold cyan"),
-                    ("  Ctrl-C detaches", "dim"),
-                )
-            )
-        return Group(*rows)
+            left = duration(self._deadline - steady())
+            rows.append([(f"  {left} left", "bold cyan"), ("  Ctrl-C detaches", "dim")])
+        return rows
 
-
-def _row(*parts: output.Part) -> Text:
-    row = output.text(*parts)
-    row.no_wrap, row.overflow = True, "ellipsis"
-    return row
+    def _render(self) -> Group:
+        lines = [output.text(*row) for row in self._rows()]
+        for line in lines:
+            line.no_wrap, line.overflow = True, "ellipsis"
+        return Group(*lines)
