@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from remote_spike.ecosystems.registry import worth_naming
@@ -29,20 +29,24 @@ class Attempt(NamedTuple):
     codes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Facts:
-    verdict: Verdict
-    meaning: str
-    gates: tuple[Gate, ...]
-    patch: str
-    time: str
-    runtimes: dict[str, str]  # under "home" and "host"
-    usage: str
-    earlier: tuple[Attempt, ...]  # the latest first
+    """`released` are the files whose secrets the user has let out."""
 
-    @property
-    def set_aside(self) -> tuple[str, ...]:
-        return worth_naming(self.verdict.set_aside)
+    def __init__(self, run: Run, released: Sequence[str]) -> None:
+        self.run = run
+        self.shown = Disclosure(run, released)
+        self.verdict = verdict = self.shown.verdict()
+        self.meaning = _MEANINGS.get(verdict.verdict or "", "")
+        self.gates = tuple(_explained(gate, verdict) for gate in verdict.gates)
+        lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"
+        self.patch = f"{plural(len(verdict.changed), 'file')}, {lines}" if verdict.changed else "none"
+        budget, elapsed = duration(verdict.budget_seconds), verdict.elapsed_seconds
+        clock = "home's" if verdict.clock == "home" else "the host's"
+        self.time = (
+            f"unknown, of {budget}" if elapsed is None else f"{brief(elapsed)} of {budget}, by {clock} clock"
+        )
+        self.set_aside = worth_naming(verdict.set_aside)
+        self.earlier = _earlier(run)
 
     @property
     def rows(self) -> list[tuple[str, str]]:
@@ -56,32 +60,13 @@ class Facts:
             ("All tries", _tries(verdict)),
             ("Started from", f"the patch of run {verdict.continued_from}" if verdict.continued_from else ""),
             ("Rejudge of", f"run {verdict.rejudge_of}, whose work this is" if verdict.rejudge_of else ""),
-            ("Usage", self.usage),
-            ("Runtime at home", self.runtimes["home"]),
-            ("Runtime on the host", self.runtimes["host"] if verdict.target else ""),
+            ("Usage", _usage(verdict.usage) if verdict.target else ""),
+            ("Runtime at home", _runtimes(verdict.runtimes.get("home", {}))),
+            ("Runtime on the host", _runtimes(verdict.runtimes.get("host", {})) if verdict.target else ""),
             ("Sandbox", verdict.sandbox or ""),
             ("The agent's own account, which is no evidence", " ".join((verdict.agent_said or "").split())),
         ]
         return [(label, text) for label, text in rows if text]
-
-
-def gather(run: Run, shown: Disclosure) -> Facts:
-    verdict = shown.verdict()
-    lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"
-    budget, elapsed = duration(verdict.budget_seconds), verdict.elapsed_seconds
-    clock = "home's" if verdict.clock == "home" else "the host's"
-    return Facts(
-        verdict,
-        meaning=_MEANINGS.get(verdict.verdict or "", ""),
-        gates=tuple(_explained(gate, verdict) for gate in verdict.gates),
-        patch=f"{plural(len(verdict.changed), 'file')}, {lines}" if verdict.changed else "none",
-        time=f"unknown, of {budget}"
-        if elapsed is None
-        else f"{brief(elapsed)} of {budget}, by {clock} clock",
-        runtimes={side: _runtimes(verdict.runtimes.get(side, {})) for side in ("home", "host")},
-        usage=_usage(verdict.usage) if verdict.target else "",
-        earlier=_earlier(run),
-    )
 
 
 def brief(seconds: float) -> str:
@@ -129,7 +114,7 @@ def _usage(usage: Usage) -> str:
 
 
 def _earlier(run: Run) -> tuple[Attempt, ...]:
-    """Every try at this claim, not only by `rerun`: the reviewer should know how many it took."""
+    """Every earlier try at this claim, the latest first. A reviewer should know of more than the reruns."""
     record = run.record
     names = [each["run"] for each in listing(run.home) if history_of(each) == history_of(vars(record))]
     names = names[names.index(run.id) + 1 :] if run.id in names else []

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -15,8 +15,6 @@ from remote_spike.model.limits import KB
 from remote_spike.portable.text import duration, plain_output, plural, printable, size
 from remote_spike.report import diffs, timeline
 from remote_spike.report.facts import Facts, brief
-from remote_spike.store.disclosure import Disclosure
-from remote_spike.store.run import Run
 
 _LOG_HEAD, _LOG_TAIL = 16 * KB, 48 * KB
 _LOGS = {
@@ -34,14 +32,8 @@ _LOGS = {
 }
 
 
-class Log(NamedTuple):
-    title: str
-    size: str
-    text: str
-
-
-def render(facts: Facts, run: Run, shown: Disclosure) -> str:
-    verdict = facts.verdict
+def render(facts: Facts) -> str:
+    verdict, run, shown = facts.verdict, facts.run, facts.shown
     parts = (
         ("Patch", run.judged_patch(), verdict.warnings),
         ("Rejected changes", run.diff("rejected"), ()),
@@ -67,7 +59,7 @@ def render(facts: Facts, run: Run, shown: Disclosure) -> str:
         verdict=verdict,
         timeline=timeline.lay_out(verdict),
         changes=changes,
-        logs=[log._replace(text=shown.masked(log.text)) for log in _logs(shown.logs())],
+        logs=[(title, total, shown.masked(text)) for title, total, text in _logs(shown.logs())],
         logs_stay=shown.logs_stay,
     )
 
@@ -77,8 +69,9 @@ def _as_text(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _logs(paths: list[Path]) -> list[Log]:
-    order, logs = {name: place for place, name in enumerate(_LOGS)}, []
+def _logs(paths: list[Path]) -> Iterator[tuple[str, str, str]]:
+    """Each log's title, size and text, less the middle of a long one."""
+    order = {name: place for place, name in enumerate(_LOGS)}
 
     def place(path: Path) -> tuple[int, int, int]:
         kind, number = steps.split(path.stem)
@@ -93,5 +86,4 @@ def _logs(paths: list[Path]) -> list[Log]:
                 content += f"\n[{size(gap)} left out]\n".encode()
                 stream.seek(gap, os.SEEK_CUR)
             if text := plain_output(content + stream.read(_LOG_TAIL)).strip("\n"):
-                logs.append(Log(steps.title(path.stem, _LOGS), size(total), text))
-    return logs
+                yield steps.title(path.stem, _LOGS), size(total), text

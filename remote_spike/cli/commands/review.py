@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import shlex
 import sys
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -25,15 +24,8 @@ if TYPE_CHECKING:
     from remote_spike.bundle.verifying import Verification
 
 NOT_VERIFIED = 1
-
-
-class Format(StrEnum):
-    md = "md"
-    html = "html"
-    junit = "junit"
-
-
-_BY_SUFFIX = {".html": Format.html, ".htm": Format.html, ".xml": Format.junit}
+Format = Literal["md", "html", "junit"]
+_BY_SUFFIX: dict[str, Format] = {".html": "html", ".htm": "html", ".xml": "junit"}
 
 
 def report(
@@ -46,16 +38,23 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a report: Markdown for a pull request, one HTML page, or JUnit for CI."""
-    from remote_spike.report.render import render
+    from remote_spike.report import junit, markdown
+    from remote_spike.report.facts import Facts
 
     found, file = options.find_run(run), None if str(file) == "-" else file
-    form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", Format.md)
-    text = render(found, form.value, send_secret or ())
+    form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", "md")
+    facts = Facts(found, send_secret or ())
+    if form == "html":
+        from remote_spike.report import html
+
+        text = html.render(facts)
+    else:
+        text = markdown.render(facts) if form == "md" else junit.render(facts)
     if file:
         _save(file, text.encode())
     if as_json:
         where = {"file": str(file), "report": None} if file else {"file": None, "report": text}
-        output.emit({"run": found.id, "verdict": found.verdict().verdict, "format": form.value, **where})
+        output.emit({"run": found.id, "verdict": found.verdict().verdict, "format": form, **where})
     elif file:
         output.line(f"Wrote {file}", stderr=True)
     else:
