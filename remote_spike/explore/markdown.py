@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import fenced, plain_output
+from remote_spike.store import documents
 
-FORMAT = 1
-MARK = f"<!-- remote-spike format {FORMAT} -->"
+MARK = f"<!-- remote-spike format {documents.FORMAT} -->"
 
 _MARK = re.compile(r"<!-- remote-spike format (\d{1,9}) -->")
 # What would open a tag, a link's target or an image.
@@ -20,9 +19,8 @@ _VERDICT = "confirmed|refuted|inconclusive"
 
 
 def check_format(text: str, name: str) -> None:
-    if (mark := _MARK.search(text)) and int(mark[1]) > FORMAT:
-        detail = f"{name} has format {mark[1]}, and this version reads up to {FORMAT}."
-        raise SpikeError("newer_format", detail, "Upgrade remote-spike.")
+    if mark := _MARK.search(text):
+        documents.check_format({"format": int(mark[1])}, name)
 
 
 def flat(text: str) -> str:

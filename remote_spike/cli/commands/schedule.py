@@ -7,8 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import time
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -28,12 +27,7 @@ from remote_spike.store.home import Home
 
 # A machine that wakes to a missed night starts it before its network is back.
 _PATIENCE = "60"
-
-
-class Kind(StrEnum):
-    systemd = "systemd"
-    launchd = "launchd"
-    cron = "cron"
+Kind = Literal["systemd", "launchd", "cron"]
 
 
 def schedule(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -14,6 +15,7 @@ from remote_spike.model.errors import SpikeError
 
 _PANEL = "Answers (without a terminal, --select, --approve and --commit are needed)"
 _MOST_HYPOTHESES = 50
+_answer = partial(Option, rich_help_panel=_PANEL)
 
 
 class Execution(StrEnum):
@@ -50,40 +52,27 @@ class Given:
 @dataclass(frozen=True)
 class AnswerFlags:
     focus: Annotated[
-        str | None,
-        Option(metavar="WHAT", help="all, performance, correctness, or a component.", rich_help_panel=_PANEL),
+        str | None, _answer(metavar="WHAT", help="all, performance, correctness, or a component.")
     ] = None
     count: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            min=0,
-            max=_MOST_HYPOTHESES,
-            help="New hypotheses to ask for.",
-            rich_help_panel=_PANEL,
-        ),
+        int | None, _answer(metavar="N", min=0, max=_MOST_HYPOTHESES, help="New hypotheses to ask for.")
     ] = None
     background: Annotated[
         list[str] | None,
-        Option(
+        _answer(
             metavar="SOURCE",
             help="research, context, repo, local:PATH, github:OWNER/NAME, a URL, paper:TITLE, web or skip. "
             "Repeatable.",
-            rich_help_panel=_PANEL,
         ),
     ] = None
     select: Annotated[
-        str | None,
-        Option(metavar="all|N,…", help="Which pending hypotheses to design for.", rich_help_panel=_PANEL),
+        str | None, _answer(metavar="all|N,…", help="Which pending hypotheses to design for.")
     ] = None
-    execution: Annotated[
-        Execution | None, Option(help="How to run the selected ones.", rich_help_panel=_PANEL)
-    ] = None
+    execution: Annotated[Execution | None, _answer(help="How to run the selected ones.")] = None
     approve: Annotated[
-        str | None,
-        Option(metavar="all|none|N,…", help="Which designs to seal and test.", rich_help_panel=_PANEL),
+        str | None, _answer(metavar="all|none|N,…", help="Which designs to seal and test.")
     ] = None
-    commit: Annotated[Commit | None, Option(help="What to commit.", rich_help_panel=_PANEL)] = None
+    commit: Annotated[Commit | None, _answer(help="What to commit.")] = None
 
     def read(self) -> Given:
         select, approve = self.select, self.approve

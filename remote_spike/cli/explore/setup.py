@@ -61,9 +61,7 @@ def ask_setup(
             if not screen.can_ask:
                 raise
             screen.note(str(error), "bold red")
-    asking = _Asking(home, directory, given, send_secrets)
-    terminal.ask(asking.questions, screen.stream)
-    return asking.setup()
+    return _ask(screen, home, directory, given, send_secrets)
 
 
 def show_setup(screen: Screen, setup: Setup, logs: Path) -> None:
@@ -95,57 +93,44 @@ def _amount(project: Project) -> str:
     return f"{plural(len(files), 'file')}, {size(sum(status.st_size for status in files.values()))}"
 
 
-class _Asking:
-    def __init__(self, home: Home, directory: Path, given: Given, send_secrets: Sequence[str]) -> None:
-        self._home = home
-        self._given = given
-        self._send_secrets = send_secrets
-        self._directory = directory
-        self._opened: Project | None = None
-        self._backgrounds: dict[Path, Question] = {}
-        here = Choice("here", "This directory", recommended=True, details=[str(directory.absolute())])
-        another = Choice("another", "Another directory", placeholder="its path")
-        self._project = Question("Project", "Which project?", [here, another], check=self._open)
-        self._focus = Question("Focus", "What should the hypotheses be about?", _focuses(given.focus))
-        counts = [
-            Choice(str(count), str(count), recommended=count == _COUNT_TO_WATCH, chosen=count == given.count)
-            for count in dict.fromkeys([*_COUNTS, given.count])
-            if count is not None
-        ]
-        self._count = Question("Count", "How many hypotheses?", counts)
+def _ask(screen: Screen, home: Home, directory: Path, given: Given, send_secrets: Sequence[str]) -> Setup:
+    project: Project | None = None
 
-    def questions(self) -> list[Question]:
-        return [self._project, self._focus, self._count, self._background()]
+    def open_chosen(answer: list[Choice]) -> None:
+        nonlocal project
+        project = open_project(home, answer[0].text.strip() or directory, send_secrets)
 
-    def setup(self) -> Setup:
-        assert self._opened
-        sources, focus = _sources(self._background().answer), self._focus.here
-        chosen = background.resolve(self._home, Folder(self._opened.directory), sources)
-        count = int(self._count.here.value)
-        return Setup(self._opened, focus.value or focus.text.strip(), count, sources, chosen)
+    here = Choice("here", "This directory", recommended=True, details=[str(directory.absolute())])
+    another = Choice("another", "Another directory", placeholder="its path")
+    which = Question("Project", "Which project?", [here, another], check=open_chosen)
+    focus = Question("Focus", "What should the hypotheses be about?", _focuses(given.focus))
+    counts = [
+        Choice(str(count), str(count), recommended=count == _COUNT_TO_WATCH, chosen=count == given.count)
+        for count in dict.fromkeys([*_COUNTS, given.count])
+        if count is not None
+    ]
+    count = Question("Count", "How many hypotheses?", counts)
+    # What is on offer depends on the project, so each project has a question of its own.
+    background_of = functools.cache(lambda place: _background_question(home, Folder(place), given))
+    terminal.ask(
+        lambda: [which, focus, count, background_of(project.directory if project else directory.resolve())],
+        screen.stream,
+    )
+    assert project
+    sources = _sources(background_of(project.directory).answer)
+    chosen = background.resolve(home, Folder(project.directory), sources)
+    return Setup(project, focus.here.value or focus.here.text.strip(), int(count.here.value), sources, chosen)
 
-    def _open(self, answer: list[Choice]) -> None:
-        path = answer[0].text.strip() or self._directory
-        self._opened = open_project(self._home, path, self._send_secrets)
 
-    def _background(self) -> Question:
-        """What is on offer depends on the project, so each project has a question of its own."""
-        directory = self._opened.directory if self._opened else self._directory.resolve()
-        if directory not in self._backgrounds:
-            hypotheses_dir = Folder(directory)
-            self._backgrounds[directory] = Question(
-                "Background",
-                "What should the agents know first? Choose any.",
-                _source_choices(list(background.on_offer(hypotheses_dir)), self._given.background or ()),
-                many=True,
-                check=functools.partial(self._check_sources, hypotheses_dir),
-            )
-        return self._backgrounds[directory]
-
-    def _check_sources(self, hypotheses_dir: Folder, answer: list[Choice]) -> None:
+def _background_question(home: Home, hypotheses_dir: Folder, given: Given) -> Question:
+    def check(answer: list[Choice]) -> None:
         if not answer:
             raise SpikeError("usage", "Choose a source, or Skip.")
-        background.resolve(self._home, hypotheses_dir, _sources(answer))
+        background.resolve(home, hypotheses_dir, _sources(answer))
+
+    choices = _source_choices(list(background.on_offer(hypotheses_dir)), given.background or ())
+    prompt = "What should the agents know first? Choose any."
+    return Question("Background", prompt, choices, many=True, check=check)
 
 
 def _focuses(given: str | None) -> list[Choice]:
