@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from remote_spike.diagnosis import surroundings
+from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.diagnosis import Cause, Red
 from remote_spike.ecosystems.registry import NAMES
@@ -16,7 +17,6 @@ from remote_spike.portable.paths import basename
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output
 from remote_spike.replay.awaited import awaiting
-from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session
 
 Where = str  # "at home" or "on the host"

@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems.diagnosis import NO_SERVER, Cause, Red, unbuilt
 from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.portable.paths import parents, within
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.origin import Origin
 
 _NO_FILE = re.compile(
     r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([^\s:']+)'?: [Nn]o such file or directory"

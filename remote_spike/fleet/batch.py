@@ -14,9 +14,10 @@ from remote_spike.model.run import Plan, Rules
 from remote_spike.model.verdict import EXIT_CODES
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.text import one_line, some
+from remote_spike.store import sealing
 from remote_spike.store.home import Home
 from remote_spike.store.run import Run, new_id
-from remote_spike.trial import sealing
+from remote_spike.trial import new_run
 
 _NOT_STARTED = 2
 _WORST_FIRST = (_NOT_STARTED, EXIT_CODES[None], EXIT_CODES["kill"], EXIT_CODES["convert"], EXIT_CODES["ship"])
@@ -66,7 +67,7 @@ def sealed_task(
         return refused
 
     def open_run(plan: Plan) -> Run:
-        return sealing.open_run(home, new_id(), directory, seal, plan, rules)
+        return new_run.open_run(home, new_id(), directory, seal, plan, rules)
 
     task = Start(seal.spike.id, str(directory), plans, open_run, detach=detach)
     if secrets := [one_line(each.path) for each in seal.withheld if each.reason == "secret"]:

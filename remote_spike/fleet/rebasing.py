@@ -13,9 +13,10 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry, SetAside, patched
+from remote_spike.store import sealing
 from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.tree.merging import Edit, File
-from remote_spike.trial import by_hand, sealing
+from remote_spike.trial import by_hand
 from remote_spike.trial.collecting import sift
 from remote_spike.trial.verdict import sort_changes
 

@@ -14,10 +14,10 @@ from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.environment import inherited
+from remote_spike.store.evidence_file import check_evidence_path
 from remote_spike.store.run import EVIDENCE, FREED, SHELL_OPENED, Run, new_id
-from remote_spike.trial import by_hand, sealing
+from remote_spike.trial import by_hand, new_run
 from remote_spike.trial.briefing import MOST_CHARACTERS
-from remote_spike.trial.delivery import check_evidence_path
 from remote_spike.trial.verdict import sort_changes
 
 _MOST_REASONS = 20
@@ -90,7 +90,7 @@ def open_rerun(
     with earlier.home.holding_content():
         check_repeatable(earlier)
         check_evidence_path(Path(earlier.record.directory), earlier.seal.spike.evidence_path)
-        run = sealing.open_run(
+        run = new_run.open_run(
             earlier.home,
             new_id(),
             Path(earlier.record.directory),

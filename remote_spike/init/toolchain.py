@@ -19,8 +19,8 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
+from remote_spike.store import sealing
 from remote_spike.store.home import Home
-from remote_spike.trial import sealing
 
 _NAME, _PORTS = "toolchain", "ports"
 _PROBE_SECONDS = 60

@@ -39,7 +39,7 @@ def open_trial(
             dialer.waiting.wait()  # until then, this would only slow what the handshake needs
         from remote_spike.ecosystems.syntax import grammars
         from remote_spike.sandbox.choice import choose_sandbox
-        from remote_spike.trial import sealing
+        from remote_spike.store import sealing
 
         Background(lambda: grammars.parse("", "shell"))  # which starts the parser's process
         probed = Background(lambda: choose_sandbox(rules.sandbox))
@@ -65,9 +65,9 @@ def open_trial(
             sealed.result()  # a fault in the spike comes first
             raise
         found = sealed.result()
-        from remote_spike.trial import sealing, trial
+        from remote_spike.trial import new_run, trial
 
-        run = sealing.open_run(home, run.id, directory, found, plan, rules)
+        run = new_run.open_run(home, run.id, directory, found, plan, rules)
         opened = trial.Trial(run, watcher, policy, new=True, job=job)
         undo.pop_all()
     return opened

@@ -16,8 +16,9 @@ from remote_spike.model.run import Evidence, Rules, Sighting
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.replay.session import session_for
+from remote_spike.store import evidence_file
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, SIGHTING, VERDICT, Run
-from remote_spike.trial import clock, debug_log, delivery, preparing, slurm
+from remote_spike.trial import clock, debug_log, preparing, slurm
 from remote_spike.trial.background import Background
 from remote_spike.trial.meanwhile import Meanwhile
 from remote_spike.trial.planning import ConnectionPolicy, check_plan
@@ -160,7 +161,7 @@ class Trial(contextlib.ExitStack):
             self._deliver(verdict)
 
     def _challenge(self, release: Background[None]) -> None:
-        from remote_spike.trial.challenge import Challenging, as_before
+        from remote_spike.draft.challenge import Challenging, as_before
 
         run, ship = self.run, self.run.need(SHIPPED)
         if (earlier := run.record.rejudge_of) or not (remote := self._remote):
@@ -176,7 +177,7 @@ class Trial(contextlib.ExitStack):
 
     def _deliver(self, verdict: Verdict) -> Verdict:
         verdict = self.run.decide(verdict)
-        delivery.write_evidence_file(self.run, self._watcher)
+        evidence_file.write(self.run, self._watcher)
         return verdict
 
     # The two sides are opened when first needed: a run that has its verdict may be able to open neither.

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from remote_spike.diagnosis.baseline import HOME, Examiner
+from remote_spike.diagnosis.origin import Origin
 from remote_spike.diagnosis.surroundings import only_on_the_host, skipped_by
 from remote_spike.formats import spike_file
 from remote_spike.judge.outcomes import steady_red
@@ -16,10 +17,9 @@ from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import stall
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import open_session
+from remote_spike.store import sealing
 from remote_spike.store.home import Home
-from remote_spike.trial import sealing
 from tests.support.cli import BUGGY, HONEST, commit_all, git, make_spike, write_files
 from tests.support.trees import Link, Sealed
 

@@ -18,8 +18,9 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output, plural, size, some
 from remote_spike.replay.session import Session, open_session
 from remote_spike.sandbox.choice import choose_sandbox
+from remote_spike.store import sealing
 from remote_spike.store.documents import fields
-from remote_spike.trial import preparing, sealing
+from remote_spike.trial import preparing
 
 _MOST_LISTED = 40
 

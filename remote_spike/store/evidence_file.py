@@ -39,7 +39,7 @@ def _is_a_verdict(path: Path) -> bool:
     return False
 
 
-def write_evidence_file(run: Run, watcher: Watcher) -> None:
+def write(run: Run, watcher: Watcher) -> None:
     try:
         name = run.seal.spike.evidence_path
     except SealDamaged as error:

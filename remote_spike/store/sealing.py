@@ -1,31 +1,23 @@
-"""Fix a spike directory's content and rules, and open a run on them."""
+"""Fix a spike directory's content and rules."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.run import Plan, Record, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
 from remote_spike.portable.text import plural, size, some
-from remote_spike.replay.environment import inherited
-from remote_spike.store import documents
+from remote_spike.store.evidence_file import check_evidence_path
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
-from remote_spike.store.run import Run, seal_bytes
 from remote_spike.tree.choose import check_not_home, choose
 from remote_spike.tree.line_endings import converted_in
 from remote_spike.tree.repository import repository_of
-from remote_spike.trial.briefing import prose_of
-from remote_spike.trial.delivery import check_evidence_path
 
 
 def seal(
@@ -69,33 +61,3 @@ def seal(
         )
     watcher.end("seal", f"{plural(len(sealed.files), 'file')}, {size(sum(e.size for e in sealed.files))}")
     return sealed
-
-
-def open_run(
-    home: Home,
-    run_id: str,
-    directory: Path,
-    sealed: Seal,
-    plan: Plan | None,
-    rules: Rules,
-    content: bytes | None = None,
-    **more: Any,
-) -> Run:
-    """`content` is the seal as an earlier run stored it, and `more` are further fields of the record."""
-    spike, content = sealed.spike, content or seal_bytes(sealed)
-    record = Record(
-        id=run_id,
-        created=datetime.now(UTC).isoformat(timespec="microseconds"),
-        directory=str(directory),
-        spike=spike.id,
-        claim=spike.claim,
-        falsify_cmd=spike.falsify_cmd,
-        budget_seconds=spike.max_seconds,
-        seal=documents.digest(content),
-        plan=plan,
-        rules=rules,
-        environment=inherited(),
-        spike_file=sealed.spike_file,
-        prose=prose_of(sealed, home.read),
-    )
-    return Run.create(home, replace(record, **more), sealed, content)

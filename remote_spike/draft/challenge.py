@@ -16,6 +16,7 @@ from remote_spike.agents.agent import Agent, Role
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
 from remote_spike.agents.workspace import Stopped, Workspace, described
 from remote_spike.diagnosis.baseline import HOME, Examiner
+from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.job.job import Job
 from remote_spike.judge import counterexample
@@ -31,7 +32,6 @@ from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import duration, one_line, size
-from remote_spike.replay.origin import Origin
 from remote_spike.replay.session import Session, session_for
 from remote_spike.store.run import CANCELLED, EVIDENCE, PREPARED, Run
 from remote_spike.witnesses.discover import Witnesses
