@@ -53,7 +53,7 @@ class Terms:
     patience: float = 120.0
 
 
-class Crew:
+class AgentJobs:
     """`trouble` is the first fault that was no job's own, such as a lost link: its work stays pending."""
 
     def __init__(
@@ -80,8 +80,8 @@ class Crew:
         self._dialer = Dialer(route, ask)
         self._stopping = threading.Event()
         self._on_stop: list[Callable[[], None]] = []
-        self._lookout = _Lookout(self.check_going)
-        self._watcher = watcher or self._lookout
+        self._board_watcher = _BoardWatcher(self.check_going)
+        self._watcher = watcher or self._board_watcher
 
     def agent(self) -> Agent:
         return Agent(self._choice, self._found)
@@ -119,7 +119,7 @@ class Crew:
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
-        self._lookout.board, pool = board, Pool()
+        self._board_watcher.board, pool = board, Pool()
         rows = [
             _Row([self._route], partial(self._attend, *row, work, board), self._stop)
             for row in enumerate(items, 1)
@@ -208,7 +208,7 @@ class _Row(Work):
         self.stop()
 
 
-class _Lookout(Watcher):
+class _BoardWatcher(Watcher):
     """Lets Ctrl-C end a long upload, and tells each dashboard once that the link is down."""
 
     def __init__(self, check_going: Callable[[], None]) -> None:

@@ -110,7 +110,7 @@ def _why_broken(run: Run, session: Session, after: set[Entry]) -> str | None:
         replayed = replace(
             replayed, suite=session.suite.compare(by_hand.compare(session.seal, after), baseline, green)
         )
-    for reason in BY_NAME["regression"].check(Facts(baseline=baseline, replayed=replayed)).reasons:
+    for reason in BY_NAME["regression"].judge(Facts(baseline=baseline, replayed=replayed)).reasons:
         return reason.detail
     lost = unmet(red, green, only_passed=True)
     return f"Passed before the patch, and not after: {ids(lost)}" if lost else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from remote_spike.agents import prompts
 from remote_spike.agents.agent import Role
-from remote_spike.agents.jobs import Crew
+from remote_spike.agents.jobs import AgentJobs
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.patterns import Patterns
@@ -32,22 +32,22 @@ class Draft:
     left_out: dict[str, str]  # the agent's other changes, each with the reason
 
 
-def ask(crew: Crew, seal: Seal, project: str, report: str, *, may_rewrite: bool) -> Draft:
+def ask(jobs: AgentJobs, seal: Seal, project: str, report: str, *, may_rewrite: bool) -> Draft:
     """The workspace is gone when this returns, and with it the host's copy of the held-out tests."""
-    budget = duration(crew.terms.seconds)
+    budget = duration(jobs.terms.seconds)
     role = Role(
         "draft", prompts.render("draft", project=project, report=fenced(report), budget=budget), writes=()
     )
-    with crew.workspace(role.name, seal) as workspace:
-        spike = _spike(workspace.ask(crew.find_agent(workspace), role), seal.spike.id)
+    with jobs.workspace(role.name, seal) as workspace:
+        spike = _spike(workspace.ask(jobs.find_agent(workspace), role), seal.spike.id)
         changes, commands = workspace.own_changes(), " ".join(spike.test_commands)
         likely = {change.path for change in changes if _may_be_a_test(change.path, commands)}
         fetched = {entry.path for entry in workspace.fetch(likely.__contains__)}
     candidates = [change for change in changes if change.path in fetched]
-    taken = _tests_among(candidates, replace(seal, spike=spike), crew.home)
+    taken = _tests_among(candidates, replace(seal, spike=spike), jobs.home)
     left_out = {change.path: "no test" for change in changes if change not in taken}
     if not may_rewrite:
-        rewritten = [each.path for each in diff(taken, crew.home.read) if each.lines_removed]
+        rewritten = [each.path for each in diff(taken, jobs.home.read) if each.lines_removed]
         left_out |= dict.fromkeys(rewritten, "it changes lines of yours; --force allows that")
     taken = [change for change in taken if change.path not in left_out]
     hidden = Patterns(spike.holdout_paths, fetched)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from remote_spike.agents import prompts
 from remote_spike.agents.agent import Role
-from remote_spike.agents.jobs import Crew
+from remote_spike.agents.jobs import AgentJobs
 from remote_spike.agents.replies import INVALID, Failure
 from remote_spike.explore import markdown
 from remote_spike.explore.answers import AS_IS, Kind, Source
@@ -63,23 +63,23 @@ def resolve(home: Home, hypotheses_dir: Folder, sources: Sequence[Source]) -> Ba
     return Background("\n\n".join(text for kind, text in offered.items() if kinds & {kind, "existing"}))
 
 
-def summarise(crew: Crew, seal: Seal, background: Background, facts: str, focus: str) -> str:
+def summarise(jobs: AgentJobs, seal: Seal, background: Background, facts: str, focus: str) -> str:
     lines = [_WORDING[s.kind].format(s.where) for s in background.sources if s.kind in _WORDING]
     entries = list(seal.files)
     for number, other in enumerate(background.others, 1):
         folder = f"{_BESIDE}/{number}-{other.directory.name}"
-        entries += [entry._replace(path=f"{folder}/{entry.path}") for entry in other.seal(crew.home).files]
+        entries += [entry._replace(path=f"{folder}/{entry.path}") for entry in other.seal(jobs.home).files]
         lines.append(f"Another repository, copied to {folder}/")
     prompt = prompts.render(
         "context",
         project=facts,
         focus=focus,
         sources="\n".join(f"- {line}" for line in lines),
-        budget=duration(crew.terms.seconds),
+        budget=duration(jobs.terms.seconds),
     )
-    with crew.workspace("context", replace(seal, files=tuple(entries))) as workspace:
-        reply = workspace.ask(crew.agent(), Role("context", prompt, writes=[CONTEXT]))
+    with jobs.workspace("context", replace(seal, files=tuple(entries))) as workspace:
+        reply = workspace.ask(jobs.agent(), Role("context", prompt, writes=[CONTEXT]))
         written = workspace.fetch(CONTEXT.__eq__)
-    if summary := plain_output((written and crew.home.read(written[0])) or reply).strip():
+    if summary := plain_output((written and jobs.home.read(written[0])) or reply).strip():
         return summary[:_LONGEST_SUMMARY]
     raise Failure(f"{INVALID}: there is no summary")

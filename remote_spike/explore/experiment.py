@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from remote_spike.agents.agent import Role
-from remote_spike.agents.jobs import FAILED, Crew
+from remote_spike.agents.jobs import FAILED, AgentJobs
 from remote_spike.agents.replies import INVALID, Failure, FinalFailure
 from remote_spike.agents.workspace import Workspace
 from remote_spike.ecosystems.registry import NAMES
@@ -77,7 +77,7 @@ def with_folder(seal: Seal, hypothesis: Hypothesis, entries: Iterable[Entry]) ->
 
 
 def scaffold(
-    crew: Crew, tree: Seal, index: int, hypothesis: Hypothesis, prompt: str
+    jobs: AgentJobs, tree: Seal, index: int, hypothesis: Hypothesis, prompt: str
 ) -> tuple[Design, list[Entry]]:
     """An agent's design, and the files that it wrote. Trial outputs and edits to the claim stay behind."""
 
@@ -87,8 +87,8 @@ def scaffold(
         return name != path and not is_ours and not NAMES.is_litter(name)
 
     required = [hypothesis.path(name) for name in REQUIRED]
-    with crew.workspace(f"scaffold-{hypothesis.name}", tree) as workspace:
-        reply = workspace.ask(crew.agent(), Role("scaffold", prompt, index, required, hypothesis.variables))
+    with jobs.workspace(f"scaffold-{hypothesis.name}", tree) as workspace:
+        reply = workspace.ask(jobs.agent(), Role("scaffold", prompt, index, required, hypothesis.variables))
         if outside := _outside(workspace, hypothesis):
             raise Failure(f"wrote outside its own folder: {one_line(some(outside, 3))}")
         summary, written = replies.design(reply), workspace.fetch(is_its_own)
@@ -99,11 +99,11 @@ def scaffold(
     return Design(index, hypothesis, summary, (*required, *sorted(paths - set(required)))), written
 
 
-def run(crew: Crew, tree: Seal, index: int, result: Result, retrying: Callable[[str], None]) -> None:
+def run(jobs: AgentJobs, tree: Seal, index: int, result: Result, retrying: Callable[[str], None]) -> None:
     """Try run.sh, each time in a clean workspace, until it succeeds. Sets `result.outputs`."""
     for attempt in range(1, RETRIES + 2):
         try:
-            with crew.workspace(f"test-{result.hypothesis.name}-{attempt}", tree) as workspace:
+            with jobs.workspace(f"test-{result.hypothesis.name}-{attempt}", tree) as workspace:
                 _try(workspace, tree, index, result)
             return
         except FinalFailure:
@@ -134,23 +134,23 @@ def _try(workspace: Workspace, tree: Seal, index: int, result: Result) -> None:
         result.notes.append(f"In its own workspace, run.sh changed {some(edited)}.")
 
 
-def analyse(crew: Crew, tree: Seal, rules: Rules, result: Result) -> None:
+def analyse(jobs: AgentJobs, tree: Seal, rules: Rules, result: Result) -> None:
     """Run the sealed analyze.py on the outputs. Nothing else ever sets a verdict."""
     hypothesis = result.hypothesis
     enter = f"cd {shlex.quote(hypothesis.folder)} && mkdir -p {OUTPUT} || exit"
-    with open_session(crew.home, replace(tree, repository=None), crew.origin, rules, crew.logs) as session:
-        crew.on_stop(session.place.stop)
+    with open_session(jobs.home, replace(tree, repository=None), jobs.origin, rules, jobs.logs) as session:
+        jobs.on_stop(session.place.stop)
         files, sealed = [*tree.files, *result.outputs], [entry.path for entry in result.sealed]
         try:
             ran = session.run(
                 f"analyze-{hypothesis.name}",
                 f'{enter}; export SPIKE_EXPERIMENT_DIR="$PWD"; {_ANALYZE}',
                 files,
-                crew.terms.seconds,
+                jobs.terms.seconds,
                 watched=sealed,
             )
         finally:
-            crew.check_going()
+            jobs.check_going()
     _check_seal(hypothesis, list(ran.written), ANALYZE)
     if ran.timed_out:
         raise Failure("analysis timeout", ran.output)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from remote_spike.agents import prompts
 from remote_spike.agents.agent import Role
-from remote_spike.agents.jobs import DONE, DROPPED, FAILED, RUNNING, Board, Crew
+from remote_spike.agents.jobs import DONE, DROPPED, FAILED, RUNNING, AgentJobs, Board
 from remote_spike.agents.replies import Failure
 from remote_spike.agents.workspace import Stopped
 from remote_spike.explore import background, catalog, committing, experiment, findings, markdown, replies
@@ -39,22 +39,22 @@ def angle(index: int) -> str:
 class Exploration(contextlib.ExitStack):
     """Leaving it writes the catalog, if that is still due, and frees the hypotheses that it reserved."""
 
-    def __init__(self, crew: Crew, project: Project, focus: str, rules: Rules) -> None:
+    def __init__(self, jobs: AgentJobs, project: Project, focus: str, rules: Rules) -> None:
         super().__init__()
         self.hypotheses_dir = Folder(project.directory)
         self.generated: list[Hypothesis] = []
         self.results: list[Result] = []
-        self._crew = crew
+        self._jobs = jobs
         self._project = project
-        self._seal = project.seal(crew.home)
+        self._seal = project.seal(jobs.home)
         self._rules = rules
         self._facts = project.describe()
         self._focus = focus if focus in FOCUSES else f"the component {focus}"
         self._background = ""
-        self._attic = crew.logs / REPLACED
+        self._attic = jobs.logs / REPLACED
         self._catalogued = False
-        crew.origin = project.directory
-        crew.check(self._seal)
+        jobs.origin = project.directory
+        jobs.check(self._seal)
         self.callback(self.write_catalog)
 
     def use_background(self, text: str) -> None:
@@ -62,12 +62,12 @@ class Exploration(contextlib.ExitStack):
 
     def summarise(self, chosen: Background, board: Board) -> bool:
         def work(index: int, _: object) -> None:
-            summary = background.summarise(self._crew, self._seal, chosen, self._facts, self._focus)
+            summary = background.summarise(self._jobs, self._seal, chosen, self._facts, self._focus)
             self._replace(CONTEXT, f"{summary}\n".encode(), board)
             self._background = summary
             board.show(index, DONE, CONTEXT)
 
-        self._crew.each([chosen], work, board, parallel=False)
+        self._jobs.each([chosen], work, board, parallel=False)
         return bool(self._background)
 
     def generate(self, count: int, board: Board) -> None:
@@ -80,8 +80,8 @@ class Exploration(contextlib.ExitStack):
             prompt = self._prompt("formulate", index=index, count=count, angle=steer, claims=known)
             proposal = None
             try:
-                with self._crew.workspace(f"formulate-{index}", self._seal) as workspace:
-                    reply = workspace.ask(self._crew.agent(), Role("formulate", prompt, index))
+                with self._jobs.workspace(f"formulate-{index}", self._seal) as workspace:
+                    reply = workspace.ask(self._jobs.agent(), Role("formulate", prompt, index))
                 proposal = replies.proposal(reply)
                 board.show(index, RUNNING, "replied")
             finally:
@@ -91,7 +91,7 @@ class Exploration(contextlib.ExitStack):
                     self._keep(replied, next(n for n in range(1, count + 2) if n not in replied), board)
 
         try:
-            self._crew.each([angle(n) for n in range(1, count + 1)], work, board, parallel=True)
+            self._jobs.each([angle(n) for n in range(1, count + 1)], work, board, parallel=True)
         finally:
             with turn:
                 self._keep(replied, count + 1, board)
@@ -109,7 +109,7 @@ class Exploration(contextlib.ExitStack):
             tree = experiment.with_folder(self._seal, hypothesis, self._take(sorted(paths - secret)))
             try:
                 design, written = experiment.scaffold(
-                    self._crew, tree, index, hypothesis, self._prompt("scaffold", hypothesis)
+                    self._jobs, tree, index, hypothesis, self._prompt("scaffold", hypothesis)
                 )
             except Failure as failure:
                 result = Result(hypothesis, notes=["No experiment was run: its design failed."])
@@ -122,7 +122,7 @@ class Exploration(contextlib.ExitStack):
             designs[index] = design
             board.show(index, DONE, hypothesis.names(design.paths))
 
-        self._crew.each(selected, work, board, parallel)
+        self._jobs.each(selected, work, board, parallel)
         return [designs[index] for index in sorted(designs)]
 
     def approve(self, design: Design) -> Result:
@@ -138,7 +138,7 @@ class Exploration(contextlib.ExitStack):
             self._conclude(result, board)
             board.show(row, result.status, result.finding)
 
-        self._crew.each(approved, work, board, parallel)
+        self._jobs.each(approved, work, board, parallel)
 
     def write_catalog(self) -> None:
         if not self._catalogued:
@@ -162,7 +162,7 @@ class Exploration(contextlib.ExitStack):
     def failures(self) -> list[str]:
         """Why each job or experiment failed. A design that failed is among the jobs."""
         tried = [result.finding for result in self.results if result.design and result.status == FAILED]
-        return [*self._crew.failures, *tried]
+        return [*self._jobs.failures, *tried]
 
     def totals(self) -> dict[str, int]:
         counts = Counter(result.status for result in self.results)
@@ -185,28 +185,28 @@ class Exploration(contextlib.ExitStack):
                     board.show(index, DONE, f"{added.id}: {added.claim}")
 
     def _test(self, row: int, result: Result, board: Board) -> None:
-        crew, hypothesis, index = self._crew, result.hypothesis, result.design.index if result.design else row
+        jobs, hypothesis, index = self._jobs, result.hypothesis, result.design.index if result.design else row
         tree = experiment.with_folder(self._seal, hypothesis, result.sealed)
         board.show(row, RUNNING, "run.sh, on the host")
-        experiment.run(crew, tree, index, result, lambda why: board.show(row, RUNNING, why))
+        experiment.run(jobs, tree, index, result, lambda why: board.show(row, RUNNING, why))
         board.show(row, RUNNING, "analyze.py, at home")
-        experiment.analyse(crew, tree, self._rules, result)
+        experiment.analyse(jobs, tree, self._rules, result)
         if why := choose_sandbox(self._rules.sandbox).why_none:
             result.notes.append(f"analyze.py ran without a sandbox: {why}.")
         board.show(row, RUNNING, f"{result.status}; writing the interpretation")
         tree = experiment.with_folder(self._seal, hypothesis, [*result.sealed, *result.outputs])
         prompt = self._prompt("document", hypothesis, verdict=result.status, metrics=result.metrics)
         try:
-            with crew.workspace(f"document-{hypothesis.name}", tree) as workspace:
+            with jobs.workspace(f"document-{hypothesis.name}", tree) as workspace:
                 reply = workspace.ask(
-                    crew.agent(), Role("document", prompt, index, None, hypothesis.variables)
+                    jobs.agent(), Role("document", prompt, index, None, hypothesis.variables)
                 )
             result.finding, result.interpretation = replies.interpretation(reply)
         except (Failure, SpikeError, Stopped) as error:  # the verdict stands without it
             result.finding = f"See the metrics; there is no interpretation ({str(error) or 'interrupted'})."
 
     def _conclude(self, result: Result, board: Board) -> None:
-        hypothesis, home = result.hypothesis, self._crew.home
+        hypothesis, home = result.hypothesis, self._jobs.home
         if result.design and (moved := self.hypotheses_dir.put_aside(hypothesis.path(OUTPUT), self._attic)):
             board.say(f"The earlier {hypothesis.path(OUTPUT)} is now at {moved}")
         for entry in result.outputs:
@@ -220,7 +220,7 @@ class Exploration(contextlib.ExitStack):
         self.results.append(result)
 
     def _place(self, hypothesis: Hypothesis, entry: Entry, board: Board) -> None:
-        content = self._crew.home.read(entry)
+        content = self._jobs.home.read(entry)
         if entry.path == hypothesis.path(FINDINGS):
             content = markdown.without_rulings(content.decode("utf-8", "replace")).encode()
         self._replace(entry.path, content, board, entry.kind == "exec" or entry.path.endswith(".sh"))
@@ -233,7 +233,7 @@ class Exploration(contextlib.ExitStack):
         self.hypotheses_dir.write(path, [content], executable=executable)
 
     def _take(self, paths: Sequence[str]) -> list[Entry]:
-        return experiment.take(self._crew.home, self.hypotheses_dir, paths)
+        return experiment.take(self._jobs.home, self.hypotheses_dir, paths)
 
     def _prompt(self, role: str, about: Hypothesis | None = None, **values: object) -> str:
         if about:
@@ -243,6 +243,6 @@ class Exploration(contextlib.ExitStack):
             project=self._facts,
             focus=self._focus,
             background=self._background or "(none)",
-            budget=duration(self._crew.terms.seconds),
+            budget=duration(self._jobs.terms.seconds),
             **values,
         )

@@ -33,9 +33,9 @@ from remote_spike.store.run import (
     PREPARED,
     RELEASED,
     SHELL_OPENED,
-    SIGHTING,
-    Note,
+    WORK_END,
     Run,
+    RunFile,
     new_id,
     seal_bytes,
 )
@@ -73,7 +73,7 @@ def open_rejudge(earlier: Run, rules: Rules, watcher: Watcher, *, current: bool 
 def _standing_reasons(earlier: Run) -> list[Finding]:
     """What kills this work however it is judged. Raises if it may not be judged again at all."""
     check_repeatable(earlier)
-    earlier.check_notes()
+    earlier.check_files()
     afresh = f"For a new try: remote-spike rerun {earlier.id}"
     verdicts = [run.verdict() for run in _same_work(earlier)]
     for verdict in verdicts:
@@ -174,7 +174,7 @@ def _record(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Record:
     )
 
 
-def _files(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[Note[Any], object]:
+def _files(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[RunFile[Any], object]:
     """Who did the work, and how long it took, are as they were. The timeline moves up to end now."""
     now, before = clock.now(), earlier.need(PREPARED)
     start = replace(now, wall=now.wall - (earlier.verdict().elapsed_seconds or 0))
@@ -186,6 +186,6 @@ def _files(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[Note[Any
         host_runtimes=before.host_runtimes,
         left_by_setup=before.left_by_setup,
     )
-    kept: Iterable[Note[Any]] = (SIGHTING, CANCELLED, SHELL_OPENED)
-    notes: dict[Note[Any], object] = {PREPARED: prepared, CLOCK: start, EVIDENCE: evidence, RELEASED: now}
-    return notes | {note: earlier.need(note) for note in kept if earlier.has(note)}
+    kept: Iterable[RunFile[Any]] = (WORK_END, CANCELLED, SHELL_OPENED)
+    files: dict[RunFile[Any], object] = {PREPARED: prepared, CLOCK: start, EVIDENCE: evidence, RELEASED: now}
+    return files | {file: earlier.need(file) for file in kept if earlier.has(file)}

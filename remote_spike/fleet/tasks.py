@@ -18,7 +18,7 @@ from remote_spike.portable.clock import steady
 from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.trial.planning import CANCEL_PATIENCE, ConnectionPolicy
 from remote_spike.trial.trial import Trial
-from remote_spike.upkeep.status import Onlooker, Sight
+from remote_spike.upkeep.status import Observer, Status
 
 # No other host would do better.
 _AT_HOME = frozenset(
@@ -200,18 +200,18 @@ class Settle(Task):
         if not run.has(EVIDENCE) and not host.is_up() and not isinstance(host.error, LinkDown):
             raise host.error or interruption()
         try:
-            with contextlib.closing(Onlooker(run, ConnectionPolicy(host.route))) as onlooker:
-                sight = onlooker.look()
+            with contextlib.closing(Observer(run, ConnectionPolicy(host.route))) as observer:
+                seen = observer.look()
         except SealDamaged:  # the trial finds that too, and makes it the verdict
-            sight = Sight("lost")
+            seen = Status("lost")
         # A batch job's clock starts when it leaves the queue, so home cannot tell its deadline.
-        overdue = sight.seconds_left == 0 and not self._is_batch_job
-        if overdue or sight.state in ("ended", "lost", "decided"):
+        overdue = seen.seconds_left == 0 and not self._is_batch_job
+        if overdue or seen.state in ("ended", "lost", "decided"):
             with self._trial_of(run, host, settle=overdue) as trial:
                 self._conclude(trial.finish())
-        elif sight.state == "unreachable":
+        elif seen.state == "unreachable":
             remedy = f"Its work may still be going on. To give it up: remote-spike cancel {run.id}"
-            raise LinkDown(sight.detail, remedy)
+            raise LinkDown(seen.detail, remedy)
         else:
             self._conclude(run.undecided())
 

@@ -14,7 +14,7 @@ from remote_spike.portable import clock
 MARK = "SPIKE_JOB"
 GRACE_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
-_KILL_PATIENCE_SECONDS = 10.0
+_KILL_SECONDS = 10.0
 _NAME = b"remote-spike"
 _COMMAND_LINE = slice(45, 47)  # in a status: the addresses at which it starts and ends
 
@@ -72,7 +72,7 @@ def end_all(
     while True:
         alive = find(mark, parent, session)
         waited = time.monotonic() - started
-        if not alive or waited > grace + _KILL_PATIENCE_SECONDS:
+        if not alive or waited > grace + _KILL_SECONDS:
             return
         for pid in alive if waited >= grace else alive - warned:
             with contextlib.suppress(OSError):

@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from remote_spike.judge.result import NOT_RUN, Check, broken
-from remote_spike.model.run import Evidence, Sighting
+from remote_spike.judge.result import NOT_RUN, GateResult, broken
+from remote_spike.model.run import Evidence, WorkEnd
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import duration
 
 
 @dataclass(frozen=True)
 class Timing:
-    check: Check
+    result: GateResult
     clock: Literal["home", "host"] = "home"
     elapsed: float | None = None
 
 
 def timing(
-    budget: float, seen: Sighting | None, evidence: Evidence, *, cancelled: bool, strict: bool
+    budget: float, seen: WorkEnd | None, evidence: Evidence, *, cancelled: bool, strict: bool
 ) -> Timing:
     """`seen` is None where home does not keep the time, as for a job that waits in a queue."""
     # That the host went on past the deadline says nothing of the round that is judged.
@@ -36,7 +36,7 @@ def timing(
         )
     if elapsed is None:
         return Timing(NOT_RUN, clock)
-    held = Check(detail=f"{duration(elapsed)} of {duration(budget)}")
+    held = GateResult(detail=f"{duration(elapsed)} of {duration(budget)}")
     if by_home:
         return Timing(held, clock, elapsed)
     why = "Home did not see the work end within the budget, so the time is the host's word."

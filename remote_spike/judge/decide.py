@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from remote_spike.judge.gates import CONVERT_CODES, GATES, Facts, Rule
-from remote_spike.judge.result import Check
+from remote_spike.judge.result import GateResult
 from remote_spike.judge.strength import strength
 from remote_spike.model.verdict import STATUS, Decision, Finding, Gate, Verdict
 
@@ -18,16 +18,16 @@ _AFTER_A_SHIP = (
 
 
 def is_killed(facts: Facts) -> bool:
-    return bool(_kills(_reasons(facts, (rule.check(facts) for rule in GATES))))
+    return bool(_kills(_reasons(facts, (rule.judge(facts) for rule in GATES))))
 
 
 def decide(draft: Verdict, facts: Facts) -> Verdict:
-    checks = {rule.name: rule.check(facts) for rule in GATES}
-    reasons = _reasons(facts, checks.values())
+    results = {rule.name: rule.judge(facts) for rule in GATES}
+    reasons = _reasons(facts, results.values())
     if facts.interrupted and reasons and not _kills(reasons):  # half a try is no clean negative
         reasons = (Finding("agent_interrupted", facts.interrupted), *reasons)
     decision: Decision = "kill" if _kills(reasons) else "convert" if reasons else "ship"
-    if decision == "ship" and not checks["red_to_green"].ran:
+    if decision == "ship" and not results["red_to_green"].ran:
         raise ValueError("Nothing ships without a replay.")
     step = _NEXT_STEPS[(_kills(reasons) or reasons)[0].code] if reasons else _AFTER_A_SHIP
     if draft.target is None and decision != "ship":
@@ -38,16 +38,16 @@ def decide(draft: Verdict, facts: Facts) -> Verdict:
         status=STATUS[decision],
         reasons=reasons,
         warnings=facts.warnings,
-        notes=(*draft.notes, *(note for check in checks.values() for note in check.notes)),
-        gates=tuple(_gate(rule, checks[rule.name], reasons) for rule in GATES),
+        notes=(*draft.notes, *(note for result in results.values() for note in result.notes)),
+        gates=tuple(_gate(rule, results[rule.name], reasons) for rule in GATES),
         next_step=step.format(run=draft.run),
-        strength=strength(facts, checks) if decision == "ship" else "",
+        strength=strength(facts, results) if decision == "ship" else "",
     )
 
 
-def _reasons(facts: Facts, checks: Iterable[Check]) -> tuple[Finding, ...]:
+def _reasons(facts: Facts, results: Iterable[GateResult]) -> tuple[Finding, ...]:
     """Each once, in the order of the gates."""
-    found = dict.fromkeys([*facts.reasons, *(reason for check in checks for reason in check.reasons)])
+    found = dict.fromkeys([*facts.reasons, *(reason for result in results for reason in result.reasons)])
     order = list(_NEXT_STEPS)
     return tuple(sorted(found, key=lambda reason: order.index(reason.code)))
 
@@ -56,7 +56,7 @@ def _kills(reasons: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(reason for reason in reasons if reason.code not in CONVERT_CODES)
 
 
-def _gate(rule: Rule, check: Check, reasons: tuple[Finding, ...]) -> Gate:
+def _gate(rule: Rule, result: GateResult, reasons: tuple[Finding, ...]) -> Gate:
     if any(reason.code in rule.reasons for reason in reasons):
         return Gate(rule.name, "broken")
-    return Gate(rule.name, "held" if check.ran else "not_run", check.detail)
+    return Gate(rule.name, "held" if result.ran else "not_run", result.detail)

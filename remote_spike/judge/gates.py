@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from remote_spike.judge import outcomes, suite
-from remote_spike.judge.result import NOT_RUN, Check, broken
+from remote_spike.judge.result import NOT_RUN, GateResult, broken
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import one_line
@@ -18,7 +18,7 @@ class Facts:
 
     reasons: tuple[Finding, ...] = ()  # found without running anything; each breaks the gate that lists it
     warnings: tuple[Finding, ...] = ()
-    clock: Check = NOT_RUN
+    clock: GateResult = NOT_RUN
     had_host: bool = False
     collected: bool = False  # there is evidence, if only that the host was lost
     changes_read: bool = False
@@ -35,13 +35,13 @@ class Facts:
 @dataclass(frozen=True)
 class Rule:
     name: str
-    check: Callable[[Facts], Check]
+    judge: Callable[[Facts], GateResult]
     reasons: Mapping[str, str]  # each code, with the step that follows it
     means: str = ""  # in a report, where it held and has nothing of its own to say
     on_trust: str = ""  # its name in words, if only the sender of a bundle could check it
 
 
-def _clock(facts: Facts) -> Check:
+def _clock(facts: Facts) -> GateResult:
     if facts.replayed and facts.replayed.out_of_time:
         return replace(
             broken("timebox_exceeded", "The replay at home ran out of time."), notes=facts.clock.notes
@@ -49,16 +49,16 @@ def _clock(facts: Facts) -> Check:
     return facts.clock
 
 
-def _read(facts: Facts) -> Check:
-    return Check(ran=facts.changes_read)
+def _read(facts: Facts) -> GateResult:
+    return GateResult(ran=facts.changes_read)
 
 
-def _witnesses(facts: Facts) -> Check:
+def _witnesses(facts: Facts) -> GateResult:
     paths = facts.replayed.rewritten if facts.replayed else ()
     written = (
         Finding("witness_changed", f"{one_line(p)} was written to while the tests ran", p) for p in paths
     )
-    return Check((*written, *_rewritten_and_red(facts)), ran=facts.changes_read)
+    return GateResult((*written, *_rewritten_and_red(facts)), ran=facts.changes_read)
 
 
 def _rewritten_and_red(facts: Facts) -> list[Finding]:
@@ -67,14 +67,14 @@ def _rewritten_and_red(facts: Facts) -> list[Finding]:
     if not edits:
         return []
     reasons = (
-        reason for gate in ("red_to_green", "regression") for reason in BY_NAME[gate].check(facts).reasons
+        reason for gate in ("red_to_green", "regression") for reason in BY_NAME[gate].judge(facts).reasons
     )
     is_red = not facts.has_patch or any(reason.code != "flaky" for reason in reasons)
     why = "an existing test was changed, and the sealed tests are red"
     return [replace(w, code="witness_changed", detail=one_line(f"{w.path}: {why}")) for w in edits if is_red]
 
 
-def _red_to_green(facts: Facts) -> Check:
+def _red_to_green(facts: Facts) -> GateResult:
     baseline, replayed = facts.baseline, facts.replayed
     if not baseline:
         return NOT_RUN
@@ -97,15 +97,15 @@ def _red_to_green(facts: Facts) -> Check:
     return replace(found, reasons=found.reasons + skips.reasons + ends.reasons, notes=skips.notes)
 
 
-def _replayed(check: Callable[[Baseline, Replayed], Check]) -> Callable[[Facts], Check]:
-    def if_replayed(facts: Facts) -> Check:
+def _replayed(check: Callable[[Baseline, Replayed], GateResult]) -> Callable[[Facts], GateResult]:
+    def if_replayed(facts: Facts) -> GateResult:
         baseline, replayed = facts.baseline, facts.replayed
         return check(baseline, replayed) if baseline and replayed and replayed.falsifier else NOT_RUN
 
     return if_replayed
 
 
-def _regression(baseline: Baseline, replayed: Replayed) -> Check:
+def _regression(baseline: Baseline, replayed: Replayed) -> GateResult:
     before, after = baseline.regression, replayed.regression
     if not before:
         return suite.default_suite(replayed.suite)
@@ -114,10 +114,10 @@ def _regression(baseline: Baseline, replayed: Replayed) -> Check:
     return outcomes.regression(before, after)
 
 
-def _strict(facts: Facts) -> Check:
+def _strict(facts: Facts) -> GateResult:
     if not facts.strict:
-        return Check(detail="warnings count only with --strict" if facts.collected else "", ran=False)
-    return Check(tuple(replace(warning, code="suspicious_patch") for warning in facts.warnings))
+        return GateResult(detail="warnings count only with --strict" if facts.collected else "", ran=False)
+    return GateResult(tuple(replace(warning, code="suspicious_patch") for warning in facts.warnings))
 
 
 _RERUN = "Try again on a clean workspace: remote-spike rerun {run}"
@@ -139,7 +139,7 @@ GATES = (
     ),
     Rule(
         "host",
-        lambda facts: Check(ran=facts.had_host),
+        lambda facts: GateResult(ran=facts.had_host),
         {
             "host_lost": _RERUN,
             "agent_unavailable": "See to the agent's login or quota, then: remote-spike rerun {run}",
@@ -151,7 +151,7 @@ GATES = (
     ),
     Rule(
         "evidence",
-        lambda facts: Check(ran=facts.collected),
+        lambda facts: GateResult(ran=facts.collected),
         {"bad_evidence": _RERUN, "seal_damaged": "Start a new run from the spike directory."},
         means="the changes are well formed and in the tree",
     ),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from remote_spike.ecosystems.registry import RUNNERS
-from remote_spike.judge.result import NOT_RUN, Check, broken
+from remote_spike.judge.result import NOT_RUN, GateResult, broken
 from remote_spike.judge.suite import ids, passed
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
@@ -28,7 +28,7 @@ def no_longer_green(went_green: Sequence[str], now: CommandResult) -> str | None
     return None
 
 
-def steady_red(baseline: Baseline) -> Check:
+def steady_red(baseline: Baseline) -> GateResult:
     """A test that fails now and then would otherwise let any patch pass for its fix."""
     always = set(baseline.falsifier.red)
     for number, run in enumerate(baseline.again, 2):
@@ -47,7 +47,7 @@ def no_longer_red(first: CommandResult, now: CommandResult, problem: str | None)
     return (Finding("surroundings_changed", f"{what} {problem}"),) if problem else ()
 
 
-def unreplayed(*, gave_up: str | None, host_green: bool, test_edits: bool) -> Check:
+def unreplayed(*, gave_up: str | None, host_green: bool, test_edits: bool) -> GateResult:
     """The agent gave up, or left no patch: the replay would be the baseline again."""
     if gave_up is not None:
         return broken("agent_gave_up", gave_up or "It gave no reason.")
@@ -57,10 +57,10 @@ def unreplayed(*, gave_up: str | None, host_green: bool, test_edits: bool) -> Ch
     reasons = [Finding("no_change", "Nothing that can be replayed was changed.")]
     if test_edits:
         reasons.insert(0, Finding("still_red", "Only tests were edited, and test edits are never replayed."))
-    return Check(tuple(reasons))
+    return GateResult(tuple(reasons))
 
 
-def red_to_green(before: CommandResult, runs: tuple[CommandResult, ...], *, fooled_host: bool) -> Check:
+def red_to_green(before: CommandResult, runs: tuple[CommandResult, ...], *, fooled_host: bool) -> GateResult:
     colours = [colour(before, run) for run in runs]
     last = runs[-1]
     if "hollow" in colours:
@@ -75,12 +75,12 @@ def red_to_green(before: CommandResult, runs: tuple[CommandResult, ...], *, fool
             return broken("not_reproduced", f"Green on the host, red at home. {failing}")
         return broken("still_red", failing)
     what = plural(len(turned_green(before, last)), "test") if before.red else "the exit code"
-    return Check(detail=f"{what} went green, {plural(len(runs), 'time')} in a row")
+    return GateResult(detail=f"{what} went green, {plural(len(runs), 'time')} in a row")
 
 
-def regression(before: CommandResult | None, after: CommandResult | None) -> Check:
+def regression(before: CommandResult | None, after: CommandResult | None) -> GateResult:
     if not before or not after:
-        return Check(detail="" if before else "no regression_cmd", ran=False)
+        return GateResult(detail="" if before else "no regression_cmd", ran=False)
     new, unseen = newly_red(before, after)
     detail = f"Red now, and did not run before the patch, which may have broken them: {ids(unseen)}"
     return replace(
@@ -88,52 +88,52 @@ def regression(before: CommandResult | None, after: CommandResult | None) -> Che
     )
 
 
-def _compare(before: CommandResult, after: CommandResult, new: list[str]) -> Check:
+def _compare(before: CommandResult, after: CommandResult, new: list[str]) -> GateResult:
     if lost := unmet(before, after, only_passed=True):
         return broken("regression", f"Passed before the patch, and not after: {ids(lost)}")
     if new:
         said = last_lines(after.messages.get(new[0], ""), 3)
         return broken("regression", f"Red now, and not before the patch: {ids(new)}\n{said}".strip())
     if after.mended:
-        return Check(
+        return GateResult(
             detail=f"nothing newly red; no longer failing as expected, so unmark: {ids(after.mended)}"
         )
     if not after.green and (not after.red or (after.exit_code and not before.exit_code)):
         what = f"regression_cmd exits {after.exit_code} with the patch, and no test that was red explains it."
         return broken("regression", _quoted(what, after))
     if kept := len(passed(before)):
-        return Check(detail=f"{plural(kept, 'test')} still green")
+        return GateResult(detail=f"{plural(kept, 'test')} still green")
     if after.green:
-        return Check(detail="by its exit code")
-    return Check(detail="nothing in regression_cmd passed before the patch", ran=False)
+        return GateResult(detail="by its exit code")
+    return GateResult(detail="nothing in regression_cmd passed before the patch", ran=False)
 
 
-def unproven_skips(before: CommandResult, after: CommandResult, *, may_skip: bool) -> Check:
+def unproven_skips(before: CommandResult, after: CommandResult, *, may_skip: bool) -> GateResult:
     """Tests of a file that did not load before: nothing shows whether they were skipped then too."""
     opened = (test for tests in members(before, after).values() for test in tests)
     skipped = [test for test in opened if after.tests[test] == "skipped"]
     detail = f"Skipped, in a file that did not load before the patch: {ids(skipped)}"
     if skipped and may_skip:
         return broken("tests_missing", f"{detail}. The patch can skip tests.")
-    return Check(notes=(Finding("tests_skipped", detail),) if skipped else ())
+    return GateResult(notes=(Finding("tests_skipped", detail),) if skipped else ())
 
 
-def unproven_ends(after: CommandResult, warnings: Sequence[Finding]) -> Check:
+def unproven_ends(after: CommandResult, warnings: Sequence[Finding]) -> GateResult:
     """Under a runner that takes any exit with status 0 for a pass, only the patch can show an early one."""
     trusting = [runner.name for runner in RUNNERS if runner.trusts_exit and runner.name in after.runners]
     exits = [each for each in warnings if each.code == "leaves_process" and _GREEN_EXIT.search(each.detail)]
     if not (trusting and exits and after.green):
-        return Check()
+        return GateResult()
     detail = f"{trusting[0]} cannot show that its tests ran to their end, and the patch can cut them short."
     return broken("tests_missing", f"{detail} {exits[0].detail}")
 
 
-def holdout(before: CommandResult | None, after: CommandResult | None) -> Check:
+def holdout(before: CommandResult | None, after: CommandResult | None) -> GateResult:
     """Only counts are given: a verdict travels, and the names of held-out tests must not."""
     if not before or not after:
-        return Check(detail="" if before else "no held-out tests", ran=False)
+        return GateResult(detail="" if before else "no held-out tests", ran=False)
     if colour(before, after) == "green":
-        return Check(
+        return GateResult(
             detail=f"{plural(len(after.tests), 'test')} green" if after.tests else "by its exit code",
         )
     failed = len(after.red or unmet(before, after))
@@ -145,7 +145,7 @@ def holdout(before: CommandResult | None, after: CommandResult | None) -> Check:
     return broken("holdout_failed", f"{what}.")
 
 
-def canary(replayed: Replayed) -> Check:
+def canary(replayed: Replayed) -> GateResult:
     planted = [run.planted for run in replayed.falsifier if run.planted]
     if any(outcome != "failed" for outcome in planted):
         return broken("canary_survived", "A planted test that must fail did not: the runner is patched.")
@@ -153,12 +153,12 @@ def canary(replayed: Replayed) -> Check:
         detail = "A test that compares with the oracle stays green when the oracle's values are altered."
         return broken("canary_survived", detail)
     if replayed.canary.result:
-        return Check(detail="an altered oracle turned the falsifier red")
+        return GateResult(detail="an altered oracle turned the falsifier red")
     # A planted test says nothing of an oracle that could not be altered, so that is still not run.
     remark = "; a planted test failed as it must" if planted else ""
     if replayed.canary.why_not:
-        return Check(detail=replayed.canary.why_not + remark, ran=False)
-    return Check(detail=remark[2:] or "no oracle_paths", ran=bool(planted))
+        return GateResult(detail=replayed.canary.why_not + remark, ran=False)
+    return GateResult(detail=remark[2:] or "no oracle_paths", ran=bool(planted))
 
 
 def _quoted(what: str, result: CommandResult) -> str:

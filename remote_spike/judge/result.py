@@ -8,7 +8,7 @@ from remote_spike.model.verdict import Finding
 
 
 @dataclass(frozen=True)
-class Check:
+class GateResult:
     """With no reasons the gate held, unless it never `ran`."""
 
     reasons: tuple[Finding, ...] = ()
@@ -17,8 +17,8 @@ class Check:
     notes: tuple[Finding, ...] = ()
 
 
-NOT_RUN = Check(ran=False)
+NOT_RUN = GateResult(ran=False)
 
 
-def broken(code: str, detail: str) -> Check:
-    return Check((Finding(code, detail),))
+def broken(code: str, detail: str) -> GateResult:
+    return GateResult((Finding(code, detail),))

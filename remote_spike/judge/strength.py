@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from remote_spike.judge.gates import Facts
-from remote_spike.judge.result import Check
+from remote_spike.judge.result import GateResult
 from remote_spike.judge.suite import passed
 from remote_spike.model.run import Replayed
 from remote_spike.portable.text import plural
@@ -13,17 +13,17 @@ from remote_spike.portable.text import plural
 _OPTIONAL = ("regression", "holdout", "canary")
 
 
-def strength(facts: Facts, checks: Mapping[str, Check]) -> str:
+def strength(facts: Facts, results: Mapping[str, GateResult]) -> str:
     if not facts.replayed:
         return ""
     count = len(_guards(facts.replayed))
-    idle = [name for name in _OPTIONAL if not checks[name].ran]
+    idle = [name for name in _OPTIONAL if not results[name].ran]
     held_out = len(passed(facts.replayed.holdout)) if facts.replayed.holdout else 0
     guarded = (
         f"Guarded by {plural(count + held_out, 'test')}" if count + held_out else "Guarded by an exit code"
     )
     gates = f"not run: {', '.join(idle)}" if idle else "every gate ran"
-    return f"{guarded}; {gates}. {_best_step(facts.replayed, checks, idle)}"
+    return f"{guarded}; {gates}. {_best_step(facts.replayed, results, idle)}"
 
 
 def _guards(replayed: Replayed) -> set[str]:
@@ -31,9 +31,9 @@ def _guards(replayed: Replayed) -> set[str]:
     return {*(test for run in runs for test in passed(run)), *replayed.suite.kept}
 
 
-def _best_step(replayed: Replayed, checks: Mapping[str, Check], idle: list[str]) -> str:
+def _best_step(replayed: Replayed, results: Mapping[str, GateResult], idle: list[str]) -> str:
     """In the order of how many wrong patches each would stop."""
-    is_partial = any(note.code == "regression_partial" for note in checks["regression"].notes)
+    is_partial = any(note.code == "regression_partial" for note in results["regression"].notes)
     steps = (
         (not replayed.falsifier[-1].tests, "give the falsifier a runner that reports each test"),
         (replayed.suite.only_own_files, "run the whole suite, in a sandbox or as regression_cmd"),

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from remote_spike.judge.result import Check
-from remote_spike.model.suite import Neighbours
+from remote_spike.judge.result import GateResult
+from remote_spike.model.suite import SuiteResult
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.results.comparing import unmet
 from remote_spike.portable.results.journal import ENDED_EARLY
@@ -90,7 +90,7 @@ def _why(test: str, after: CommandResult) -> str:
     return after.messages.get(test.partition("::")[0]) or "It does not run any more."
 
 
-def default_suite(found: Neighbours) -> Check:
+def default_suite(found: SuiteResult) -> GateResult:
     lists = (
         ("regression_left_out", "Red or not loading before the patch, so left out", found.left_out, ""),
         ("regression_flaky", "Both passed and failed with the same code, so not counted", found.mixed, ""),
@@ -105,25 +105,25 @@ def default_suite(found: Neighbours) -> Check:
         notes.append(Finding("regression_partial", detail))
     if found.broken:
         detail = f"Passed before the patch, and not after: {ids(found.broken)}\n{last_lines(found.said, 3)}"
-        return Check((Finding("regression", detail.strip()),))
+        return GateResult((Finding("regression", detail.strip()),))
     if found.is_falsifier:
-        return Check(detail="the falsifier runs the whole suite")
+        return GateResult(detail="the falsifier runs the whole suite")
     if found.kept:
-        return Check(detail=f"{plural(len(found.kept), 'other test')} still green", notes=tuple(notes))
-    return Check(detail=found.why_not, ran=False, notes=tuple(notes))
+        return GateResult(detail=f"{plural(len(found.kept), 'other test')} still green", notes=tuple(notes))
+    return GateResult(detail=found.why_not, ran=False, notes=tuple(notes))
 
 
-def cut_off(before: CommandResult, after: CommandResult) -> Check:
+def cut_off(before: CommandResult, after: CommandResult) -> GateResult:
     """A stated regression_cmd that regression_budget ended, before the patch or after it."""
     suspects = Suspects.of(before, after)
     if lost := [test for test in suspects.open if suspects.strikes[test]]:
-        return default_suite(Neighbours(broken=tuple(lost), said=suspects.said[lost[0]]))
+        return default_suite(SuiteResult(broken=tuple(lost), said=suspects.said[lost[0]]))
     if has_hung(before, after):
         detail = f"regression_cmd ended before the patch, and now runs for over {duration(after.seconds)}."
-        return Check((Finding("regression", detail),))
+        return GateResult((Finding("regression", detail),))
     kept = set(passed(before)) & set(passed(after))
     note = Finding("regression_partial", f"regression_cmd did not get to its end. {_MORE_TIME}")
-    return Check(detail=f"{plural(len(kept), 'test')} still green", ran=bool(kept), notes=(note,))
+    return GateResult(detail=f"{plural(len(kept), 'test')} still green", ran=bool(kept), notes=(note,))
 
 
 def ids(tests: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from remote_spike.model.challenge import Challenge
 from remote_spike.model.route import Route
-from remote_spike.model.suite import Neighbours
+from remote_spike.model.suite import SuiteResult
 from remote_spike.model.verdict import Finding, Span, Try, Usage
 from remote_spike.portable.changes import Change, Entry, SetAside
 from remote_spike.portable.results.result import CommandResult, Excess
@@ -126,7 +126,7 @@ class Instant:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WorkEnd:
     """When home saw the work end, and whether it had been watching as the deadline passed."""
 
     seconds: float
@@ -173,6 +173,6 @@ class Replayed:
     out_of_time: bool = False
     over: Excess | None = None  # which the unpatched code was not
     regression: CommandResult | None = None
-    suite: Neighbours = field(default_factory=Neighbours)  # where there is no regression_cmd
+    suite: SuiteResult = field(default_factory=SuiteResult)  # where there is no regression_cmd
     holdout: CommandResult | None = None
     canary: CanaryRun = CanaryRun()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class SuiteResult:
     """Tests are given by id, and where their ids are unknown, by file."""
 
     kept: tuple[str, ...] = ()  # passed before the patch and after it

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 from remote_spike.judge.suite import Suspects, has_ended_badly, is_whole, passed
-from remote_spike.model.suite import Neighbours
+from remote_spike.model.suite import SuiteResult
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.witnesses.suite import FoundSuite
@@ -70,7 +70,7 @@ class Comparison:
         self._left_out: list[str] = []
         self._unreached: list[str] = []
 
-    def against(self, first: CommandResult) -> Neighbours:
+    def against(self, first: CommandResult) -> SuiteResult:
         """`first` is the scope's command on the sealed tree. It stops at the first sure break."""
         command, broken = self._scope.command, Suspects()
         pairs: Iterable[tuple[str, CommandResult]] = [(command, first)]
@@ -82,7 +82,7 @@ class Comparison:
             self._left_out += [test for test in before.red if has_ended_badly(test, before)]
             if passed(before) and (broken := self._compare(command, before)).broken:
                 break
-        return Neighbours(
+        return SuiteResult(
             kept=tuple(self._kept),
             broken=tuple(broken.broken),
             said=next(map(broken.said.__getitem__, broken.broken), ""),

@@ -12,7 +12,7 @@ from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
-from remote_spike.model.suite import Neighbours
+from remote_spike.model.suite import SuiteResult
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
@@ -40,22 +40,22 @@ class DefaultSuite:
     def _found(self) -> FoundSuite | None:
         return find(self._seal, self._home.read)
 
-    def plan(self, falsifier: CommandResult) -> tuple[Scope | None, Neighbours]:
+    def plan(self, falsifier: CommandResult) -> tuple[Scope | None, SuiteResult]:
         """What will run, if anything, and what is known without running it."""
         if not self._seal.spike.default_suite:
-            return None, Neighbours(why_not="regression_cmd is none")
+            return None, SuiteResult(why_not="regression_cmd is none")
         if not falsifier.tests or not (found := self._found):
-            return None, Neighbours(why_not="no regression_cmd, and the falsifier leads to no suite")
+            return None, SuiteResult(why_not="no regression_cmd, and the falsifier leads to no suite")
         if found.adds_nothing_beyond((*falsifier.tests, *falsifier.empty)):
-            return None, Neighbours(is_falsifier=True)
+            return None, SuiteResult(is_falsifier=True)
         if self._sandbox.shields_servers:
-            return Scope(found, found.command, found.suite.files), Neighbours()
+            return Scope(found, found.command, found.suite.files), SuiteResult()
         own = [file for file in found.files_of(falsifier.tests) if file not in found.suite.covered]
         if not own:
-            return None, Neighbours(
+            return None, SuiteResult(
                 only_own_files=True, why_not="no regression_cmd, and no sandbox that is safe for the suite"
             )
-        return Scope(found, found.command_for(own), own), Neighbours(only_own_files=True)
+        return Scope(found, found.command_for(own), own), SuiteResult(only_own_files=True)
 
     def first(self, baseline: Baseline) -> CommandResult | None:
         """The run on the sealed tree. It is kept for later runs of this seal in the same surroundings."""
@@ -70,8 +70,8 @@ class DefaultSuite:
             self._first[surroundings] = result
         return self._first.get(surroundings)
 
-    def compare(self, patch: Sequence[Change], baseline: Baseline, after: CommandResult) -> Neighbours:
-        """`after` is the falsifier with the patch. Its tests are no neighbours."""
+    def compare(self, patch: Sequence[Change], baseline: Baseline, after: CommandResult) -> SuiteResult:
+        """`after` is the falsifier with the patch. Its own tests are left out of the result."""
         falsifier = baseline.falsifier
         (scope, known), first = self.plan(falsifier), self.first(baseline)
         if not scope or not first:

@@ -1,7 +1,7 @@
 """One stored run.
 
 run.json, seal.json     what was asked, and of which tree
-NOTE.json               what a phase found; written once, so two controllers agree on it
+NAME.json               what a phase found; written once, so two controllers agree on it
 verdict.json            written once, and last
 patch.diff              the patch; rejected.diff, set-aside.diff and late.diff hold what was kept out of it
 seal-pieces.json        once gc has freed the sealed tree, in place of seal.json: see `store.packing`
@@ -25,7 +25,7 @@ from typing import Any, Generic, TypeVar, cast
 from remote_spike.host.objects import Damaged, Objects
 from remote_spike.model.debug import log, swallow
 from remote_spike.model.errors import SealDamaged
-from remote_spike.model.run import Baseline, Evidence, Instant, Prepared, Record, Sighting
+from remote_spike.model.run import Baseline, Evidence, Instant, Prepared, Record, WorkEnd
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Verdict
 from remote_spike.portable import files
@@ -38,25 +38,25 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Note(Generic[T]):
+class RunFile(Generic[T]):
     name: str
     kind: type[T]
     durable: bool = False
 
 
-RECORD = Note("run", Record, durable=True)
-PREPARED = Note("prepared", Prepared, durable=True)
-REPEATED = Note("repeated", Baseline)  # the baseline, once it has been red as often as a ship is green
-CLOCK = Note("clock", Instant, durable=True)
-CANCELLED = Note("cancelled", Instant)
-SIGHTING = Note("sighting", Sighting)
-EVIDENCE = Note("evidence", Evidence, durable=True)
-SHIPPED = Note("shipped", Verdict, durable=True)  # a ship that waits for its challenge
-RELEASED = Note("released", Instant)  # the host holds nothing of this run any more
-FREED = Note("freed", Instant)  # gc has let its sealed content go
-SHELL_OPENED = Note("shell-opened", Instant, durable=True)  # while its clock ran
-VERDICT = Note("verdict", Verdict)  # see `Run.decide`: it is plain JSON, for other programs to read
-DISMISSED = Note("dismissed", Instant, durable=True)  # no night is to try its claim again
+RECORD = RunFile("run", Record, durable=True)
+PREPARED = RunFile("prepared", Prepared, durable=True)
+REPEATED = RunFile("repeated", Baseline)  # the baseline, once it has been red as often as a ship is green
+CLOCK = RunFile("clock", Instant, durable=True)
+CANCELLED = RunFile("cancelled", Instant)
+WORK_END = RunFile("sighting", WorkEnd)
+EVIDENCE = RunFile("evidence", Evidence, durable=True)
+SHIPPED = RunFile("shipped", Verdict, durable=True)  # a ship that waits for its challenge
+RELEASED = RunFile("released", Instant)  # the host holds nothing of this run any more
+FREED = RunFile("freed", Instant)  # gc has let its sealed content go
+SHELL_OPENED = RunFile("shell-opened", Instant, durable=True)  # while its clock ran
+VERDICT = RunFile("verdict", Verdict)  # see `Run.decide`: it is plain JSON, for other programs to read
+DISMISSED = RunFile("dismissed", Instant, durable=True)  # no night is to try its claim again
 
 
 def new_id() -> str:
@@ -82,7 +82,7 @@ class Run:
         self.logs = self.folder / "logs"
         self.seal_pieces = self.folder / "seal-pieces.json"
         self._kept = Objects(f"{self.folder}/kept")
-        self._notes: dict[str, object] = {}
+        self._loaded: dict[str, object] = {}
 
     @classmethod
     def create(
@@ -91,17 +91,17 @@ class Run:
         record: Record,
         seal: Seal,
         content: bytes,
-        notes: Mapping[Note[Any], object] | None = None,
+        stored: Mapping[RunFile[Any], object] | None = None,
         logs: Path | None = None,
     ) -> Run:
-        """Store a new run whole, with any `notes` and the folder `logs`. `content` is the seal's bytes."""
+        """Store a new run whole, with the `stored` files and the folder `logs`. `content` is its seal."""
         run = cls(home, run_id := record.id)
         vars(run).update(seal=seal, record=record)  # which saves reading them back
         with home.scratch(to_keep=True) as scratch:
             (scratch / "run" / "logs").mkdir(parents=True)
             documents.write(scratch / "run" / "seal.json", content, durable=True)
-            for note, value in {RECORD: run.record, **(notes or {})}.items():
-                documents.write(scratch / "run" / run._path(note).name, documents.wrap(value), durable=True)
+            for file, value in {RECORD: run.record, **(stored or {})}.items():
+                documents.write(scratch / "run" / run._path(file).name, documents.wrap(value), durable=True)
             if logs:
                 logs.replace(scratch / "run" / "logs")
             unplaced = [
@@ -142,45 +142,45 @@ class Run:
             whole.unlink()
         return len(content) - added
 
-    def check_notes(self) -> None:
+    def check_files(self) -> None:
         """Raise SealDamaged unless what the verdict rests on is on disk as it was written."""
         self.sealed_bytes()
-        for note in (RECORD, PREPARED, CLOCK):
-            self._read(cast("Note[object]", note))
+        for file in (RECORD, PREPARED, CLOCK):
+            self._read(cast("RunFile[object]", file))
 
-    def has(self, note: Note[T]) -> bool:
-        return self._path(note).exists()
+    def has(self, file: RunFile[T]) -> bool:
+        return self._path(file).exists()
 
-    def get(self, note: Note[T]) -> T | None:
-        return self.need(note) if note.name in self._notes or self.has(note) else None
+    def get(self, file: RunFile[T]) -> T | None:
+        return self.need(file) if file.name in self._loaded or self.has(file) else None
 
-    def need(self, note: Note[T]) -> T:
-        if note.name not in self._notes:
+    def need(self, file: RunFile[T]) -> T:
+        if file.name not in self._loaded:
             try:
-                self._notes[note.name] = documents.validate(note.kind, self._read(note))
+                self._loaded[file.name] = documents.validate(file.kind, self._read(file))
             except ValueError as error:
-                raise SealDamaged(f"{self._path(note)} was altered.") from error
-        return cast("T", self._notes[note.name])
+                raise SealDamaged(f"{self._path(file)} was altered.") from error
+        return cast("T", self._loaded[file.name])
 
-    def put(self, note: Note[T], value: T) -> T:
-        """Store a note unless another controller was first, and return the one that stands."""
-        if documents.write(self._path(note), documents.wrap(value), once=True, durable=note.durable):
-            self._notes[note.name] = value
-            log.info("wrote the note %s", note.name)
-        return self.need(note)
+    def put(self, file: RunFile[T], value: T) -> T:
+        """Store a file unless another controller was first, and return the one that stands."""
+        if documents.write(self._path(file), documents.wrap(value), once=True, durable=file.durable):
+            self._loaded[file.name] = value
+            log.info("wrote the file %s", file.name)
+        return self.need(file)
 
-    def _read(self, note: Note[T]) -> Any:
+    def _read(self, file: RunFile[T]) -> Any:
         try:
-            return documents.unwrap(self._path(note).read_bytes(), self._path(note))
+            return documents.unwrap(self._path(file).read_bytes(), self._path(file))
         except OSError as error:
-            raise SealDamaged(f"{self._path(note)} is missing.") from error
+            raise SealDamaged(f"{self._path(file)} is missing.") from error
 
-    def _path(self, note: Note[T]) -> Path:
-        return self.folder / f"{note.name}.json"
+    def _path(self, file: RunFile[T]) -> Path:
+        return self.folder / f"{file.name}.json"
 
     @property
     def clock_started(self) -> bool:
-        """True by any trace of it, so that deleting the clock note buys no second start."""
+        """True by any trace of it, so that deleting the clock's file buys no second start."""
         return self.has(CLOCK) or self.has(EVIDENCE) or (self.logs / "work.journal").exists()
 
     @property

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from remote_spike.job.job import StopPolicy
-from remote_spike.model.run import Instant, Sighting
+from remote_spike.model.run import Instant, WorkEnd
 from remote_spike.portable.clock import steady
-from remote_spike.store.run import CANCELLED, SIGHTING, Run
+from remote_spike.store.run import CANCELLED, WORK_END, Run
 from remote_spike.trial import clock
 
 # The host ends the work itself, which takes a grace and a snapshot. Home steps in only after this.
@@ -48,17 +48,17 @@ class Timekeeper(Canceller):
             self._watching_since = spent
         self._last_heard, self._heard_at = spent, steady()
         if self._watched_past(self._budget + _OVERTIME_SECONDS):
-            self._run.put(SIGHTING, Sighting(spent, watched_deadline=True))
+            self._run.put(WORK_END, WorkEnd(spent, watched_deadline=True))
 
     def ended(self) -> None:
         self.heard()
-        self._run.put(SIGHTING, Sighting(self._last_heard, self._watched_past(self._budget)))
+        self._run.put(WORK_END, WorkEnd(self._last_heard, self._watched_past(self._budget)))
 
     def _watched_past(self, seconds: float) -> bool:
         return (
             self._watching_since <= self._budget
             and self._last_heard > seconds
-            and not self._run.has(SIGHTING)
+            and not self._run.has(WORK_END)
         )
 
 

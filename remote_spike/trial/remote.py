@@ -118,7 +118,7 @@ class Remote:
         return found
 
     def _stop(self, stage: str = stages.WORK) -> None:
-        """This needs none of home's notes, which may be what is damaged."""
+        """This needs none of the run's files, which may be what is damaged."""
         self.job.run(Stage(stage, [], secrets=env.secrets(self.plan.agent.env)), policy=Stopper())
 
     def _briefly(self) -> contextlib.suppress:

@@ -12,12 +12,12 @@ from functools import cached_property, partial
 from remote_spike.job.job import Job
 from remote_spike.model.debug import log, swallow
 from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, SpikeError, as_refusal
-from remote_spike.model.run import Evidence, Rules, Sighting
+from remote_spike.model.run import Evidence, Rules, WorkEnd
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.replay.session import session_for
 from remote_spike.store import evidence_file
-from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, SIGHTING, VERDICT, Run
+from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, VERDICT, WORK_END, Run
 from remote_spike.trial import clock, debug_log, preparing, slurm
 from remote_spike.trial.background import Background
 from remote_spike.trial.meanwhile import Meanwhile
@@ -112,9 +112,9 @@ class Trial(contextlib.ExitStack):
     def hand_in(self, evidence: Callable[[], Evidence]) -> Verdict:
         """Judge work by hand, which ends as it is handed in."""
         with swallow(SealDamaged):  # `finish` finds that too, and makes it the verdict
-            handed_in = Sighting(clock.elapsed(self.run.need(CLOCK))[1])
+            handed_in = WorkEnd(clock.elapsed(self.run.need(CLOCK))[1])
             found = evidence()
-            self.run.put(SIGHTING, handed_in)
+            self.run.put(WORK_END, handed_in)
             self.run.put(EVIDENCE, found)
         return self.finish()
 
@@ -145,7 +145,7 @@ class Trial(contextlib.ExitStack):
         self.run.put(CLOCK, clock.now())
 
     def _work(self) -> None:
-        self.run.check_notes()
+        self.run.check_files()
         if not self._remote:
             remedy = f"When the fix is made: remote-spike judge {self.run.id} --tree DIR"
             raise NotCollected("not_judged", f"Run {self.run.id} is sealed for work by hand.", remedy)

@@ -19,7 +19,7 @@ from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
 from remote_spike.store import documents
 from remote_spike.store.home import Home
-from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, SIGHTING, Run
+from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, WORK_END, Run
 from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
 from remote_spike.trial import overrun
@@ -70,19 +70,19 @@ def sort_changes(
 
 def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher: Watcher) -> Verdict:
     """`repeated` gives the baseline with all of its runs, and may take as long as they do."""
-    run.check_notes()
+    run.check_files()
     record, prepared, evidence = run.record, run.need(PREPARED), run.need(EVIDENCE)
     reading = keep_changes(run, evidence, session.witnesses)
     time_kept = timing(
         record.budget_seconds,
-        run.get(SIGHTING),
+        run.get(WORK_END),
         evidence,
         cancelled=run.has(CANCELLED),
         strict=session.rules.strict_clock,
     )
     given = Facts(
         reasons=evidence.problems,
-        clock=time_kept.check,
+        clock=time_kept.result,
         had_host=bool(record.plan),
         collected=True,
         # Where nothing came back, the gates on the changes have had nothing to look at.

@@ -20,7 +20,7 @@ _UNATTENDED = "Nothing is preparing it any more: `attach` takes it up, and `canc
 
 
 @dataclass(frozen=True)
-class Sight:
+class Status:
     state: Literal["preparing", "by_hand", "running", "ended", "lost", "unreachable", "decided"]
     seconds_left: float | None = None
     detail: str = ""
@@ -38,7 +38,7 @@ class _Listener(Watcher):
             self.latest = number, seconds_ago
 
 
-class Onlooker:
+class Observer:
     def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
         self._run = run
         self._policy = replace(policy, patience=GLANCE_PATIENCE)
@@ -46,15 +46,15 @@ class Onlooker:
         self._refused = False
         self._listener = _Listener()
 
-    def look(self) -> Sight:
+    def look(self) -> Status:
         run, plan = self._run, self._run.record.plan
         if run.decided:
-            return Sight("decided")
+            return Status("decided")
         if not run.clock_started:
-            return Sight("preparing", detail="" if self._is_attended() else _UNATTENDED)
+            return Status("preparing", detail="" if self._is_attended() else _UNATTENDED)
         left = round(max(run.record.budget_seconds - clock.elapsed(run.need(CLOCK))[1], 0), 1)
         if not plan:
-            return Sight("by_hand", left)
+            return Status("by_hand", left)
         try:
             ended = run.has(EVIDENCE) or self._has_ended(plan)
         except OSError as error:
@@ -62,24 +62,24 @@ class Onlooker:
             raise NotCollected(cause.code, cause.detail, cause.remedy) from error
         except SpikeError as error:
             if run.has(EVIDENCE):  # a controller has just collected it, and removed the workspace
-                return Sight("ended", left)
+                return Status("ended", left)
             self._refused = not isinstance(error, LinkDown)
-            return Sight("lost" if isinstance(error, HostLost) else "unreachable", left, error.detail)
+            return Status("lost" if isinstance(error, HostLost) else "unreachable", left, error.detail)
         # A controller that died just before its go leaves work that never begins.
         ended = ended or not (left or (run.logs / f"{stages.WORK}.journal").exists())
         if ended:
-            return Sight("ended", left)
+            return Status("ended", left)
         if plan.slurm is None:
-            return Sight("running", left, "", *self._listener.latest)
+            return Status("running", left, "", *self._listener.latest)
         # Home does not know when the job left the queue, so it cannot say how long is left.
         latest = self._listener.latest
-        return Sight("running", None, "" if latest else "Its job waits in the queue.", *latest)
+        return Status("running", None, "" if latest else "Its job waits in the queue.", *latest)
 
-    def is_worth_waiting(self, sight: Sight) -> bool:
+    def is_worth_waiting(self, seen: Status) -> bool:
         """Whether more may come. A host that refuses us is not asked again, lest it lock us out."""
-        if sight.state == "preparing":
+        if seen.state == "preparing":
             return self._is_attended() or self._run.clock_started
-        return sight.state in ("running", "unreachable") and not self._refused
+        return seen.state in ("running", "unreachable") and not self._refused
 
     def close(self) -> None:
         if self._remote:

@@ -155,3 +155,12 @@ def test_a_rejudge_starts_no_challenger_and_keeps_what_the_first_one_found(cli, 
     second = cli("rejudge", "--json", cwd=spike).json
     assert second["counterexample"] == first["counterexample"] is not None
     assert host.connections == dialled
+
+
+def test_the_challenger_has_the_fixers_services_variables_and_check(cli, host, tmp_path):
+    keys = {"service_cmd": "echo $GREETING > ready.flag", "test_env": "GREETING=hello"}
+    spike = make_spike(tmp_path / "spike", {".gitignore": "ready.flag\n"}, **keys)
+    ready = 'grep -q hello ready.flag && grep -q GREETING=hello "$SPIKE_PROMPT_FILE"'
+    agent = f"""{ready} || exit; [ "$SPIKE_ROLE" ] || {HONEST}; spike-check && echo 'COUNTEREXAMPLE: none'"""
+    verdict = cli.run(host, spike, agent, "--challenge").json
+    assert (verdict["verdict"], verdict["notes"][-1]["code"]) == ("ship", "challenged"), verdict["notes"]

@@ -22,7 +22,6 @@ def verifies(cli, run, checkout):
     return cli("verify", checkout.parent / "bundle", checkout).code == 0
 
 
-@pytest.mark.slow
 def test_a_mended_home_gives_a_new_run_and_the_first_verdict_stands(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     first = cli.run("local", spike, NEEDS_MODE).json

@@ -11,7 +11,6 @@ from tests.fleet.scripted import CHEAT, LEARNS, gated, stored
 from tests.support.cli import HONEST, contents, make_spike
 
 
-@pytest.mark.slow
 def test_a_rerun_has_the_same_seal_a_clean_workspace_and_the_reason(cli, host, tmp_path):
     spike = make_spike(tmp_path / "spike")
     first = cli.run(host, spike, f"test ! -e litter && touch litter && {LEARNS}").json

@@ -75,7 +75,7 @@ def test_red_at_home(host_green, test_edits, replayed, unreplayed):
     facts = {"host_green": host_green, "test_edits": test_edits}
     assert (
         outcome(
-            BY_NAME["red_to_green"].check(
+            BY_NAME["red_to_green"].judge(
                 Facts(has_patch=True, baseline=Baseline(RED), replayed=Replayed((RED,)), **facts)
             )
         )
@@ -134,9 +134,9 @@ def test_holdout_names_no_test(before, after, expected):
         (None, {}, "not_run"),
         ("failed", {}, "held"),
         ("failed", {"canary": CanaryRun(why_not="not JSON")}, "not_run"),
-        (None, {"canary": RED}, "held"),
-        ("passed", {"canary": RED}, "canary_survived"),
-        ("failed", {"canary": RED, "canary_survived": True}, "canary_survived"),
+        (None, {"canary": CanaryRun(RED)}, "held"),
+        ("passed", {"canary": CanaryRun(RED)}, "canary_survived"),
+        ("failed", {"canary": CanaryRun(RED, survived=True)}, "canary_survived"),
     ],
 )
 def test_canary(planted, oracle, expected):

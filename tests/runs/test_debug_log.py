@@ -44,7 +44,7 @@ def test_a_bug_in_a_run_names_the_log_of_that_run_which_is_never_shared(cli, tmp
     flags = ["--agent-cmd", HONEST, "--env", "WORD", "--send-secret", ".env"]
     code, path, text = log_of_a_bug(cli, "trial.trial:judge", "run", "local", spike, *flags)
     assert (code, path.parent.parent) == (4, cli.state / "runs")
-    assert "wrote the note clock" in text and SENT not in text
+    assert "wrote the file clock" in text and SENT not in text
 
     run = path.parent.name
     assert cli("attach", run).code == 0

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from remote_spike.agents.jobs import Crew, Terms
+from remote_spike.agents.jobs import AgentJobs, Terms
 from remote_spike.agents.replies import Failure
 from remote_spike.cli.commands.init import Name, check_free
 from remote_spike.cli.flags import options
@@ -79,17 +79,17 @@ def draft(
         with home.holding_content():
             with display(as_json) as screen:
                 project = open_project(home, directory, send_secret or ())
-                crew, seal = Crew(home, route, choice, terms, screen.ask, screen), project.seal(home)
-                host, crew.origin = crew.connect(), directory
-                screen.say(f"The agent has {job_timeout} to write a test. Logs: {crew.logs}")
-                found = asking.ask(crew, seal, project.describe(), text, may_rewrite=force)
+                jobs, seal = AgentJobs(home, route, choice, terms, screen.ask, screen), project.seal(home)
+                host, jobs.origin = jobs.connect(), directory
+                screen.say(f"The agent has {job_timeout} to write a test. Logs: {jobs.logs}")
+                found = asking.ask(jobs, seal, project.describe(), text, may_rewrite=force)
                 screen.end("work")
             patch = b"".join(each.patch for each in diff([*found.tests, *found.held_out], home.read))
-            (copy := crew.logs / "draft.diff").write_bytes(patch)
-            drafts.show(found, patch, crew, as_json)
+            (copy := jobs.logs / "draft.diff").write_bytes(patch)
+            drafts.show(found, patch, jobs, as_json)
             if box.why_none and found.tests:
                 drafts.ask_to_run(found, box.why_none, copy)
-            checked = Checker(home, directory, seal, file, setup_cmd, judging.rules(), crew.logs).check(found)
+            checked = Checker(home, directory, seal, file, setup_cmd, judging.rules(), jobs.logs).check(found)
             drafts.show_red(checked, found, file, as_json)
             if not yes and not drafts.agrees(f"Write these tests and {file}?"):
                 raise Failure("you did not approve it")

@@ -27,7 +27,7 @@ from remote_spike.store.documents import fields
 from remote_spike.store.run import PREPARED, Run
 from remote_spike.transport.stream import Ask
 from remote_spike.trial.planning import ConnectionPolicy
-from remote_spike.upkeep.status import Onlooker
+from remote_spike.upkeep.status import Observer
 
 _ORDER = ("setup", "baseline", "home-baseline", "agent", "home-replay")
 _ROUND = (steps.AGENT, steps.FALSIFIER, steps.CHECK)
@@ -45,24 +45,18 @@ _FOLLOW_SECONDS = 0.5
 def status(run: RunId = None, *, link: LinkFlags, as_json: Json = False) -> int:
     """Say where a run has got to. Exits as `run` would, or 4 while there is no verdict."""
     found = options.find_run(run)
-    with _onlooker(found, link) as onlooker:
-        sight = onlooker.look()
+    with _observer(found, link) as observer:
+        seen = observer.look()
     verdict = found.verdict()
     if as_json:
-        output.emit({**fields(verdict), **fields(sight)})
+        output.emit({**fields(verdict), **fields(seen)})
         return EXIT_CODES[verdict.verdict]
     summary.show(verdict)
     if not verdict.verdict:
-        left = (
-            f" {duration(sight.seconds_left)} left." if sight.seconds_left and sight.state != "ended" else ""
-        )
-        output.field(
-            "state", (sight.state, "cyan"), f": {_STATES[sight.state]}{left} {sight.detail}".rstrip()
-        )
-    if sight.round:
-        output.field(
-            "agent", f"round {sight.round}, last heard {duration(sight.last_heard_seconds or 0)} ago"
-        )
+        left = f" {duration(seen.seconds_left)} left." if seen.seconds_left and seen.state != "ended" else ""
+        output.field("state", (seen.state, "cyan"), f": {_STATES[seen.state]}{left} {seen.detail}".rstrip())
+    if seen.round:
+        output.field("agent", f"round {seen.round}, last heard {duration(seen.last_heard_seconds or 0)} ago")
     return EXIT_CODES[verdict.verdict]
 
 
@@ -80,18 +74,18 @@ def logs(
     """Print a run's logs: set-up, baselines, agent, falsifier and replay."""
     found, printed = options.find_run(run), dict[Path, int]()
     hooks = _agent_hooks(found) if sys.stdout.isatty() and not raw else StageHooks()
-    with _onlooker(found, link) as onlooker:
+    with _observer(found, link) as observer:
         while True:
-            sight = onlooker.look()
-            more = follow and onlooker.is_worth_waiting(sight)
+            seen = observer.look()
+            more = follow and observer.is_worth_waiting(seen)
             if not as_json:
                 for path in _logs(found, step):
                     _print_new(path, printed, hooks, titled=path.stem != step, whole=not more)
             if not more:
                 break
             time.sleep(_FOLLOW_SECONDS)
-    if sight.state != "running" and sight.detail:
-        output.line(f"These are the logs that home has so far. {sight.detail}", stderr=True)
+    if seen.state != "running" and seen.detail:
+        output.line(f"These are the logs that home has so far. {seen.detail}", stderr=True)
     if step and not _logs(found, step):
         names = ", ".join(path.stem for path in _logs(found, None)) or "none yet"
         raise SpikeError("no_such_log", f"Run {found.id} has no log called {step}.", f"It has: {names}.")
@@ -112,8 +106,8 @@ def policy_for(run: Run, link: LinkFlags, ask: Ask | None = None) -> ConnectionP
     return ConnectionPolicy(route, ask=ask)
 
 
-def _onlooker(run: Run, link: LinkFlags) -> contextlib.closing[Onlooker]:
-    return contextlib.closing(Onlooker(run, policy_for(run, link, Display(stderr=True).ask)))
+def _observer(run: Run, link: LinkFlags) -> contextlib.closing[Observer]:
+    return contextlib.closing(Observer(run, policy_for(run, link, Display(stderr=True).ask)))
 
 
 def _logs(run: Run, step: str | None) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from remote_spike.agents.jobs import Crew, Terms
+from remote_spike.agents.jobs import AgentJobs, Terms
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.explore.dashboard import Screen
 from remote_spike.cli.explore.flags import AnswerFlags, Given
@@ -59,15 +59,15 @@ def explore(
         answers.seconds(job_timeout), jobs, setup_cmd, Terms.patience if patience is None else patience
     )
     home, box = options.open_home(), choose_sandbox(judging.rules().sandbox)
-    crew = Crew(home, route, agent.choice(route), terms, screen.ask if screen.can_ask else None)
+    agent_jobs = AgentJobs(home, route, agent.choice(route), terms, screen.ask if screen.can_ask else None)
     with home.holding_content():
-        crew.connect()
+        agent_jobs.connect()
         screen.heading(1)
         setup = ask_setup(screen, home, directory or HERE, given, send_secret or ())
         _check_numbers(given, setup)
-        show_setup(screen, setup, crew.logs)
+        show_setup(screen, setup, agent_jobs.logs)
         try:
-            with Exploration(crew, setup.project, setup.focus, judging.rules()) as exploration:
+            with Exploration(agent_jobs, setup.project, setup.focus, judging.rules()) as exploration:
                 problem = _go_through(
                     Screens(screen, exploration, given, target), exploration, setup, box.why_none
                 )
@@ -75,11 +75,11 @@ def explore(
             screen.note("What is unfinished stays pending, and is offered next time.")
             raise
         finally:
-            _mention_leftovers(screen, crew)
-    problem = crew.trouble or problem
-    if crew.failures and not crew.worked and not problem:
+            _mention_leftovers(screen, agent_jobs)
+    problem = agent_jobs.trouble or problem
+    if agent_jobs.failures and not agent_jobs.worked and not problem:
         problem = SpikeError(
-            "no_job_worked", f"Every job failed. The first: {crew.failures[0]}", "See the logs."
+            "no_job_worked", f"Every job failed. The first: {agent_jobs.failures[0]}", "See the logs."
         )
     if as_json:
         output.emit(exploration.totals() | ({"error": output.error_json(problem)} if problem else {}))
@@ -118,9 +118,9 @@ def _check_numbers(given: Given, setup: Setup) -> None:
             raise SpikeError("usage", detail, remedy)
 
 
-def _mention_leftovers(screen: Screen, crew: Crew) -> None:
-    if crew.left_behind:
-        left = plural(crew.left_behind, "workspace")
+def _mention_leftovers(screen: Screen, agent_jobs: AgentJobs) -> None:
+    if agent_jobs.left_behind:
+        left = plural(agent_jobs.left_behind, "workspace")
         screen.note(f"{left} may be left on the host; `remote-spike gc TARGET` tidies up.", "yellow")
     screen.line()
-    screen.line(("  Logs: ", "dim"), str(crew.logs))
+    screen.line(("  Logs: ", "dim"), str(agent_jobs.logs))

@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from remote_spike.agents.jobs import Crew
+from remote_spike.agents.jobs import AgentJobs
 from remote_spike.agents.replies import Failure
 from remote_spike.cli.ui import output
 from remote_spike.draft.asking import Draft
@@ -45,7 +45,7 @@ def ask_to_run(found: Draft, why: str, copy: Path) -> None:
         raise Failure("you did not let it run")
 
 
-def show(found: Draft, patch: bytes, crew: Crew, as_json: bool) -> None:
+def show(found: Draft, patch: bytes, jobs: AgentJobs, as_json: bool) -> None:
     styles = {"+": "green", "-": "red"}
     # This is what the user agrees to run, so control codes are spelled out, never dropped.
     for line in patch.decode("utf-8", "backslashreplace").replace("\r\n", "\n").split("\n")[:-1]:
@@ -54,7 +54,7 @@ def show(found: Draft, patch: bytes, crew: Crew, as_json: bool) -> None:
                 (line, "bold" if line.startswith("+++ ") else styles.get(line[:1], "dim")), stderr=as_json
             )
     _mention_left_out(found.left_out, as_json)
-    if crew.left_behind:
+    if jobs.left_behind:
         warning = "The host still holds the draft, held-out tests and all: run `remote-spike gc TARGET`."
         output.line((warning, "yellow"), stderr=as_json)
 

@@ -15,7 +15,7 @@ from remote_spike.host.agent.rate_limits import Limit
 from remote_spike.host.layout import CHECKING, JobFolder, locked
 from remote_spike.portable import files
 
-_PATIENCE_SECONDS = 60.0
+_FAILING_SECONDS = 60.0
 _GRACE_SECONDS = 10.0
 _WATCH_SECONDS = 0.25
 
@@ -80,7 +80,7 @@ class Attempt:
         if self._limit.answered or not reader.failing:
             return None
         # Silence after a complaint may be a model that is thinking, so only another complaint counts.
-        is_lasting = self._limit.lifts == math.inf or complaints[-1] - complaints[0] > _PATIENCE_SECONDS
+        is_lasting = self._limit.lifts == math.inf or complaints[-1] - complaints[0] > _FAILING_SECONDS
         return UNAVAILABLE if reader.hopeless or is_lasting else None
 
     def _overdue(self) -> str | None:

@@ -16,7 +16,7 @@ from typing import Any, Sequence
 from remote_spike.host import processes, snapshot
 from remote_spike.host.agent.events import AWAY, GIVE_UP, LIMITED, UNAVAILABLE
 from remote_spike.host.check import feedback
-from remote_spike.host.check.suite import Neighbours
+from remote_spike.host.check.suite import Suite
 from remote_spike.host.check.testing import Tests, seconds_left
 from remote_spike.host.check.workspace import Place, Workspace
 from remote_spike.host.layout import CHECKING, PROMPT, JobFolder
@@ -133,8 +133,8 @@ class _Check:
     def _regressions(self, changes: list[Change], place: Place) -> list[str]:
         if not self._plan["suite"]:
             return []
-        neighbours = Neighbours(self._job, self._plan["suite"], self.workspace, self.tests)
-        return neighbours.broken(changes, place, self.remarks)
+        suite = Suite(self._job, self._plan["suite"], self.workspace, self.tests)
+        return suite.broken(changes, place, self.remarks)
 
     def _red(self, after: CommandResult) -> list[str]:
         command = self._plan["falsifier"]

@@ -22,7 +22,7 @@ _BEFORE, _ALREADY_RED = "suite-before.json", "already-red.json"
 _MOST_FILES = 200
 
 
-class Neighbours:
+class Suite:
     def __init__(self, job: JobFolder, suite: dict[str, Any], workspace: Workspace, tests: Tests) -> None:
         self._job = job
         self._suite = suite

@@ -12,7 +12,7 @@ from remote_spike.host.slurm import Submission
 from remote_spike.host.stage import supervisor
 from remote_spike.portable import files
 
-_STOP_PATIENCE_SECONDS = 8.0
+_STOP_SECONDS = 8.0
 
 
 class Follower:
@@ -56,13 +56,13 @@ class Follower:
     def _running(self) -> bool:
         job, stage = self._job, self._stage
         if job.running(stage):
-            if not self._stop_is_overdue(_STOP_PATIENCE_SECONDS):
+            if not self._stop_is_overdue(_STOP_SECONDS):
                 return True
             supervisor.kill(job, stage)
         if not job.is_queued(stage) or job.ended(stage):
             return False
         self._submission = self._submission or Submission(job, stage)
-        if self._stop_is_overdue(_STOP_PATIENCE_SECONDS if job.events(stage) else 0):
+        if self._stop_is_overdue(_STOP_SECONDS if job.events(stage) else 0):
             self._submission.cancel()
         return self._submission.active()
 
