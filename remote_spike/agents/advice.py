@@ -38,7 +38,8 @@ class Advice:
 
 def files(advice: Advice, agent: Agent, prompt: str, limits: Limits) -> dict[str, str]:
     """`spike-check` and its plan, for a stage's `aux` folder."""
-    sealed, at_home, red = advice.of_seal, advice.baseline.regression, advice.baseline.falsifier
+    sealed, red = advice.of_seal, advice.baseline.falsifier
+    at_home = None if advice.baseline.lent else advice.baseline.regression  # a test's name can quote its data
     plan = {
         **sealed,
         "suite": sealed["suite"] and {**sealed["suite"], "already_red": at_home.red if at_home else []},
@@ -90,4 +91,4 @@ def _some(found: suite.FoundSuite, seal: Seal) -> dict[str, Any] | None:
 
 
 def _command(text: str, seal: Seal) -> dict[str, str]:
-    return {"text": text, "script": scripts.wrap(text, seal.spike)}
+    return {"text": text, "script": scripts.wrap(text, seal.spike, seal.folders)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +18,7 @@ from remote_spike.agents.advice import Advice
 from remote_spike.agents.agent import Agent, Role, Waits
 from remote_spike.agents.replies import Failure
 from remote_spike.ecosystems.registry import NAMES
-from remote_spike.job import setup, sifting
+from remote_spike.job import setup, sifting, zone
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Snapshot, Stage, Step
@@ -47,7 +48,16 @@ class Stopped(Exception):
 class Workspace:
     """`origin` is the user's directory. `stopping` says whether the user has interrupted the work."""
 
-    def __init__(self, job: Job, seal: Seal, origin: Path, stopping: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self,
+        job: Job,
+        seal: Seal,
+        origin: Path,
+        stopping: Callable[[], bool] = bool,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        """`variables` are those of the tests at home, if not this process's own."""
+        self._zone = zone.of_home(variables or os.environ)
         self.job, self.seal = job, seal
         self.tree = setup.tree(origin.name or "spike", seal)
         self.left_by_setup: Mapping[str, Entry | None] = {}
@@ -71,7 +81,13 @@ class Workspace:
         files, programs = scripts.aux_files(), agent.own_programs() if agent else ()
         for cold in (False, True):
             steps = [*first, *setup.steps(self.seal, self._origin, programs, cold=cold), *last]
-            stage = Stage(PREPARE, [*steps, Snapshot("prepared", keep=False)], files=files, ports=self._ports)
+            stage = Stage(
+                PREPARE,
+                [*steps, Snapshot("prepared", keep=False)],
+                files=files,
+                ports=self._ports,
+                zone=self._zone,
+            )
             outcome = self.job.run(stage, self.tree, policy)
             try:
                 found = verify(outcome)
@@ -93,7 +109,9 @@ class Workspace:
         command = scripts.serving(step.command, self.seal.spike, list(stage.forwarded))
         step = replace(step, command=command, serves=True, paths={**step.paths, **advice.PLAN_PATH})
         files = advice.files(check, agent, role.prompt, self.job.home.limits) if check else {}
-        return replace(stage, steps=[step], files={**stage.files, **files}, ports=self._ports)
+        return replace(
+            stage, steps=[step], files={**stage.files, **files}, ports=self._ports, zone=self._zone
+        )
 
     def find_agent(self, choice: AgentChoice) -> str | None:
         """Set the workspace up, and raise unless the agent can start. Returns its playbook's name, if any."""

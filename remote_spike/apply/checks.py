@@ -95,7 +95,7 @@ class Checks:
 
 def _why_broken(run: Run, session: Session, after: set[Entry]) -> str | None:
     """Run the falsifier and the other tests on the session's tree and on `after`, and say what was lost."""
-    spike, before, surroundings = run.seal.spike, session.seal.files, session.place.surroundings()
+    spike, before, surroundings = run.seal.spike, session.seal.files, session.surroundings()
     red, green = session.falsify("baseline", before), session.falsify("replay", after)
     if why := no_longer_green(run.verdict().red_to_green, green):
         return why

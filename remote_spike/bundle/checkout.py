@@ -27,6 +27,7 @@ from remote_spike.tree import applying
 from remote_spike.tree.choose import choose
 from remote_spike.tree.copy import Copy
 from remote_spike.tree.disk import Disk
+from remote_spike.tree.git import stays_inside
 from remote_spike.tree.line_endings import rewritten, to_crlf, to_lf
 from remote_spike.tree.repository import repository_of
 from remote_spike.trial.by_hand import changes_of_patch
@@ -74,7 +75,9 @@ def match(
 ) -> Checkout:
     """Afterwards `home` holds the content of both trees. `skip` are our own files. Raises Mismatch."""
     manifest, claimed = bundle.manifest, set(bundle.verdict.changed)
-    seal = Seal(spike, manifest.spike_file, manifest.files)
+    seal = Seal(
+        spike, manifest.spike_file, manifest.files, folders=tuple(filter(stays_inside, manifest.folders))
+    )
     found = _take(home, directory, seal.by_path.keys() | claimed)
     with_crlf = _to_repository_form(home, found, bundle)
     unlike_base = {p for p in seal.by_path.keys() | claimed if found.get(p) != seal.by_path.get(p)}

@@ -50,6 +50,7 @@ class Manifest:
     files: tuple[Entry, ...]
     sent_secrets: tuple[str, ...] = ()  # sealed too, and given by name alone
     converted: tuple[str, ...] = ()  # sealed with CRLF, and given here as the repository stores them, with LF
+    folders: tuple[str, ...] = ()  # empty ones, which no checkout has
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Seque
     manifest = Manifest(
         seal=verdict.seal,
         spike_file=seal.spike_file,
+        folders=seal.folders,
         files=tuple(
             _in_repository_form(run, entry) if entry.path in converted else entry
             for entry in seal.files

@@ -18,6 +18,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output
 from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.session import Session
+from remote_spike.witnesses import suite
 
 Where = str  # "at home" or "on the host"
 HOME, HOST = "at home", "on the host"
@@ -28,6 +29,12 @@ def problem(session: Session, baseline: Baseline) -> SpikeError | None:
     """Why home's baseline cannot start a clock, if it cannot."""
     home, seal = Examiner.of(session, HOME), session.seal
     found = home.falsifier(baseline.falsifier)
+    if not found and _ran_no_test(session, baseline.falsifier):
+        what = f"falsify_cmd calls a test runner, and gave no test result {HOME}."
+        remedy = (
+            "Mend what stops it before its tests. At home they have no network, so install everything first."
+        )
+        found = home.doubt(what, baseline.falsifier, remedy)
     if not found and baseline.regression:
         found = home.command("regression_cmd", baseline.regression)
     if not found and baseline.holdout:
@@ -35,6 +42,13 @@ def problem(session: Session, baseline: Baseline) -> SpikeError | None:
         with_holdout = replace(seal, files=seal.files + seal.holdout, withheld=withheld)
         found = replace(home, seal=with_holdout).red("holdout_cmd", baseline.holdout)
     return found
+
+
+def _ran_no_test(session: Session, result: CommandResult) -> bool:
+    if result.tests or result.hung or result.green:
+        return False
+    spike = replace(session.seal.spike, regression_cmd=None, default_suite=True)
+    return suite.find(replace(session.seal, spike=spike), session.home.read) is not None
 
 
 @dataclass(frozen=True)
@@ -70,7 +84,7 @@ class Examiner:
         if (problem := self.command(key, result)) or result.green or not (cause := self._cause(result)):
             return problem
         what = f"{key} fails {self.where} only because {one_line(cause.what)}."
-        return self._doubt(what, result, self._remedy(cause))
+        return self.doubt(what, result, self._remedy(cause))
 
     def command(self, key: str, result: CommandResult) -> SpikeError | None:
         """For any test command: did it get as far as a result?"""
@@ -84,7 +98,7 @@ class Examiner:
         if result.over:
             what, remedy = f"{step} {result.over.what} {where}.", f"Narrow it, or {result.over.remedy}."
             is_own = step == "falsify_cmd" and result.over.limit
-            return self._doubt(what, result, remedy) if is_own else _broken(what, result, remedy)
+            return self.doubt(what, result, remedy) if is_own else _broken(what, result, remedy)
         if not result.broken and not result.stopped_in:
             return None
         why = (result.broken or f"it exited {result.exit_code}").rstrip(".")
@@ -101,14 +115,19 @@ class Examiner:
             remedy = f"Mend {step}. At home it runs offline, and cannot write to installed dependencies."
         elif cause := self._cause(result):
             remedy = f"It seems that {one_line(cause.what)}. {self._remedy(cause)}"
-        return self._doubt(what, result, remedy) if result.exit_code else _broken(what, result, remedy)
+        return self.doubt(what, result, remedy) if result.exit_code else _broken(what, result, remedy)
 
     def same_red(self, home: CommandResult, host: CommandResult) -> SpikeError | None:
-        if difference := surroundings.only_on_the_host(home, host):
+        if difference := surroundings.on_one_side(host, home, ("there", HOME)):
             what = f"The host has a failure of its own, which the agent would chase: {one_line(difference)}."
-            return self._doubt(
+            return self.doubt(
                 what, host, "Give the host what home has, with setup_cmd, host_tools or test_env."
             )
+        if difference := surroundings.on_one_side(home, host, (HOME, HOST)):
+            what = (
+                f"Home has a failure of its own, which no fix on the host would mend: {one_line(difference)}."
+            )
+            return self.doubt(what, home, "Install here what setup_cmd gives the host, or pass --lend PATH.")
         return None
 
     def _cause(self, result: CommandResult) -> Cause | None:
@@ -122,7 +141,7 @@ class Examiner:
         install = _install(cause.lacks, self.where, self.seal) if cause.lacks else ""
         return f"{cause.remedy} {install}".strip()
 
-    def _doubt(self, what: str, result: CommandResult, remedy: str) -> SpikeError | None:
+    def doubt(self, what: str, result: CommandResult, remedy: str) -> SpikeError | None:
         way_out = "If this failure is the very bug, pass --accept-red. Otherwise:"
         return None if self.accept_red else _broken(what, result, f"{way_out}\n{remedy}")
 

@@ -1,20 +1,16 @@
-"""The user's own directory and shell, looked at to explain a red baseline."""
+"""The user's own directory, looked at to explain a red baseline."""
 
 from __future__ import annotations
 
 import glob
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from remote_spike.model.seal import Seal
 from remote_spike.portable.changes import Read
-from remote_spike.replay.environment import inherited
 from remote_spike.tree.git import ANY_EXIT, Git
 from remote_spike.tree.ignore import ignored
-
-_EVERY_SHELL_SETS = {"PWD", "OLDPWD", "SHLVL", "TERM", "TMPDIR"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,3 @@ class Origin:
             return set()
         records = Git(self.directory, user_config=True).records("ls-files", "-z", "-t", ok=ANY_EXIT)
         return {record[2:] for record in records if record[0] == "S"} - self.seal.by_path.keys()
-
-    def unshared(self) -> set[str]:
-        """The names of the shell's variables that tests do not get."""
-        return os.environ.keys() - inherited().keys() - _EVERY_SHELL_SETS

@@ -11,23 +11,19 @@ from remote_spike.ecosystems.diagnosis import NO_SERVER, Cause, Red, unbuilt
 from remote_spike.ecosystems.registry import ECOSYSTEMS
 from remote_spike.portable.paths import parents, within
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.portable.text import plural
 
 _NO_FILE = re.compile(
     r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([^\s:']+)'?: [Nn]o such file or directory"
     r"|No such file or directory @ \w+ - (\S+)"
 )
 # The system's own words: a test that raises such an error itself, to see it handled, has none of them.
-_NO_CONNECTION = re.compile(
+NO_CONNECTION = re.compile(
     r"(?i)(?:errno|error) (?:111|61)\b|connect ECONNREFUSED|(?:connect|failed|\d|server): connection refused"
     r"|Connection refused - connect|Failed to connect to \S+ port \d+|Is the server running"
     r"|Network is unreachable|failure in name resolution|Name or service not known|getaddrinfo E[A-Z_]+"
 )
 _ASSERTION = re.compile(r"\s*(?:E +)?(?:[\w.:]*Assertion|assert\b|(?:Error: )?expect)")
-_PLACE = re.compile(r"""([\w./@+-]+\.\w+)(?::|", line )(\d{1,6})""")
-_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9_]{2,}(?![\w=-])")  # `NAME=1` is advice
-_LACK = re.compile(
-    r"(?i)KeyError|\bun(?:set|bound|defined)|missing|required|(?:not|must be) (?:set|defined|found)|environ"
-)
 _ERROR = re.compile(r"(?m)^(?:E +)?(?:[\w.]+\.)?(\w*(?:Error|Exception))\b")
 _OUTPUT_FOLDERS = ("dist", "build")
 _MOST_PATHS = 200
@@ -49,15 +45,14 @@ def causes(red: Red, origin: Origin) -> Iterator[Cause]:
     ]
     yield from _withheld(red, missing)
     yield from _checkout(red, missing, files, origin)
-    yield from _unsealed(red, missing, modules, origin)
+    yield from _unbuilt(red, modules, origin)
     for diagnosis in _DIAGNOSES:
         yield from diagnosis.causes(red)
     errors = [
         text for text in red.result.messages.values() or [red.result.output] if not _ASSERTION.match(text)
     ]
-    if any(map(_NO_CONNECTION.search, errors)):
+    if any(map(NO_CONNECTION.search, errors)):
         yield NO_SERVER
-    yield from _variables(red, "\n".join(errors), origin)
     if red.result.tests and not red.result.red and not red.result.hung:
         yield Cause(
             "of something besides its tests, none of which failed",
@@ -102,20 +97,11 @@ def _checkout(red: Red, missing: list[str], files: list[str], origin: Origin) ->
             yield Cause(f"it needs {path}, which your sparse checkout leaves out", remedy)
 
 
-def _unsealed(red: Red, missing: list[str], modules: dict[str, str], origin: Origin) -> Iterator[Cause]:
-    """A missing file may be one that the fixed code writes. A missing module that git ignores is not."""
-    sealed = {each for path in red.seal.by_path for each in (*parents(path), path)} if missing else set()
-    missing = [path for path in missing if path not in sealed]
-    for path in filter(origin.has, missing):
-        if "*" in path and path in modules:
-            yield unbuilt(path, modules[path])
-        yield Cause(
-            f"it needs {path}, which is not sealed",
-            "If a build makes it, give that as build_cmd. If an earlier run left it, delete it. "
-            f"Otherwise add a line: include_paths: {path}",
-        )
+def _unbuilt(red: Red, modules: dict[str, str], origin: Origin) -> Iterator[Cause]:
+    """A missing module that git ignores is none that the agent could write."""
+    sealed = {each for path in red.seal.by_path for each in (*parents(path), path)} if modules else set()
     # Git ignores a compiled module of any name, so that says nothing about one that is yet to be written.
-    code = [path for path in missing if path in modules and red.names.is_source(path)]
+    code = [path for path in modules if path not in sealed and red.names.is_source(path)][:_MOST_PATHS]
     ignored = origin.ignored(code)
     for path in code:
         top = path.partition("/")[0]
@@ -124,30 +110,20 @@ def _unsealed(red: Red, missing: list[str], modules: dict[str, str], origin: Ori
             yield unbuilt(path, modules[path])
 
 
-def _variables(red: Red, errors: str, origin: Origin) -> Iterator[Cause]:
-    """One that the user's shell has and the tests lack, said to be missing, or read where an error arose."""
-    lines = []
-    for place, number in _PLACE.findall(errors)[:20]:
-        for entry in filter(None, map(red.seal.by_path.get, _tails(place.removeprefix("file:")))):
-            lines += origin.read(entry).decode(errors="replace").split("\n")[int(number) - 1 : int(number)]
-    given = {assignment.partition("=")[0] for assignment in red.seal.spike.test_env}
-    given.update(re.findall(r"(\w+)=", red.seal.spike.falsify_cmd))
-    about = [*filter(_LACK.search, errors.split("\n")), *(line for line in lines if "env" in line.lower())]
-    for name in sorted(set(_VARIABLE.findall("\n".join(about))) & origin.unshared() - given):
-        what = f"it needs {name}, which your shell has and the tests do not get"
-        yield Cause(what, f"Give it a value that is no secret, in a line `test_env: {name}=VALUE`.")
-
-
-def only_on_the_host(home: CommandResult, host: CommandResult) -> str | None:
-    """A failure that home does not have. An assertion's text may differ, so errors go by their kinds."""
-    for test in host.red:
-        if home.tests.get(test) == "passed":
-            return f"{test} fails there, and passes at home"
-    known = set(_ERROR.findall("\n".join([*home.messages.values(), home.output])))
-    for text in () if home.hung else host.messages.values() or [host.output]:
+def on_one_side(here: CommandResult, there: CommandResult, places: tuple[str, str]) -> str | None:
+    """A failure that `there` does not have. An assertion's text may differ, so errors go by their kinds."""
+    own, other = places
+    if there.tests and not here.tests and not here.hung:
+        return f"no test ran {own}, and {plural(len(there.tests), 'test')} did {other}"
+    for test in here.red:
+        if there.tests.get(test) == "passed":
+            return f"{test} fails {own}, and passes {other}"
+    known = set(_ERROR.findall("\n".join([*there.messages.values(), there.output])))
+    compared = [here.messages.get(test, "") for test in here.red if test not in skipped_by(there, here)]
+    for text in () if there.hung else compared if here.tests else [here.output]:
         for kind in _ERROR.findall(text)[-1:]:
             if kind not in known and "Assertion" not in kind:
-                return f"it raises {kind} there, and not at home"
+                return f"it raises {kind} {own}, and not {other}"
     return None
 
 

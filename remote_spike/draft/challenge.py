@@ -91,7 +91,9 @@ class Challenging:
         (run.logs / "challenge").mkdir(exist_ok=True)
         run.home.mark_disposable(self._job.id)
         timed = replace(fixed, spike=replace(spike, max_seconds=self._seconds))
-        workspace = Workspace(self._job, timed, Path(run.record.directory), lambda: run.has(CANCELLED))
+        workspace = Workspace(
+            self._job, timed, Path(run.record.directory), lambda: run.has(CANCELLED), run.record.environment
+        )
         if not self._job.started("challenge"):
             Agent(choice).check_home()
         values = {"claim": spike.claim, "falsify_cmd": spike.falsify_cmd.replace("\n", "\n    ")}

@@ -129,6 +129,8 @@ class Runtime:
     prefix_signs: Sequence[str] = ()  # beside a `bin`, these show that the whole folder is an installation
     needed: Callable[[Mapping[str, str]], Iterable[Path]] = lambda _: ()  # further paths, by the variables
     stand_ins: Callable[[Mapping[str, str]], Mapping[Path, str]] = lambda _: {}  # settings, less their tokens
+    # Given the variables and the spike directory: variables that name an environment kept for that path.
+    keyed: Callable[[Mapping[str, str], Path], Mapping[str, str]] = lambda *_: {}
     cache_links: Sequence[tuple[str, str, str]] = ()  # beside this manifest, this name leads to this cache
     # Those of `caches` that a later run may start from, each with a pattern for the paths that it may not.
     warm_caches: Mapping[str, str] = field(default_factory=dict)

@@ -8,7 +8,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,6 +77,21 @@ class Checkout:
         with swallow(ValueError, RecursionError):
             return tomllib.loads(self.text(path))
         return {}
+
+    def below(self, folder: str) -> Checkout:
+        """The project in a subfolder, with the calls that run there."""
+        start = f"{folder}/"
+        return replace(
+            self,
+            calls=[
+                replace(c, folder=f"{c.folder}/".removeprefix(start).rstrip("/"))
+                for c in self.calls
+                if f"{c.folder}/".startswith(start)
+            ],
+            sent={path.removeprefix(start) for path in self.sent if path.startswith(start)},
+            read=lambda path: self.read(start + path),
+            directory=self.directory and self.directory / folder,
+        )
 
     def runs(self, *programs: str) -> bool:
         return any(call.runs(*programs) for call in self.calls)

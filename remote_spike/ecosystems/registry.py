@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import fields
 
-from remote_spike.ecosystems import cmake, common, go, make, ruby
+from remote_spike.ecosystems import cmake, common, go, launchers, make, ruby
 from remote_spike.ecosystems.base import Ecosystem
 from remote_spike.ecosystems.javascript import ecosystem as javascript
 from remote_spike.ecosystems.python import ecosystem as python
@@ -17,6 +17,7 @@ from remote_spike.portable.text import words
 
 ECOSYSTEMS: tuple[Ecosystem, ...] = (
     make.MAKE,
+    launchers.LAUNCHERS,
     rust.RUST,
     go.GO,
     cmake.CMAKE,

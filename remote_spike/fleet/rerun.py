@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from remote_spike.fleet.hosts import check_plan
+from remote_spike.judge.gates import BY_NAME
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import FollowUp, Plan, Rules
 from remote_spike.model.seal import Seal
@@ -21,6 +22,7 @@ from remote_spike.trial.briefing import MOST_CHARACTERS
 from remote_spike.trial.verdict import sort_changes
 
 _MOST_REASONS = 20
+_QUOTING = (*BY_NAME["red_to_green"].reasons, "regression")
 _NEVER_TOLD = frozenset({"holdout_failed", "seal_damaged"})
 # The details of these can quote home's paths or a login's output, and say nothing about the work.
 _PLAINLY = {
@@ -112,8 +114,13 @@ def open_rerun(
 def what_to_tell(verdict: Verdict, seal: Seal) -> list[Finding]:
     """Why the last try was killed, less anything that would show that tests are held out, or which."""
     held_out = [one_line(entry.path) for entry in seal.holdout]
+    # What was lent from outside the checkout stays home, and a test may have printed any of it.
+    is_lent = any(not Path(path).is_relative_to(verdict.directory) for path in verdict.lent)
+    plainly = _PLAINLY | dict.fromkeys(
+        _QUOTING * is_lent, "The tests at home showed it. Their output stays there."
+    )
     told = dict.fromkeys(
-        Finding(reason.code, _PLAINLY.get(reason.code, reason.detail))
+        Finding(reason.code, plainly.get(reason.code, reason.detail))
         for reason in verdict.reasons
         if verdict.verdict == "kill"
         and reason.code not in _NEVER_TOLD

@@ -21,6 +21,7 @@ class Config:
     rounds: int | None = None
     host: str | None = None
     hosts: tuple[str, ...] = ()
+    lend: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
 
 
@@ -58,4 +59,5 @@ def _read(path: Path) -> Config:
         # Never from the working directory, where a repository could supply the file.
         return str(path.parent / os.path.expanduser(agent)) if agent and names_file(agent) else agent
 
-    return replace(found, agent=placed(found.agent), challenge_agent=placed(found.challenge_agent))
+    lend = tuple(str(path.parent / os.path.expanduser(each)) for each in found.lend)
+    return replace(found, lend=lend, agent=placed(found.agent), challenge_agent=placed(found.challenge_agent))

@@ -89,6 +89,7 @@ class Stage:
     secrets: Mapping[str, str] = field(default_factory=dict)  # values to keep out of logs and changes
     slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
     ports: Sequence[int] = ()  # those of the services that its steps start
+    zone: tuple[str, str] | None = None  # see `job.zone`
     hooks: StageHooks = field(default_factory=StageHooks)
 
     @property
@@ -113,6 +114,7 @@ class Stage:
                 "programs": programs,
                 "variables": variables,
                 "ports": self.ports,
+                "zone": self.zone,
                 **timing,
             },
             "files": dict(self.files),

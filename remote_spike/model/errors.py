@@ -15,6 +15,7 @@ class SpikeError(Exception):
         self.code = code
         self.detail = detail
         self.remedy = remedy
+        self.private = ""  # more for the terminal, which goes into no JSON, digest or log
 
 
 class LinkDown(SpikeError):

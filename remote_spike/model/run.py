@@ -57,6 +57,7 @@ class Rules:
     strict_clock: bool = False
     sandbox: SandboxMode = "auto"
     accept_red: bool = False
+    lend: tuple[str, ...] = ()  # full paths that the tests at home may read
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class Baseline:
     naming: int = 1  # the version of the rules by which its tests got their ids
     built: tuple[str, ...] = ()  # what build_cmd and service_cmd make; a folder ends in /
     surroundings: str = ""  # a fingerprint of what the tests borrowed, taken before they ran
+    lent: tuple[str, ...] = ()  # what they saw beyond the usual, by the user's word or by a search
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Seal:
     salt: str = ""  # so that the seal's digest, which is published, is no test for guesses at a sent secret
     repository: Repository | None = None
     converted: tuple[str, ...] = ()  # files with CRLF that their repository stores with LF
+    folders: tuple[str, ...] = ()  # those with no sealed file in them, which tests may expect all the same
 
     @cached_property
     def by_path(self) -> dict[str, Entry]:

@@ -96,6 +96,7 @@ class Verdict:
     clock: Literal["home", "host"] | None = None
     timeline: tuple[Span, ...] = ()
     sandbox: str | None = None
+    lent: tuple[str, ...] = ()  # the user's paths that the tests at home saw, beyond the usual
     runtimes: dict[str, dict[str, str]] = field(default_factory=dict)  # under "home" and "host"
     spike_file: str | None = None
     rerun_of: str | None = None

@@ -47,7 +47,7 @@ def files() -> Mapping[str, str]:
         for runner in RUNNERS
         if runner.script_path or runner.script_text
     ]
-    return {**found, "scripts.json": json.dumps(scripts)}
+    return {**found, "gitconfig": _shim("gitconfig"), "scripts.json": json.dumps(scripts)}
 
 
 def aux_files() -> dict[str, str]:
@@ -63,14 +63,17 @@ def _joined(*names: str) -> str:
     return "\n".join(_shim(name) for name in dict.fromkeys(names) if name)
 
 
-def wrap(command: str, spike: Spike | None = None, *, plant: bool = False) -> str:
-    """A script for `sh -c`: the spike's variables, its build and its services, and then `command`.
+def wrap(
+    command: str, spike: Spike | None = None, folders: Sequence[str] = (), *, plant: bool = False
+) -> str:
+    """A script for `sh -c`: empty `folders`, the spike's variables, build and services, and then `command`.
 
     Whoever runs it ends the services. Planting changes neither the exit code nor what the command prints.
     """
     for ecosystem in ECOSYSTEMS:
         command = ecosystem.keep_shims(command)
     lines = [*(_exports(spike) if spike else ()), '. "$SPIKE_PROBE/enter.sh"']
+    lines += [f"mkdir -p -- {shlex.join(folders)} 2>/dev/null"] * bool(folders)
     if spike and spike.build_cmd:
         lines += _phase("build_cmd", f"(export SPIKE_NESTED=1; {in_shell(spike.build_cmd)}) || exit")
     if spike and spike.service_cmd:

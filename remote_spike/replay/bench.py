@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +20,7 @@ from remote_spike.portable.results.reading import MAX_REPORT_BYTES
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines, plain_output, size
 from remote_spike.probe import scripts
-from remote_spike.replay import dependencies, environment, process, service_ports, toolchains
+from remote_spike.replay import dependencies, environment, lending, process, service_ports, toolchains
 from remote_spike.replay.borrowed import fingerprint
 from remote_spike.replay.place import TestRun
 from remote_spike.replay.usage import Gauge
@@ -46,7 +47,8 @@ class Bench:
         self._limits = limits
         self._work = scratch.resolve() / "bench"
         self.cache = self._work / "cache"
-        self._inherited = dict(inherited or environment.inherited())
+        self._inherited = environment.with_own_environment(inherited or environment.inherited(), self.origin)
+        self._overlays = sandbox.has_overlays
         self._probe: dict[str, str] = {}  # each shim's signature, as we wrote it
         self._needed: Collection[Path] = ()
         self.stopped = threading.Event()  # any thread may set it, to end the current run and refuse more
@@ -62,11 +64,16 @@ class Bench:
             run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
         )  # none could listen
         borrowed = dependencies.find(self.origin, self.copy)
-        layout = replace(self._layout(borrowed, run.read_only), git_dir=git_dir, no_tcp=no_tcp)
+        variables = {**(run.extras.variables if run.extras else {}), **self._inherited}
         serving = None if self.sandbox.own_network else spike
-        # A file that the sandbox is to hide may vanish just before it is mounted, so try a second time.
-        for _ in range(2):
+        # A file that is to be hidden may vanish just before it is mounted, and a disk may take no overlay.
+        for overlays in (self._overlays, self._overlays, False):
+            self._overlays, layout = (
+                overlays,
+                replace(self._layout(run, borrowed, overlays), git_dir=git_dir, no_tcp=no_tcp),
+            )
             with (
+                self._cache_kept() if run.extras and not overlays else contextlib.nullcontext(),
                 service_ports.claimed(serving, self.copy, self.stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
@@ -74,9 +81,9 @@ class Bench:
                 self._check_wanted()  # it may have stopped waiting for a port that is still in use
                 ending = process.run(
                     launch.prefix,
-                    scripts.wrap(run.command, spike, plant=run.plant),
+                    scripts.wrap(run.command, spike, run.folders, plant=run.plant),
                     cwd=self.copy,
-                    environment=environment.for_run(self._inherited, self.origin, borrowed, launch),
+                    environment=environment.for_run(variables, self.origin, borrowed, launch),
                     timeout=run.seconds,
                     log=log,
                     limits=self._limits,
@@ -95,6 +102,7 @@ class Bench:
                 "Fix that, or run with --no-sandbox.",
             )
         reports = gather(str(self._work / "out"), MAX_REPORT_BYTES)
+        files.remove(self._work / "out")
         too_much = sum(map(len, reports.values())) >= MAX_REPORT_BYTES
         result = scripts.read(
             run.command,
@@ -110,11 +118,11 @@ class Bench:
             result = replace(result, broken=why, exit_code=result.exit_code or 1)
         return replace(result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait)
 
-    def surroundings(self, state: Path) -> str:
+    def surroundings(self, state: Path, lent: Collection[Path]) -> str:
         """A fingerprint of what a command in the copy would borrow now."""
         around = (self._inherited, self.origin, dependencies.find(self.origin, self.copy))
         self._needed = toolchains.needed(*around)
-        return fingerprint(*around, self._needed, state)
+        return fingerprint(*around, self._needed, state, lent)
 
     def empty(self) -> None:
         """Remove all that commands have written, build caches included."""
@@ -125,18 +133,44 @@ class Bench:
         if self.stopped.is_set():
             raise SpikeError("interrupted", "The tests at home were stopped.")
 
-    def _layout(self, borrowed: Mapping[Path, Dependencies], read_only: Sequence[str]) -> Layout:
-        around = (self._inherited, self.origin, borrowed)
+    def _layout(self, run: TestRun, borrowed: Mapping[Path, Dependencies], overlays: bool) -> Layout:
+        around, extra = (self._inherited, self.origin, borrowed), run.extras.paths if run.extras else ()
         self._needed = self._needed or toolchains.needed(*around)
+        lent = [path for path in (*run.lent, *extra) if path not in borrowed and os.path.exists(path)]
+        inside = [path for path in lent if path.is_relative_to(self.origin)]
+        outside = [path for path in lent if path not in inside]
+        mounted = lending.put_in_copy(
+            inside, self.origin, self.copy, small_folders=bool(run.extras) and not overlays
+        )
+        hidden = {*self._hidden, *toolchains.secrets(*around), *toolchains.secrets_in(run.lent)}
+        builds = bool(run.spike and run.spike.build_cmd) and not overlays
         return Layout(
             self.origin,
             self.copy,
             self._work,
             self._inherited["HOME"],
-            [Borrowed(path, kind.caches, kind.has_links) for path, kind in borrowed.items()],
+            [
+                *(
+                    Borrowed(
+                        path,
+                        kind.caches,
+                        kind.has_links,
+                        _generated(path) if builds and kind.has_links else (),
+                    )
+                    for path, kind in borrowed.items()
+                ),
+                *map(Borrowed, mounted),
+            ],
             needed=list(filter(os.path.exists, self._needed)),
-            hidden=[*self._hidden, *toolchains.secrets(*around)],
-            read_only=read_only,
+            hidden=[
+                path
+                for path in hidden
+                if not any(path.is_relative_to(each) for each in extra if each in inside)
+            ],
+            read_only=run.read_only,
+            lent=outside,
+            is_control=bool(run.extras),
+            overlays=overlays,
             stand_ins={
                 path: text for each in RUNTIMES for path, text in each.stand_ins(self._inherited).items()
             },
@@ -157,6 +191,16 @@ class Bench:
             self._probe[name] = files.signature(file.lstat())
 
     @contextlib.contextmanager
+    def _cache_kept(self) -> Iterator[None]:
+        """Afterwards the build caches are as they were."""
+        spare = shutil.copytree(self.cache, self._work / "spare-cache", symlinks=True)
+        try:
+            yield
+        finally:
+            files.remove(self.cache)
+            os.rename(spare, self.cache)
+
+    @contextlib.contextmanager
     def _cache_links(self, launch: Launch) -> Iterator[None]:
         made = []
         for manifest, name, cache in (link for runtime in RUNTIMES for link in runtime.cache_links):
@@ -168,3 +212,12 @@ class Bench:
         finally:
             for link in filter(os.path.islink, made):
                 link.unlink()
+
+
+def _generated(modules: Path) -> list[str]:
+    """Generators keep their output in a hidden folder, as Prisma does in `node_modules/.prisma`."""
+    return [
+        path.name
+        for path in modules.glob(".*")
+        if path.name != ".bin" and path.is_dir() and lending.is_small(path)
+    ]

@@ -24,6 +24,7 @@ def fingerprint(
     borrowed: Mapping[Path, Dependencies],
     needed: Collection[Path],
     state: Path,
+    lent: Collection[Path],
 ) -> str:
     """A digest that any edit, install or removal changes, even one that was undone. No file is read."""
     home = Path(environment["HOME"])
@@ -46,7 +47,11 @@ def fingerprint(
     }
     skipped = {str(origin), str(state)}
     rows = [
-        *(row for path in {*borrowed, *outside} for row in _signatures(os.path.realpath(path), skipped)),
+        *(
+            row
+            for path in {*borrowed, *outside, *lent}
+            for row in _signatures(os.path.realpath(path), skipped)
+        ),
         *(row for folder in on_path if not folder.is_relative_to(origin) for row in _programs(folder)),
         *map(_signature, installed),
     ]

@@ -18,6 +18,12 @@ def inherited() -> dict[str, str]:
     return {"PATH": os.defpath, "HOME": os.path.expanduser("~"), **kept}
 
 
+def with_own_environment(variables: Mapping[str, str], origin: Path) -> dict[str, str]:
+    """`variables`, naming the environment that a manager keeps for this path, which a copy may not share."""
+    found = (named for runtime in RUNTIMES for named in runtime.keyed(variables, origin).items())
+    return {**dict(found), **variables}
+
+
 def for_run(
     own: Mapping[str, str], origin: Path, borrowed: Mapping[Path, Dependencies], launch: Launch
 ) -> dict[str, str]:

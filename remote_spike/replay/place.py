@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from remote_spike.model.spike import Spike
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.sandbox.base import Sandbox
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Some of what the user's shell has and the tests lack, secrets included. Only sealed code may get it."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    paths: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,9 @@ class TestRun:
     spike: Spike | None = None  # whose variables, build and services come first
     watched: Sequence[str] = ()  # files whose writes the result lists
     read_only: Sequence[str] = ()
+    folders: Sequence[str] = ()  # empty ones, to be made in the tree
+    lent: Sequence[Path] = ()  # further paths of the user's that it sees, less their secrets
+    extras: Extras | None = None  # with these it is a control run, which leaves no log and no trace
     plant: bool = False  # add a test that must fail
     no_tcp: bool = False  # the user did not name this command, so it must not reach their servers
 
@@ -40,7 +52,7 @@ class TestPlace(ABC):
         """The paths that the run's build and services write, where a folder ends in `/`, and its result."""
         return (), self.run(run)
 
-    def surroundings(self) -> str:
+    def surroundings(self, lent: Collection[Path]) -> str:
         """A fingerprint of what the sealed tree's tests would borrow now."""
         return ""
 

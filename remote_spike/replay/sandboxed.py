@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -41,21 +41,27 @@ class SandboxedPlace(TestPlace):
         hidden = [home.root, *(origin / each.path for each in seal.withheld)]
         bench = Bench(origin, scratch, self.sandbox, hidden, home.limits, environment)
         self._home, self._seal, self._bench, self._logs = home, seal, bench, logs
+        self._scratch = scratch
         self._copy = Copy(bench.copy, home.pieces)
         self._git = seal.repository and GitFolder(home, seal, seal.repository, bench.copy, scratch)
         self._builds = BuildCache(home, origin, bench.cache)
 
     def run(self, run: TestRun) -> CommandResult:
         self._reset(run.tree)
-        return self._execute(run)
+        try:
+            return self._execute(run)
+        finally:
+            if run.extras:
+                self._reset(run.tree)
+                files.remove(self._log_of(run))
 
     def outputs(self, run: TestRun) -> tuple[tuple[str, ...], CommandResult]:
         included = self._seal.patterns(self._seal.spike.include_paths).matches
         return building.watch(run.tree, self._copy.root, self._reset, partial(self._execute, run), included)
 
-    def surroundings(self) -> str:
+    def surroundings(self, lent: Collection[Path]) -> str:
         self._reset(self._seal.files)
-        return self._bench.surroundings(self._home.root)
+        return self._bench.surroundings(self._home.root, lent)
 
     def keep_caches(self) -> None:
         self._builds.keep()
@@ -69,12 +75,13 @@ class SandboxedPlace(TestPlace):
         if self._git:
             self._git.reset()
 
+    def _log_of(self, run: TestRun) -> Path:
+        return (self._scratch if run.extras else self._logs) / f"home-{run.name}.log"
+
     def _execute(self, run: TestRun) -> CommandResult:
         root = self._copy.root
         folders = _folder_times(root, run.watched)
-        result = self._bench.run(
-            run, self._logs / f"home-{run.name}.log", self._git.place if self._git else None
-        )
+        result = self._bench.run(run, self._log_of(run), self._git.place if self._git else None)
         written = {*self._copy.touched(run.watched), *_moved(root, run.watched, folders)}
         if result.over:
             self._bench.empty()  # the verdict may need the room

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -18,6 +19,7 @@ from remote_spike.portable.changes import Entry
 from remote_spike.portable.names import is_run_state
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay import lending
 from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.place import TestPlace, TestRun
 from remote_spike.replay.sandboxed import SandboxedPlace
@@ -67,6 +69,7 @@ class Session:
         self.home, self.seal, self.origin, self.rules, self.place = home, seal, origin, rules, place
         self._turn = threading.RLock()  # the suite's first run may be going on in the background
         self.built: frozenset[str] | None = None  # what the build and the services make, once known
+        self.lent = {*lending.remembered(home, origin), *map(Path, rules.lend)}
         self._has_run = False
         # No baseline has shown which witnesses the suite writes to, so none is guarded.
         unguarded = partial(self.run, no_tcp=True)
@@ -89,7 +92,7 @@ class Session:
         """
         self._has_run = True
         sources = [entry for entry in tree if entry.path not in (self.built or ())]
-        return self.place.run(TestRun(name, command, sources, seconds, silence, self.seal.spike, **how))
+        return self.place.run(self._test_run(name, command, sources, seconds, silence, **how))
 
     def falsify(
         self,
@@ -111,7 +114,7 @@ class Session:
         With `own_code` the seal is the user's own, so later runs may reuse what this compiles.
         """
         spike, tree, is_first = self.seal.spike, self.seal.files, not self._has_run
-        surroundings, unbuilt = self.place.surroundings(), self._watch_build(tree, no_tcp=no_tcp)
+        surroundings, unbuilt = self.surroundings(), self._watch_build(tree, no_tcp=no_tcp)
         how = {"watched": [*self.witnesses.read_only, *self.held_out], "no_tcp": no_tcp}
         silence, written = spike.silence, set[str]()
 
@@ -123,7 +126,8 @@ class Session:
             return awaiting(replace(result, written=()), command, self.seal)
 
         falsifier, built = unbuilt or run("", spike.falsify_cmd, tree), tuple(sorted(self.built or ()))
-        found = Baseline(falsifier, naming=NAMING, built=built, surroundings=surroundings)
+        lent = tuple(sorted(str(path) for path in self.lent if os.path.exists(path)))
+        found = Baseline(falsifier, naming=NAMING, built=built, surroundings=surroundings, lent=lent)
         if falsifier.green or falsifier.missing or falsifier.timed_out:
             return found
         silence = silence if falsifier.hung else 0  # the other commands may run that test too
@@ -144,10 +148,14 @@ class Session:
             baseline = self._again(baseline, spike.silence / 4 if baseline.falsifier.hung else spike.silence)
         return baseline
 
+    def surroundings(self) -> str:
+        return self.place.surroundings(self.lent)
+
     def renewed(self, baseline: Baseline) -> Baseline | None:
         """A whole new baseline, if what the tests borrow has changed since this one began."""
         with self._turn:
-            if self.place.surroundings() == baseline.surroundings:
+            self.lent.update(map(Path, baseline.lent))
+            if self.surroundings() == baseline.surroundings:
                 return None
             baseline = self.baseline()
             return baseline if baseline.falsifier.green else self.repeated(baseline)
@@ -166,7 +174,16 @@ class Session:
         """Have the place to oneself, for runs that build on this baseline."""
         with self._turn:
             self.built = frozenset(baseline.built)
+            self.lent.update(map(Path, baseline.lent))
             yield
+
+    def _test_run(
+        self, name: str, command: str, tree: Sequence[Entry], seconds: float, silence: float, **how: Any
+    ) -> TestRun:
+        seal, lent = self.seal, sorted(self.lent)
+        return TestRun(
+            name, command, tree, seconds, silence, seal.spike, folders=seal.folders, lent=lent, **how
+        )
 
     def _again(self, baseline: Baseline, silence: float) -> Baseline:
         spike = self.seal.spike
@@ -183,7 +200,7 @@ class Session:
         if not spike.support_commands:
             return None
         built, first = self.place.outputs(
-            TestRun("build", ":", tree, spike.phase_limit, spike.silence, spike, **how)
+            self._test_run("build", ":", tree, spike.phase_limit, spike.silence, **how)
         )
         self.built = frozenset(built)
         return None if first.green else first

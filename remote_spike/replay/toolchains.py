@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from remote_spike.ecosystems.base import Dependencies
@@ -44,8 +44,13 @@ def secrets(
     on_path, home = map(Path, environment["PATH"].split(os.pathsep)), Path(environment["HOME"])
     paths = {folder for folder in on_path if folder.name not in _PROGRAM_FOLDERS or folder.parent == home}
     paths |= projects(environment, origin, borrowed)
-    folders = {path.resolve() for path in paths if path.is_absolute() and os.path.isdir(path)}
-    return [path for folder in folders if not folder.is_relative_to(origin) for path in _secrets_in(folder)]
+    return secrets_in(
+        path for path in paths if path.is_absolute() and not path.resolve().is_relative_to(origin)
+    )
+
+
+def secrets_in(folders: Iterable[Path]) -> list[Path]:
+    return [path for folder in folders if os.path.isdir(folder) for path in _secrets_in(folder.resolve())]
 
 
 def projects(

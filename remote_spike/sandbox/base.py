@@ -20,6 +20,7 @@ class Borrowed:
     # What tools write inside it, each with the packages that fail if they cannot.
     caches: Mapping[str, Sequence[str]] = field(default_factory=dict)
     has_links: bool = False  # its entries may be links to the user's own packages
+    copied: Collection[str] = ()  # folders in it that a build may write to, where there is no overlay
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Layout:
     stand_ins: Mapping[Path, str] = field(default_factory=dict)  # settings to show with this text instead
     git_dir: str | None = None  # the way from the copy to its `.git`, which may lie above it
     no_tcp: bool = False  # for a command that the user did not name
+    lent: Collection[Path] = ()  # outside the spike directory: shown even if they are private or hold logins
+    is_control: bool = False  # what is lent shows its logins too, and no cache keeps what it writes
+    overlays: bool = False  # whether to let it write to what it borrows, in a layer that is thrown away
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,16 @@ class Sandbox(ABC):
     def shields_servers(self) -> bool:
         """Whether a command can be kept from this machine's servers, such as the user's database."""
         return self.only_own_servers or self.can_forbid_tcp
+
+    @property
+    def has_overlays(self) -> bool:
+        """Whether it honours `Layout.overlays`."""
+        return False
+
+    @property
+    def fits_a_control(self) -> bool:
+        """Whether code that sees the user's files and variables can neither pass them on nor change them."""
+        return self.only_own_servers
 
     @property
     def left_open(self) -> list[str]:

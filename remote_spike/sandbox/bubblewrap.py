@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +24,10 @@ class Bubblewrap(Sandbox):
     name = "bubblewrap"
     own_network = True
 
+    @property
+    def has_overlays(self) -> bool:
+        return _knows_overlays()
+
     def obstacle(self) -> str | None:
         return None if shutil.which("bwrap") else "is not installed"
 
@@ -30,13 +36,23 @@ class Bubblewrap(Sandbox):
         # By its full path, since the command's PATH starts with folders of the project.
         prefix = [shutil.which("bwrap") or "/usr/bin/bwrap", *_ISOLATION]
         in_memory = [Path("/dev")]
-        for kind, place, source in mounts(layout):
+        plan = mounts(layout)
+        in_memory += [mount.place for mount in plan if mount.kind == "overlay"][:1]  # they share one store
+        for kind, place, source in plan:
             if kind == "empty":
                 in_memory.append(place)
                 prefix += ["--tmpfs", str(place)]
+            elif kind == "overlay":
+                prefix += ["--overlay-src", os.path.realpath(source), "--tmp-overlay", str(place)]
             else:
                 option = "--bind" if kind == "write" else "--ro-bind"
                 prefix += [option, os.path.realpath(source), str(place)]
         prefix += ["--remount-ro", "/", "--chdir", str(layout.origin)]
         # The copy is a mount of its own, and git would not look above it.
         yield Launch(prefix, layout.origin, WORK, {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}, in_memory)
+
+
+@functools.cache
+def _knows_overlays() -> bool:
+    """From version 0.11."""
+    return b"--tmp-overlay" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout

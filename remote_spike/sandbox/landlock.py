@@ -37,6 +37,10 @@ class Landlock(Sandbox):
         return not self.guarded and self.version >= landlock_rules.TCP
 
     @property
+    def fits_a_control(self) -> bool:
+        return self.guarded and self.version >= landlock_rules.TRUNCATION
+
+    @property
     def left_open(self) -> list[str]:
         network = ["the network", "this machine's own servers"]
         if self.version < landlock_rules.SOCKET_PATHS:

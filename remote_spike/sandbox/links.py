@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,7 +62,8 @@ def linked_with_own_home(layout: Layout, policy: Policy) -> Iterator[tuple[Launc
 
 
 def _furnish(home: Path, layout: Layout, shown: list[Path]) -> None:
-    for path in sorted({*shown, *layout.stand_ins}):
+    whole = Path(layout.home).iterdir() if Path(layout.home) in shown else ()
+    for path in sorted({*shown, *whole, *layout.stand_ins} - {Path(layout.home)}):
         if not path.is_relative_to(layout.home):
             continue
         place = home / path.relative_to(layout.home)
@@ -83,6 +85,9 @@ def _mirror(source: Path, place: Path, borrowed: Borrowed, layout: Layout) -> No
     for entry in os.scandir(source):
         target = Path(entry.path)
         if entry.name in borrowed.caches:
+            continue
+        if entry.name in borrowed.copied and not entry.is_symlink():
+            shutil.copytree(target, place / entry.name, symlinks=True)
             continue
         if entry.is_symlink():
             real = Path(os.path.realpath(target))

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from remote_spike.model.debug import swallow
 from remote_spike.portable.files import remove
 from remote_spike.sandbox.base import Borrowed, Layout
 from remote_spike.sandbox.policy import SYSTEM, TEMPORARY, policy_for
 
 WORK = Path("/run/spike")
 MAX_READ_ONLY = 200  # bubblewrap rereads the mount table for every mount, so the cost is quadratic
+_SHOWING = ("read", "overlay")
 _FEW_ENTRIES = 100
 _MOST_ENTRIES = 2_500  # bubblewrap takes 9,000 arguments, three to a mount
 
 
 class Mount(NamedTuple):
-    kind: Literal["read", "write", "empty"]
+    kind: Literal["read", "overlay", "write", "empty"]  # an overlay takes writes, and throws them away
     place: Path
     source: Path = Path(os.devnull)
 
@@ -27,6 +32,7 @@ def mounts(layout: Layout) -> list[Mount]:
     """In the order to make them: a deeper mount overrides the one that it lies in."""
     policy = policy_for(layout)
     plan = {Path(path): Mount("read", Path(path), Path(path)) for path in SYSTEM if os.path.exists(path)}
+    plan.update((path, _lent(path, path, layout)) for path in policy.shown if path in layout.lent)
     for path in sorted(policy.private):
         if path in policy.homes or path in TEMPORARY or _shows(plan, path):
             plan[path] = Mount("empty", path)
@@ -35,17 +41,38 @@ def mounts(layout: Layout) -> list[Mount]:
     for path in policy.shown:
         if path not in plan and not _shows(plan, path):
             plan[path] = Mount("read", path, path)
-    for mount in _masks(policy.hidden, list(plan.values())):
+    for mount in _masks({*policy.hidden, *(_sockets() if layout.lent else ())}, list(plan.values())):
         plan[mount.place] = mount
     plan.update((mount.place, mount) for mount in (*_stand_ins(layout), *_witnesses(layout)))
     plan[WORK / "probe"] = Mount("read", WORK / "probe", layout.work / "probe")
     plan.update((WORK / name, Mount("write", WORK / name, layout.work / name)) for name in ("out", "cache"))
+    if layout.is_control and layout.overlays:
+        plan[WORK / "cache"] = Mount("overlay", WORK / "cache", layout.work / "cache")
     return sorted(plan.values(), key=lambda mount: len(mount.place.parts))
 
 
 def _shows(plan: dict[Path, Mount], path: Path) -> bool:
     nearest = next((plan[place] for place in (path, *path.parents) if place in plan), None)
-    return nearest is not None and nearest.kind == "read"
+    return nearest is not None and nearest.kind in _SHOWING
+
+
+def _lent(place: Path, source: Path, layout: Layout) -> Mount:
+    """The kernel lays no overlay on a folder that has other disks mounted within it."""
+    inside = f" {os.path.realpath(source)}/".replace(" ", "\\040").replace("\\040", " ", 1)
+    fits = layout.overlays and source.is_dir() and os.access(source, os.W_OK) and inside not in _mount_table()
+    return Mount("overlay" if fits else "read", place, source)
+
+
+@functools.cache
+def _mount_table() -> str:
+    return Path("/proc/self/mounts").read_text(errors="replace")
+
+
+def _sockets() -> Iterator[Path]:
+    """The user's Unix sockets: a read-only mount does not close one."""
+    with swallow(OSError):
+        for path in re.findall(r"(?m) (/.*)$", Path("/proc/net/unix").read_text(errors="replace")):
+            yield Path(os.path.realpath(path))
 
 
 def _repository(layout: Layout) -> Iterator[Mount]:
@@ -56,7 +83,7 @@ def _repository(layout: Layout) -> Iterator[Mount]:
 
 
 def _borrowed(layout: Layout, plan: dict[Path, Mount]) -> Iterator[Mount]:
-    apart = _mounted_apart(layout.borrowed)
+    apart = {} if layout.overlays else _mounted_apart(layout.borrowed)
     for number, borrowed in enumerate(layout.borrowed):
         path = borrowed.path
         if path.is_relative_to(layout.origin):
@@ -65,10 +92,10 @@ def _borrowed(layout: Layout, plan: dict[Path, Mount]) -> Iterator[Mount]:
         if not path.resolve().is_relative_to(layout.origin) and not _shows(plan, path.resolve()):
             yield Mount("read", path.resolve(), path)
         if path in apart:
-            yield from _in_frame(path, apart[path], layout.work / f"frame-{number}")
+            yield from _in_frame(borrowed, apart[path], layout.work / f"frame-{number}")
             continue
-        if not _shows(plan, path):
-            yield Mount("read", path, path)
+        if layout.overlays or not _shows(plan, path):
+            yield _lent(path, path, layout)
         for cache in (path / name for name in borrowed.caches):
             if cache.is_dir() and not cache.is_symlink():
                 yield Mount("empty", cache)
@@ -85,19 +112,23 @@ def _mounted_apart(folders: Sequence[Borrowed]) -> dict[Path, list[Path]]:
         missing = (name for name in folder.caches if not (folder.path / name).is_dir())
         writers = (each.path / tool for name in missing for tool in folder.caches[name] for each in folders)
         cost = sum(not entry.is_symlink() for entry in entries)
-        if spent + cost <= (_MOST_ENTRIES if any(map(os.path.exists, writers)) else _FEW_ENTRIES):
+        if spent + cost <= (
+            _MOST_ENTRIES if folder.copied or any(map(os.path.exists, writers)) else _FEW_ENTRIES
+        ):
             found[folder.path], spent = entries, spent + cost
     return found
 
 
-def _in_frame(path: Path, entries: list[Path], frame: Path) -> Iterator[Mount]:
+def _in_frame(folder: Borrowed, entries: list[Path], frame: Path) -> Iterator[Mount]:
     """Each package keeps its real path and is read-only, in a writable folder that lasts for one run."""
     remove(frame)
     frame.mkdir()
-    yield Mount("write", path, frame)
+    yield Mount("write", folder.path, frame)
     for entry in entries:
         if entry.is_symlink():
             (frame / entry.name).symlink_to(os.readlink(entry))
+        elif entry.name in folder.copied:
+            shutil.copytree(entry, frame / entry.name, symlinks=True)
         else:
             yield Mount("read", entry, entry)
 
@@ -107,7 +138,7 @@ def _masks(hidden: Iterable[Path], plan: list[Mount]) -> Iterator[Mount]:
     by_place = {mount.place: mount for mount in plan}
     by_source: dict[Path, list[Mount]] = {}
     for mount in plan:
-        if mount.kind == "read":
+        if mount.kind in _SHOWING:
             by_source.setdefault(mount.source.resolve(), []).append(mount)
     existing = set(filter(os.path.exists, hidden))
     for path in existing:

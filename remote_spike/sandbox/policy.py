@@ -7,6 +7,7 @@ import functools
 import os
 import pwd
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from remote_spike.sandbox.base import Layout
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix/store", "/snap")
 TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
-_CREDENTIALS = (
-    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc"),
+NEVER_SHOWN = (".ssh", ".gnupg")
+CREDENTIALS = (
+    *(".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", ".config/gh", ".config/gcloud", ".cargo/credentials", ".cargo/credentials.toml"),
 )
 
@@ -42,9 +44,17 @@ class Access:
 
 def policy_for(layout: Layout) -> Policy:
     homes = _homes(layout)
-    private = {*homes, *TEMPORARY, *_surroundings(layout.origin)}
-    hidden = {Path(os.path.realpath(path)) for path in layout.hidden}
-    hidden |= {Path(os.path.realpath(home / name)) for home in homes for name in _CREDENTIALS}
+    around = _surroundings(layout.origin)
+    private = {*homes, *TEMPORARY, *([] if layout.is_control else around)} - set(layout.lent)
+
+    def in_homes(names: Iterable[str]) -> set[Path]:
+        return {Path(os.path.realpath(home / name)) for home in homes for name in names}
+
+    closed = {*(Path(os.path.realpath(path)) for path in layout.hidden), *in_homes(NEVER_SHOWN)}
+    closed.update(folder / ".git" for folder in around if layout.lent)
+    real = {path: Path(os.path.realpath(path)) for path in layout.lent}
+    lent = [path for path in real if closed.isdisjoint((real[path], *real[path].parents))]
+    hidden = closed | (set() if layout.is_control else in_homes(CREDENTIALS) - set(real.values()))
 
     def may_be_shown(path: Path) -> bool:
         too_wide = any(folder.is_relative_to(path.resolve()) for folder in (*private, layout.origin))
@@ -52,7 +62,9 @@ def policy_for(layout: Layout) -> Policy:
             (path, *path.parents)
         )
 
-    return Policy(homes, private, sorted(filter(may_be_shown, layout.needed)), {*hidden, *_closed_in_etc()})
+    return Policy(
+        homes, private, sorted({*filter(may_be_shown, layout.needed), *lent}), {*hidden, *_closed_in_etc()}
+    )
 
 
 def _homes(layout: Layout) -> set[Path]:

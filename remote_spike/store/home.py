@@ -9,6 +9,7 @@ content/HASH    sealed and fetched files
 seals/HASH      pieces of the seals of old runs: see `store.packing`
 index/          remembered hashes of each spike directory; safe to delete
 builds/         what compilers cached in each project's last baseline; safe to delete
+lent/           what each project's tests were found to need; safe to delete
 suites/         each seal's default regression suite without a patch; safe to delete
 scratch/        fresh copies while they are in use
 explorations/   the logs of each exploration, and the files that it replaced

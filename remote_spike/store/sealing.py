@@ -44,6 +44,7 @@ def seal(
         sent_secrets=chosen.sent_secrets,
         ignore=chosen.ignore,
         base_commit=chosen.base_commit,
+        folders=chosen.folders,
         converted=converted_in(directory, chosen.files) if chosen.base_commit else (),
         salt=os.urandom(16).hex() if chosen.sent_secrets else "",
         repository=repository_of(directory, chosen.ignore.prefix),

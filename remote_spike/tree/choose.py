@@ -8,6 +8,7 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -25,9 +26,11 @@ from remote_spike.secrets.leaks import originals
 from remote_spike.tree.copies import copies_of
 from remote_spike.tree.disk import Disk
 from remote_spike.tree.git import stays_inside
+from remote_spike.tree.ignore import ignored
 from remote_spike.tree.listing import Listing, list_files
 from remote_spike.tree.secrets import secrets_among, tokens_among
 
+_MOST_EMPTY_FOLDERS = 200
 Files = dict[str, os.stat_result]
 _Reason = Literal["secret", "holdout", "excluded", "special", "other_spike"]
 
@@ -42,6 +45,7 @@ class Selection:
     sent_secrets: tuple[str, ...]
     ignore: IgnoreRules
     base_commit: str | None
+    folders: tuple[str, ...] = ()
 
 
 def choose(
@@ -95,13 +99,20 @@ def choose(
     _check_limits(files, limits)
 
     ignore_files = (p for p in listing.paths | unlisted if p == ".gitignore" or p.endswith("/.gitignore"))
+    rules, spike_excludes = (
+        listing.rules(filter(disk.lstat, ignore_files)),
+        Patterns(spike.exclude_paths).matches,
+    )
     return Selection(
         files=files,
         holdout={path: status for path, status in _stat(disk, held_out).items() if _has_content(status)},
         withheld=tuple(Withheld(path, reason) for path, reason in sorted(withheld.items())),
         sent_secrets=tuple(sorted(released & files.keys())),
-        ignore=listing.rules(filter(disk.lstat, ignore_files)),
+        ignore=rules,
         base_commit=listing.commit,
+        folders=_empty_folders(
+            disk, files.keys(), withheld.keys(), rules, lambda path: ours(path) or spike_excludes(path)
+        ),
     )
 
 
@@ -110,6 +121,25 @@ def check_not_home(directory: Path) -> None:
     if Path(os.path.expanduser("~")).resolve().is_relative_to(directory.resolve()):
         detail = f"{directory} holds your whole home directory, which is never sent to a host."
         raise SpikeError("home_directory", detail, "Move the project to a folder of its own, and work there.")
+
+
+def _empty_folders(
+    disk: Disk,
+    sent: Collection[str],
+    withheld: Collection[str],
+    rules: IgnoreRules,
+    stays: Callable[[str], bool],
+) -> tuple[str, ...]:
+    """Those that hold nothing but ignored files, if any. One that is itself ignored must be truly empty."""
+    taken = parents(sent) | parents(withheld)
+    found = [path for path in disk.seen_folders if path not in taken and not stays(path)]
+    hidden = ignored(rules, (f"{path}/." for path in found))
+    kept = (
+        path
+        for path in sorted(found)
+        if f"{path}/." not in hidden or (disk.seen_folders[path] == 0 and "/" not in path)
+    )
+    return tuple(islice(kept, _MOST_EMPTY_FOLDERS))
 
 
 def _stat(disk: Disk, paths: Iterable[str]) -> Files:

@@ -28,6 +28,9 @@ class Disk:
 
     def __init__(self, directory: Path) -> None:
         self.root = os.path.join(directory, "")
+        self.seen_folders: dict[
+            str, int
+        ] = {}  # those without a listed file that `unlisted` has met, and their sizes
         self._folders = {"": True}
         self._names: dict[str, tuple[set[str], dict[str, str]]] = {}
 
@@ -86,7 +89,9 @@ class Disk:
         while queue and (queue[0] in known or left > 0):
             folder = queue.popleft()
             entries = self._entries(folder, None if folder in known else _GLANCE // 10)
-            left -= 0 if folder in known else len(entries)
+            if folder not in known:
+                self.seen_folders[folder] = len(entries)
+                left -= len(entries)
             for path, is_folder in entries:
                 if not is_folder and path not in listed:
                     yield path

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from remote_spike.diagnosis.baseline import RED_ACCEPTED, problem
+from remote_spike.diagnosis.needs import shown_path
 from remote_spike.gaming.budget import within_budget
 from remote_spike.gaming.rewriting import rewritten
 from remote_spike.gaming.scan import warnings
@@ -125,6 +127,9 @@ def caveats(baseline: Baseline, reading: Reading, session: Session) -> list[Find
     """Notes on how far the replay can be trusted."""
     sandbox, witnesses = session.place.sandbox, session.witnesses
     notes = [sandbox.caveat] if sandbox.caveat else []
+    if baseline.lent:
+        paths = some([shown_path(Path(path)) for path in baseline.lent], 20)
+        notes.append(Finding("lent", f"The tests at home could also read: {paths}"))
     if not baseline.falsifier.tests:
         detail = "The falsifier gave no per-test results, so it is judged by its exit code alone."
         if own := [one_line(c.path) for c in reading.sorted.patch if c.path in witnesses.commands.deciding]:

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from remote_spike.agents.agent import Agent
 from remote_spike.agents.workspace import Workspace
-from remote_spike.diagnosis.baseline import HOST, Examiner, problem
+from remote_spike.diagnosis import control
+from remote_spike.diagnosis.baseline import HOST, Examiner
 from remote_spike.diagnosis.surroundings import skipped_by
 from remote_spike.job import setup
 from remote_spike.job.job import StopPolicy
@@ -50,11 +51,11 @@ def at_home(session: Session, watcher: Watcher) -> Prepared:
     if caution := off_limits(session.witnesses):
         watcher.say(caution)
     began = time.time()
-    baseline = session.baseline(own_code=True)
-    if unfair := problem(session, baseline):
-        raise unfair
-    watcher.end("home baseline", describe_red(baseline.falsifier))
-    return Prepared(baseline, (Span("home baseline", began, time.time() - began),))
+    found = control.examine(session, watcher, own_code=True)
+    if found.problem:
+        raise found.problem
+    watcher.end("home baseline", describe_red(found.baseline.falsifier))
+    return Prepared(found.baseline, (Span("home baseline", began, time.time() - began),), notes=found.notes)
 
 
 def on_host(
@@ -94,7 +95,10 @@ def on_host(
         prepared,
         spans=(*prepared.spans, Span("sync", began, started - began), *spans),
         agent=found,
-        notes=drafted.notes(run.home, job.connection.names, run.record.directory, run.seal),
+        notes=(
+            *prepared.notes,
+            *drafted.notes(run.home, job.connection.names, run.record.directory, run.seal),
+        ),
         host_runtimes={"python": str(job.connection.hello.get("python"))[:20], **result.runtimes},
         left_by_setup=dict(workspace.left_by_setup),
     )
@@ -112,11 +116,6 @@ def _differences(home: CommandResult, host: CommandResult) -> Iterator[str]:
         yield f"Skipped on the host, and run at home: {some(tests, 3)}. Does setup_cmd leave something out?"
     if tests := skipped_by(home, host):
         yield f"Skipped at home, and run on the host: {some(tests, 3)}. The verdict will not rest on them."
-    if tests := [test for test in home.red if host.tests.get(test) == "passed"]:
-        yield (
-            f"Red at home but green on the host: {some(tests, 3)}. A ship needs them green at home, where "
-            "they get none of your variables, and in a sandbox no network."
-        )
 
 
 class _Policy(StopPolicy):

@@ -41,7 +41,9 @@ class Remote:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return Workspace(self.job, self._run.seal, Path(self._run.record.directory))
+        return Workspace(
+            self.job, self._run.seal, Path(self._run.record.directory), variables=self._run.record.environment
+        )
 
     def go(self) -> None:
         self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent, to_start=True))

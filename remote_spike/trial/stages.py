@@ -57,7 +57,7 @@ def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None
 
 
 def falsifier(name: str, seal: Seal, seconds: float | None, silence: float) -> Step:
-    script = scripts.wrap(seal.spike.falsify_cmd, seal.spike)
+    script = scripts.wrap(seal.spike.falsify_cmd, seal.spike, seal.folders)
     return Step(
         name, script, paths={"SPIKE_PROBE": "aux/probe"}, seconds=seconds, silence=silence, serves=True
     )

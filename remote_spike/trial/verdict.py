@@ -158,6 +158,7 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
         patch=documents.digest(joined(reading.diffs)),
         baseline_red=tuple(prepared.baseline.falsifier.red),
         base_commit=run.seal.base_commit,
+        lent=prepared.baseline.lent,
         agent=prepared.agent or (plan.agent.command if plan else None),
         model=(plan and plan.agent.model) or evidence.model,
         rounds=evidence.rounds,

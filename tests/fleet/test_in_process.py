@@ -40,7 +40,7 @@ class Table(place.TestPlace):
         row = self.rows[self.home.read(entry).decode()]
         return row.pop(0) if row[1:] else row[0]
 
-    def surroundings(self):
+    def surroundings(self, lent):
         return self.borrowed
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from remote_spike.diagnosis.baseline import HOME, Examiner
 from remote_spike.diagnosis.origin import Origin
-from remote_spike.diagnosis.surroundings import only_on_the_host, skipped_by
+from remote_spike.diagnosis.surroundings import on_one_side, skipped_by
 from remote_spike.formats import spike_file
 from remote_spike.judge.outcomes import steady_red
 from remote_spike.model.limits import Limits
@@ -42,9 +42,7 @@ def crashed(output):
 
 
 @pytest.fixture
-def examine(tmp_path, monkeypatch):
-    monkeypatch.setenv("DEPOT_REGION", "north")
-
+def examine(tmp_path):
     def refusal(result, accept_red=False, **keys):
         tree = Sealed(FILES, claim="The arrow points right.", **keys)
         seal = replace(tree.seal, ignore=IgnoreRules(files={".gitignore": "out/\nlib/\n*.so\n"}))
@@ -58,8 +56,6 @@ def examine(tmp_path, monkeypatch):
     (failed("redis.exceptions.ConnectionError: Error 111 connecting to localhost:1."), "service_cmd"),
     (failed("dial tcp 127.0.0.1:1: connect: connection refused"), "service_cmd"),
     (failed("TypeError: fetch failed"), "service_cmd"),
-    (failed("KeyError: 'DEPOT_REGION'", "unloaded"), "test_env: DEPOT_REGION="),
-    (crashed("TypeError: undefined has no trim\n    at /w/labels.js:2:41"), "test_env: DEPOT_REGION="),
     (failed("Error: Cannot find module '../out/pages'", "unloaded"), "build_cmd"),
     (failed("Error: Cannot find module 'dist/a.js' imported from a.test.js", "unloaded"), "build_cmd"),
     (failed("ModuleNotFoundError: No module named 'pkg._fast'", "unloaded"), "build_cmd"),
@@ -75,15 +71,12 @@ def test_a_red_from_the_surroundings_is_refused_unless_accepted(examine, result,
     refusal = examine(result)
     said = f"{refusal.detail} {refusal.remedy}"
     assert refusal.code == "baseline_broken"
-    assert mention in said and "--accept-red" in said and "north" not in said
+    assert mention in said and "--accept-red" in said
     assert examine(result, accept_red=True) is None
 
 
 @pytest.mark.parametrize("result", [
     failed("KeyError: 'NOT_IN_ANY_SHELL'"),
-    failed("AssertionError: 'DEPOT_REGION' not found in []"),
-    failed("panicked at a.rs\nnote: run with `DEPOT_REGION=1` environment variable to display a backtrace"),
-    failed("ValueError: DEPOT_REGION has no labels"),
     failed("ConnectionRefusedError: from a mock"),
     failed("AssertionError: '[Errno 111] Connection refused' != 'down'"),
     failed("FileNotFoundError: [Errno 2] No such file or directory: 'out/report.csv'"),
@@ -115,7 +108,11 @@ def test_what_is_no_red_at_all_cannot_be_accepted(examine, result):
     assert "--accept-red" not in examine(result, accept_red=True).remedy
 
 
-def test_the_host_may_fail_only_as_home_does():
+def test_each_machine_may_fail_only_as_the_other_does():
+    def only_on_the_host(home, host):
+        return on_one_side(host, home, ("there", "at home"))
+
+    assert "no test ran there" in only_on_the_host(failed("assert 0"), crashed("No environment"))
     home = failed("ValueError: 1 at 0x1")
     assert only_on_the_host(home, failed("ValueError: 2 at 0x2")) is None
     assert "ImportError" in only_on_the_host(home, failed("ImportError: cannot import name 'a' from 'old'"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from pathlib import Path
 
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.flags import options
@@ -11,7 +12,8 @@ from remote_spike.cli.flags.options import BaselineFlags, Json, SpikePath
 from remote_spike.cli.flags.spike import idle_exclusions, read_spike
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
-from remote_spike.diagnosis.baseline import problem
+from remote_spike.diagnosis import control
+from remote_spike.diagnosis.needs import shown_path
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.seal import Seal
 from remote_spike.portable.results.result import CommandResult
@@ -39,12 +41,15 @@ def check(
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")
         with open_session(home, seal, directory, judging.rules()) as session:
-            baseline = session.baseline()
+            found = control.examine(session, screen)
+        baseline = found.baseline
         witnesses = session.witnesses.read_only
         regression, remark = _regression(seal, session, baseline.falsifier)
         for caution in filter(None, (idle_exclusions(seal), preparing.off_limits(session.witnesses))):
             screen.say(caution)
-    unfair, result = problem(session, baseline), baseline.falsifier
+        for note in found.notes:
+            screen.say(note.detail)
+    unfair, result = found.problem, baseline.falsifier
     if as_json:
         state = "red" if not unfair else "green" if unfair.code == "baseline_green" else "broken"
         report = {
@@ -61,11 +66,14 @@ def check(
                 **{k: v for k, v in fields(result).items() if k != "written"},
             },
             "sandbox": box.name,
+            "lent": baseline.lent,
         }
         output.emit({**report, "error": output.error_json(unfair)} if unfair else report)
     else:
         _describe(source, seal, witnesses, "\n".join(filter(None, (regression, remark))))
         output.field("sandbox", box.name, (f"  {box.why_no_better}" if box.why_no_better else "", "dim"))
+        if baseline.lent:
+            output.field("lent", _listed([shown_path(Path(path)) for path in baseline.lent]))
     if unfair:
         output.explain(unfair)
         return REFUSED

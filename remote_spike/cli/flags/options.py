@@ -112,6 +112,19 @@ def _absolute(path: Path | None) -> str | None:
     return os.path.abspath(path.expanduser()) if path else None
 
 
+def _to_lend(given: Path) -> str:
+    from remote_spike.sandbox.policy import NEVER_SHOWN
+
+    path, home = Path(os.path.abspath(given.expanduser())), Path.home().resolve()
+    if not os.path.exists(path):
+        raise SpikeError("usage", f"There is no {path} to lend.", "Check the path.")
+    closed = (default_root(), *((home / name).resolve() for name in NEVER_SHOWN))
+    if home.is_relative_to(path.resolve()) or any(map(path.resolve().is_relative_to, closed)):
+        detail = f"{path} cannot be lent: an agent's code would read your home, your keys or our state."
+        raise SpikeError("usage", detail, "Lend only the folder or the file that the tests need.")
+    return str(path)
+
+
 @dataclass(frozen=True)
 class SandboxFlags:
     require_sandbox: Annotated[
@@ -123,6 +136,10 @@ class SandboxFlags:
     no_sandbox: Annotated[
         bool, Option("--no-sandbox", help="Run tests at home without a sandbox.", rich_help_panel=_JUDGING)
     ] = False
+    lend: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Let the tests at home read this. Repeatable.", rich_help_panel=_JUDGING),
+    ] = None
 
     def rules(self, earlier: Rules | None = None) -> Rules:
         """What these flags say, over an `earlier` run's rules."""
@@ -131,6 +148,9 @@ class SandboxFlags:
                 "usage", "--require-sandbox and --no-sandbox contradict each other.", "Give one."
             )
         rules = earlier or Rules()
+        configured = filter(os.path.exists, map(Path, config.load().lend))
+        lent = (_to_lend(path) for path in (*(self.lend or ()), *configured))
+        rules = replace(rules, lend=tuple(dict.fromkeys([*rules.lend, *lent])))
         if self.require_sandbox or self.no_sandbox:
             return replace(rules, sandbox="require" if self.require_sandbox else "off")
         return rules

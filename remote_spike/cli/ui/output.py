@@ -99,5 +99,7 @@ def refuse(error: SpikeError, as_json: bool) -> None:
 def explain(error: SpikeError) -> None:
     with swallow(OSError):
         line((f"error ({error.code}): ", "bold red"), error.detail, stderr=True)
+        if error.private:
+            line(error.private, stderr=True)
         if error.remedy:
             line((error.remedy, "bold"), stderr=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from remote_spike.ecosystems.base import Discovered, Inner, Project, operand
+from remote_spike.ecosystems.base import Discovered, Project, operand
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.paths import basename, extension, parents, within
 from remote_spike.portable.text import words
@@ -47,12 +47,6 @@ def with_addopts(call: Call, project: Project) -> Call:
         return call
     options = pytest_setting(call, "addopts", project) + call.values("PYTEST_ADDOPTS")
     return replace(call, words=(*call.words, *" ".join(options).split()))
-
-
-def tox_commands(call: Call, project: Project) -> Iterator[Inner]:
-    text = project.text(call.path("tox.ini")) if call.runs("tox") else ""
-    for block in re.findall(r"(?m)^commands\s*=(.*(?:\n[ \t]+.*)*)", text):
-        yield Inner(block, call.folder, scripted=True)
 
 
 def pytest_setting(call: Call, key: str, project: Project) -> list[str]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runner, Runtime, Sections, Signals
@@ -96,6 +99,18 @@ def _editable_projects(borrowed: Path, origin: Path) -> Iterator[Path]:
             yield from (Path(path), Path(f"{path}.py"))
 
 
+def _keyed_environment(variables: Mapping[str, str], origin: Path) -> dict[str, str]:
+    """poetry and pipenv name an environment after a hash of the project's path, and use an active one."""
+    for stores, key in (
+        ((".cache/pypoetry/virtualenvs", "Library/Caches/pypoetry/virtualenvs"), origin),
+        ((".local/share/virtualenvs",), origin / "Pipfile"),
+    ):
+        mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(key)).digest()).decode()[:8]
+        if found := [path for store in stores for path in Path(variables["HOME"], store).glob(f"*-{mark}*")]:
+            return {"VIRTUAL_ENV": str(max(found, key=os.path.getmtime))}
+    return {}
+
+
 def _propose(checkout: Checkout) -> Proposal:
     from remote_spike.ecosystems.python.proposing import propose  # reading packages is slow to import
 
@@ -176,6 +191,7 @@ PYTHON = Ecosystem(
     runtime=Runtime(
         conda=(Package("python", ("python3",), "python3 -V"),),
         wishes=host.wishes,
+        keyed=_keyed_environment,
         # By default uv links an environment's files to its cache, where an edit would reach the next run.
         on_host={"UV_LINK_MODE": "copy"},
         dependencies=(
@@ -212,7 +228,6 @@ PYTHON = Ecosystem(
         version_files=(".python-version",),
     ),
     complete=commands.with_addopts,
-    expand=commands.tox_commands,
     discover=commands.discover,
     inline_tests=inline_tests,
     failures=_FAILURES,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from posixpath import dirname
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -36,7 +37,7 @@ def install(mirror: Mirror, to_build: Collection[str]) -> Proposal:
             f"{', '.join(unlisted)} came from a URL or a file, which init does not write down. "
             "If the tests need it, add it to setup_cmd."
         )
-    if not any(step.startswith(("uv ", '"$SPIKE', "poetry ", "pdm ")) for step in proposal.setup):
+    if not any(step.startswith(("uv ", '"$SPIKE', "poetry ", "pdm ", "pipenv ")) for step in proposal.setup):
         launchers = [
             step for name in _MANAGERS if checkout.starts(name) for step in _launcher(name, checkout)
         ]
@@ -44,9 +45,14 @@ def install(mirror: Mirror, to_build: Collection[str]) -> Proposal:
         # The packages are in place, and `uv run` would resolve them anew.
         proposal.test_env += ["UV_NO_SYNC=1"] * checkout.starts("uv")
     folder = mirror.environment.folder
-    if folder and folder.parent == checkout.directory and folder.name != ".venv" and proposal.setup:
-        named = any(f"{folder.name}/bin/" in word for call in checkout.calls for word in call.words)
-        proposal.setup += [f"ln -sfn .venv {shlex.quote(folder.name)}"] * named
+    if folder and checkout.directory and folder.is_relative_to(checkout.directory):
+        path = folder.relative_to(checkout.directory).as_posix()
+        if any(f"{path}/bin/" in call.path(word) for call in checkout.calls for word in call.words):
+            proposal.setup = proposal.setup or [MAKE_VENV]
+            proposal.setup += [f"mkdir -p {shlex.quote(dirname(path))}"] * ("/" in path)
+            proposal.setup += [f"ln -sfn {'../' * path.count('/')}.venv {shlex.quote(path)}"] * (
+                path != ".venv"
+            )
     return proposal
 
 
@@ -145,6 +151,8 @@ def _once_each(needs: Iterable[Requirement], covered: set[str]) -> list[str]:
 
 def _manager(mirror: Mirror) -> str | None:
     checkout = mirror.checkout
+    if "Pipfile" in checkout.sent and (checkout.starts("pipenv") or not mirror.declared.needs):
+        return "pipenv"
     if "pyproject.toml" not in checkout.sent:
         return None
     locked = (name for name in ("uv", "poetry", "pdm") if f"{name}.lock" in checkout.sent)
@@ -166,6 +174,11 @@ def _by_manager(manager: str, mirror: Mirror) -> Proposal:
             f'{PIP} {_release("uv", checkout)} && mv .venv/bin/uv "$SPIKE_SCRATCH"',
             f'"$SPIKE_SCRATCH/uv" {shlex.join(["sync", *options])}',
             'cp "$SPIKE_SCRATCH/uv" .venv/bin',
+        ]
+    elif manager == "pipenv":
+        steps = [
+            *_launcher(manager, checkout),
+            "pipenv sync --dev" if "Pipfile.lock" in checkout.sent else "pipenv install --dev --skip-lock",
         ]
     elif manager == "poetry":
         options = [*_each("--extras", extras), *_each("--with", groups)]

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
-from remote_spike.ecosystems.proposal import Checkout, Proposal, at, strings, table_at
+from remote_spike.ecosystems.proposal import Checkout, Proposal, at, inside, program_of, strings, table_at
 from remote_spike.ecosystems.python import building, declared, installed, packages
 from remote_spike.ecosystems.python.commands import PYTEST
 from remote_spike.ecosystems.python.mirror import Mirror
-from remote_spike.portable.paths import within
+from remote_spike.ecosystems.python.setup import MAKE_VENV, PIP
+from remote_spike.portable.paths import basename, within
 
 _COVERAGE_FILES = (".coveragerc", "setup.cfg", "tox.ini", "pyproject.toml")
-_MAKE_THEIR_OWN = ("tox", "nox", "hatch")
+_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile")
 _REDIS = [
     "redis-server --daemonize yes --bind 127.0.0.1 --save ''",
     "for _ in $(seq 100); do redis-cli ping && break; sleep 0.1; done",
@@ -22,6 +27,10 @@ _REDIS = [
 
 
 def propose(checkout: Checkout) -> Proposal:
+    if checkout.starts("pixi"):  # it brings Python and the packages itself
+        return Proposal()
+    if (folder := _project_folder(checkout)) and checkout.directory:
+        return _below(folder, propose(checkout.below(folder)))
     project = declared.read(checkout)
     if not project.installable and not any(path.endswith(".py") for path in checkout.sent):
         mirror = Mirror(checkout, project, installed.Environment())
@@ -40,12 +49,58 @@ def propose(checkout: Checkout) -> Proposal:
     ):
         proposal.service = _REDIS
         proposal.tools.append(server)
-    for name in filter(checkout.starts, _MAKE_THEIR_OWN):
-        proposal.notes.append(
-            f"{name} installs packages as it runs, and tests at home have no network. "
-            "Let falsify_cmd start the test runner itself."
-        )
+    _through_launcher(checkout, proposal)
     return proposal
+
+
+def _project_folder(checkout: Checkout) -> str:
+    """The subfolder that the tests run in, if that has an environment or manifests of its own."""
+    folder = next(
+        (call.folder for call in checkout.calls if re.match(r"py|uv|poetry|tox", basename(program_of(call)))),
+        "",
+    )
+    has_own = any(checkout.on_disk(within(glob.escape(folder), "*/pyvenv.cfg"))) or any(
+        within(folder, name) in checkout.sent for name in _MANIFESTS
+    )
+    return folder if folder in checkout.folders and has_own and not any(checkout.on_disk(".venv")) else ""
+
+
+def _below(folder: str, found: Proposal) -> Proposal:
+    """What was proposed for a subfolder, as seen from the top. Its programs go on the host's PATH too."""
+    setup = (
+        [*inside(folder, *found.setup), f"ln -sfn {shlex.quote(folder)}/.venv .venv"] if found.setup else []
+    )
+    paths = [path if "*" in path else within(folder, path) for path in found.include_paths]
+    return replace(found, setup=setup, build=inside(folder, *found.build), include_paths=paths)
+
+
+def _through_launcher(checkout: Checkout, proposal: Proposal) -> None:
+    """tox and hatch make an environment as they run. Set-up has them do that, while there is a network."""
+    for call in checkout.calls:
+        if words := call.starting_at("tox"):
+            own = list(takewhile("--".__ne__, words))
+            proposal.setup = [MAKE_VENV, f"{PIP} tox", shlex.join([*own, "--notest"])]
+            # It would build the package before each run, and at home it cannot fetch what that needs.
+            proposal.test_env += ["TOX_SKIP_PKG_INSTALL=true"]
+        elif words := call.starting_at("hatch"):
+            named = next((word.partition(":")[0] for word in words[2:3] if ":" in word), "default")
+            create = (
+                "hatch test -- --version"
+                if words[1:2] == ("test",)
+                else f"hatch env create {shlex.quote(named)}"
+            )
+            proposal.setup = [MAKE_VENV, f"{PIP} hatch", create]
+        elif call.runs("nox"):
+            proposal.notes.append(
+                "nox installs packages as it runs, and tests at home have no network. "
+                "Let falsify_cmd start the test runner itself."
+            )
+        if (
+            words
+            and "src" in checkout.folders
+            and not any("PYTHONPATH" in each for each in proposal.test_env)
+        ):
+            proposal.test_env.append("PYTHONPATH=src")
 
 
 def _import_path(mirror: Mirror) -> Iterator[str]:

@@ -137,5 +137,8 @@ def for_job(job: JobFolder, stage: dict[str, Any], base: dict[str, str]) -> dict
         "GIT_CEILING_DIRECTORIES": job.path("tree"),
         processes.MARK: job.id,
     }
+    name, rule = stage.get("zone") or ("", "")
+    if name:
+        environment["TZ"] = name if os.path.exists(f"/usr/share/zoneinfo/{name}") else rule
     environment.pop("REMOTE_SPIKE_HOME", None)
     return environment

@@ -16,8 +16,11 @@ _CAUSE = re.compile(r"\s*[\w.]*(?:Error|Exception)\b|.*panicked at")
 def assertion(result: CommandResult) -> str:
     """Of its first red test, or else the end of its output."""
     message = next(filter(None, map(result.messages.get, result.red)), "")
-    if not message:
-        return last_lines(result.output, _MOST_LINES).strip()
+    return cause(message) if message else last_lines(result.output, _MOST_LINES).strip()
+
+
+def cause(message: str) -> str:
+    """A test's failure, without the stack that led to it."""
     lines = [line for line in message.splitlines() if not _FRAME.match(line)]
     marked = [_MARKED.sub("", line, 1) for line in lines if _MARKED.match(line)]
     causes = [number for number, line in enumerate(lines) if _CAUSE.match(line)]

@@ -1,0 +1,91 @@
+"""Programs that keep a project's environment and run its tasks by name: tox, hatch, pixi and mise."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime
+from remote_spike.ecosystems.conda import Package
+from remote_spike.ecosystems.installs import text_of
+from remote_spike.ecosystems.proposal import Checkout, Proposal, at, strings, table_at
+from remote_spike.ecosystems.syntax.shell import Call
+from remote_spike.model.debug import swallow
+from remote_spike.portable.names import Names
+from remote_spike.portable.text import some
+
+_TASK_FILES = {
+    "mise": (("mise.toml", "tasks"), (".mise.toml", "tasks")),
+    "pixi": (("pixi.toml", "tasks"), ("pyproject.toml", "tool", "pixi", "tasks")),
+}
+
+
+def _tasks(call: Call, project: Project) -> Iterator[Inner]:
+    """The commands of the task that a call names."""
+
+    def table(file: str, *keys: str) -> dict[str, Any]:
+        with swallow(ValueError, RecursionError):
+            return table_at(tomllib.loads(project.text(call.path(file))), *keys)
+        return {}
+
+    commands: list[str] = []
+    for program, places in _TASK_FILES.items():
+        words = [word for word in call.starting_at(program)[1:] if word not in ("run", "r")]
+        for task in (table(*place).get(word) for place in places for word in words[:3]):
+            commands += strings(task.get("run") or task.get("cmd") if isinstance(task, dict) else task)
+    if words := [word for word in call.starting_at("hatch")[1:] if word[0] not in "+-"]:
+        environments = table("pyproject.toml", "tool", "hatch", "envs") | table("hatch.toml", "envs")
+        where, _, script = "".join(words[1:2]).rpartition(":")
+        named = strings(at(environments, where or "default", "scripts", script))
+        commands += (
+            [f"pytest {shlex.join(words[1:])}"]
+            if words[0] == "test"
+            else [f"{each} {shlex.join(words[2:])}" for each in named]
+        )
+    if call.runs("tox"):
+        commands += re.findall(r"(?m)^commands\s*=(.*(?:\n[ \t]+.*)*)", project.text(call.path("tox.ini")))
+        for settings in (table("pyproject.toml", "tool", "tox"), table("tox.toml")):
+            lines = at(settings, "env_run_base", "commands")
+            commands += [
+                shlex.join(word for word in line if isinstance(word, str))
+                for line in lines or ()
+                if isinstance(line, list)
+            ]
+    return (
+        Inner(re.sub(r"\{(?:pos)?args(?::([^{}]*))?\}", r"\1", command), call.folder, scripted=True)
+        for command in commands
+    )
+
+
+def _propose(checkout: Checkout) -> Proposal:
+    """The host gets the launcher, and has it make the environment before the clock."""
+    proposal = Proposal()
+    if checkout.starts("pixi"):
+        proposal.tools.append(checkout.tool("pixi --version", "pixi", 0))
+        proposal.setup.append("pixi install" + " --frozen" * ("pixi.lock" in checkout.sent))
+    if checkout.starts("mise"):
+        proposal.tools.append(checkout.tool("mise --version", "mise", 0))
+        proposal.setup += ["mise trust", "mise install"]
+    if names := re.findall(
+        r"(?m)^\s*export +(\w+)=", text_of(checkout.directory / ".envrc") if checkout.directory else ""
+    ):
+        proposal.notes.append(
+            f".envrc sets {some(names)}, and the tests get none of your shell's variables. "
+            "List any that they need under test_env."
+        )
+    return proposal
+
+
+LAUNCHERS = Ecosystem(
+    "launchers",
+    names=Names(configuration=(r"\.?mise\.toml", r"pixi\.toml")),
+    runtime=Runtime(
+        conda=(Package("pixi"), Package("mise")),
+        offline={"PIXI_FROZEN": "true", "PIXI_NO_INSTALL": "true", "MISE_OFFLINE": "true"},
+    ),
+    expand=_tasks,
+    propose=_propose,
+)

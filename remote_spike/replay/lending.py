@@ -1,0 +1,79 @@
+"""Paths of the user's that tests see beyond the usual: how they see them, and which a project needs."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from remote_spike.ecosystems.registry import NAMES
+from remote_spike.model.debug import swallow
+from remote_spike.model.errors import SpikeError
+from remote_spike.model.limits import MB
+from remote_spike.store import documents
+from remote_spike.store.home import Home
+
+_MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 64 * MB
+
+
+@dataclass(frozen=True)
+class _Remembered:
+    paths: tuple[str, ...]
+
+
+def remembered(home: Home, origin: Path) -> list[Path]:
+    """What a search has found that this project's tests need."""
+    with swallow(OSError, ValueError, SpikeError):
+        file = _file(home, origin)
+        return (
+            list(map(Path, documents.validate(_Remembered, documents.unwrap(file.read_bytes(), file)).paths))
+            if file.exists()
+            else []
+        )
+    return []
+
+
+def remember(home: Home, origin: Path, paths: Iterable[Path]) -> None:
+    every = sorted(set(map(str, (*remembered(home, origin), *paths))))
+    documents.write(home.folder("lent") / _file(home, origin).name, documents.wrap(_Remembered(tuple(every))))
+
+
+def _file(home: Home, origin: Path) -> Path:
+    return home.root / "lent" / f"{hashlib.sha256(os.fsencode(origin)).hexdigest()[:24]}.json"
+
+
+def put_in_copy(paths: Iterable[Path], origin: Path, copy: Path, *, small_folders: bool) -> list[Path]:
+    """Copy those of the checkout's `paths` that are files, or `small_folders`. Returns the rest."""
+    left = []
+    for path in paths:
+        place = copy / path.relative_to(origin)
+        is_free = not os.path.lexists(place) or (
+            place.is_dir() and not place.is_symlink() and not os.listdir(place)
+        )
+        if not is_free or place.parent.resolve() != place.parent or not os.path.exists(path):
+            continue
+        with swallow(OSError):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_file():
+                shutil.copy2(path, place) if path.stat().st_size <= _MOST_COPIED_BYTES else left.append(path)
+            elif small_folders and is_small(path):
+                shutil.copytree(path, place, symlinks=True, dirs_exist_ok=True)
+            elif path.is_dir():
+                left.append(path)
+    return left
+
+
+def is_small(folder: Path) -> bool:
+    """Whether a copy of it is cheap, and works: an environment knows its own place."""
+    entries = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    found = list(islice(entries, _MOST_COPIED_FILES + 1))
+    is_environment = any(path.name in NAMES.tool_markers for path in found)
+    return (
+        len(found) <= _MOST_COPIED_FILES
+        and not is_environment
+        and sum(p.lstat().st_size for p in found) <= _MOST_COPIED_BYTES
+    )
