@@ -72,7 +72,7 @@ def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str,
 
 
 def _suite(seal: Seal, read: Read) -> dict[str, Any] | None:
-    spike, found = seal.spike, suite.find(seal, read)
+    spike, found = seal.spike, next(iter(suite.guards(seal, read)), None)
     if found and not found.adds_nothing:
         return {**_command(found.command, seal), "seconds": spike.suite_seconds, "some": _some(found, seal)}
     if not spike.regression_cmd:

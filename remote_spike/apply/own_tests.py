@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.ecosystems.registry import NAMES
@@ -41,7 +40,7 @@ def check(run: Run, session: Session, paths: Collection[str], without: Sequence[
     result = session.falsify("apply", tree)
     if why := no_longer_green(run.verdict().red_to_green, result):
         raise _refusal(run, f"With them, the falsifier does not pass. {why}")
-    seal = replace(session.seal, spike=replace(run.seal.spike, regression_cmd=None, default_suite=True))
+    seal = session.seal
     found, named = find(seal, run.home.read), Witnesses(seal, run.home.read).commands.named
     seen = {*named, *(test.partition("::")[0] for test in passed(result))}
     if found and (files := [path for path in paths if path in found.suite.files]):

@@ -210,8 +210,8 @@ class _Replayer:
                 _refuse(unfair.code, ["The falsifier already passes without the patch."])
             raise unfair
         baseline = session.repeated(baseline)
-        if scope := session.suite.plan(baseline.falsifier)[0]:
-            watcher.say(f"About to run {where}: {one_line(masked_command(scope.command))}")
+        for command in session.suite.commands(baseline.falsifier):
+            watcher.say(f"About to run {where}: {one_line(masked_command(command))}")
         watcher.end("baseline", one_line(preparing.describe_red(baseline.falsifier)))
         return baseline
 

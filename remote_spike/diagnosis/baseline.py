@@ -45,10 +45,8 @@ def problem(session: Session, baseline: Baseline) -> SpikeError | None:
 
 
 def _ran_no_test(session: Session, result: CommandResult) -> bool:
-    if result.tests or result.hung or result.green:
-        return False
-    spike = replace(session.seal.spike, regression_cmd=None, default_suite=True)
-    return suite.find(replace(session.seal, spike=spike), session.home.read) is not None
+    has_result = result.tests or result.hung or result.green
+    return not has_result and suite.find(session.seal, session.home.read) is not None
 
 
 @dataclass(frozen=True)

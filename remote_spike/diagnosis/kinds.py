@@ -16,7 +16,7 @@ from remote_spike.sandbox.policy import CREDENTIALS
 Kind = Literal["installed", "built", "other"]
 _MARKERS = ("pyvenv.cfg", "conda-meta", "*/pyvenv.cfg", "*/*/pyvenv.cfg", "envs/*/conda-meta")
 _DEPENDENCIES = re.compile(
-    r"node_modules|(?:site|dist)-packages|vendor|_?deps|\.yarn|\.pnp\..*|\.bundle|gems|bower_components|Pods|subprojects"
+    r"node_modules|(?:site|dist)-packages|vendor|_?deps|\.yarn|\.pnp\..*|\.bundle|\.m2|gems|bower_components|Pods|subprojects"
 )
 _CACHE = re.compile(r"(?i)[._-]?caches?|.*[._-]cache")
 _PERSONAL = re.compile(

@@ -173,8 +173,8 @@ def _with_counterexample(ship: Verdict, found: Counterexample) -> Verdict:
 
 def _command(path: str, seal: Seal, run: Run) -> str | None:
     """The falsifier's runner on this one file. Or, if the falsifier is a script, this one in its place."""
-    spike = replace(seal.spike, regression_cmd=None, default_suite=True)
-    if found := find(replace(seal, spike=spike), run.home.read):
+    spike = seal.spike
+    if found := find(seal, run.home.read):
         return found.command_for([path]) if found.suite.some([path]) else None
     named = Witnesses(seal, run.home.read).commands.named
     alike = [each for each in named if extension(each) == extension(path) and each in spike.falsify_cmd]

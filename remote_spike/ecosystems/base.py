@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -178,6 +178,16 @@ class Suite:
         return self.whole == call.words or is_covered
 
 
+class OwnTests(NamedTuple):
+    """How a project says to run its tests, in one folder."""
+
+    rank: int  # 0 for a manifest's script, 1 for make, 2 for a build tool's task, 3 for a runner's own files
+    command: str
+    folder: str = ""
+    # For one package of a workspace: its folder and those of the packages that it depends on.
+    concerns: Collection[str] = ()
+
+
 @dataclass(frozen=True)
 class Failures:
     """How code refuses and hides errors. Patterns, for code whose comments and strings are blanked."""
@@ -215,6 +225,9 @@ class Ecosystem:
     suite_cmd: Callable[[Call, Project], Suite | None] = lambda *_: (
         None
     )  # if the call runs one of its runners
+    # Given a folder. If it holds no project of this ecosystem's, there are none.
+    own_tests: Callable[[str, Project], Iterable[OwnTests]] = lambda *_: ()
+    widen: Callable[[Call], Words] = lambda call: call.words  # a build, for all of its targets
     tools: str = ""  # a pattern for the words that show a command to be this ecosystem's
     propose: Callable[[Checkout], Proposal] = lambda _: Proposal()  # for `init` and `doctor`
 
@@ -223,6 +236,21 @@ def operand(call: Call, *programs: str) -> list[str]:
     """The first word after one of these programs that looks like a file, if no code is given inline."""
     words = call.starting_at(*programs)[1:]
     return [word for word in takewhile(_IS_NO_CODE, words) if re.match(r"(?!-).*[./]", word)][:1]
+
+
+def tested_by(rank: int, commands: Mapping[str, str]) -> Callable[[str, Project], list[OwnTests]]:
+    """For `Ecosystem.own_tests`: the first command whose key, a pattern, fits the path of some file."""
+
+    def find(folder: str, project: Project) -> list[OwnTests]:
+        paths = [
+            path.removeprefix(folder and f"{folder}/")
+            for path in project.files
+            if not folder or path.startswith(f"{folder}/")
+        ]
+        found = (command for sign, command in commands.items() if any(map(re.compile(sign).fullmatch, paths)))
+        return [OwnTests(rank, command, folder) for command in islice(found, 1)]
+
+    return find
 
 
 def beside(project: Project, manifest: str, name: str) -> set[str]:

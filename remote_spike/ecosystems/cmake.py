@@ -8,7 +8,17 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from remote_spike.ecosystems.base import Discovered, Ecosystem, Inner, Project, Runner, Runtime, Suite
+from remote_spike.ecosystems.base import (
+    Discovered,
+    Ecosystem,
+    Inner,
+    OwnTests,
+    Project,
+    Runner,
+    Runtime,
+    Suite,
+    Words,
+)
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Cause, Diagnosis, Red, unbuilt
 from remote_spike.ecosystems.installs import text_of
@@ -26,6 +36,30 @@ def _suite_cmd(call: Call, _project: Project) -> Suite | None:
     """ctest knows its tests by name alone, so none can be run by its file."""
     start = after(call, "ctest")
     return Suite(select(call, start, _CTEST, lambda _: False).kept) if start else None
+
+
+def _own_tests(folder: str, project: Project) -> list[OwnTests]:
+    has_tests = re.search(
+        r"(?i)enable_testing|include\s*\(\s*CTest", project.text(within(folder, "CMakeLists.txt"))
+    )
+    command = "cmake -S . -B build && cmake --build build && ctest --test-dir build"
+    return [OwnTests(2, command, folder)] if has_tests else []
+
+
+def _all_targets(call: Call) -> Words:
+    start = after(call, "cmake", "make", "ninja")
+    if not start or ("cmake" in call.words[start - 1] and "--build" not in call.words):
+        return call.words
+    if "--build" in call.words:
+        start = call.words.index("--build") + 2 * ("--preset" not in call.words)
+    elif not call.values("-C"):  # a plain Makefile's default target may well build no test
+        return call.words
+    return select(
+        call,
+        start,
+        Options("--target -t", valued="-C -j --parallel --config --preset"),
+        lambda word: not word.isdigit(),
+    ).kept
 
 
 def _propose(checkout: Checkout) -> Proposal:
@@ -140,6 +174,8 @@ CMAKE = Ecosystem(
         search_paths=("LD_LIBRARY_PATH",),
     ),
     suite_cmd=_suite_cmd,
+    own_tests=_own_tests,
+    widen=_all_targets,
     tools="cmake|ctest",
     propose=_propose,
     runners=(Runner("ctest", ("ctest",), relayed=("ctest",), on_relay="relay/ctest.sh", trusts_exit=True),),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from remote_spike.ecosystems.base import Ecosystem, Runner, Runtime, operand
+from remote_spike.ecosystems.base import Ecosystem, Runner, Runtime, operand, tested_by
 from remote_spike.ecosystems.conda import Package, git_for
 from remote_spike.portable.names import Names
 
@@ -13,14 +13,15 @@ COMMON = Ecosystem(
     "common",
     names=Names(
         source=[
-            *"cs java kt scala swift m php pl pm lua r jl ex exs erl hs ml clj dart zig".split(),
+            *"cs scala swift m pl pm lua r jl ex exs erl hs ml clj dart zig".split(),
             *_SHELLS,
         ],
         hand_written="sql html css scss j2 jinja tmpl proto toml yaml yml ini cfg".split(),
         tests=(
             r"(?:test_.*|.*_tests?|tests?)\.(?:sh|exs|lua|dart)",
             r".*\.bats",
-            r".*[a-z]Tests?\.(?:java|kt|cs|php)",
+            r".*[a-z]Tests?\.cs",
+            r".*\.feature",
         ),
         fixtures=(
             r".*\.(?:snap|snapshot|ambr|golden|expected|approved)(?:\.(?:json|txt|html|xml|sql|md|png))?",
@@ -29,13 +30,12 @@ COMMON = Ecosystem(
             r"\.(?:jsonl?|ya?ml|[ct]sv|txt|out|xml)",
         ),
         fixture_folders=("testdata", "test_data", "test-data", "test_fixtures", "test-fixtures"),
-        configuration=(r"phpunit\.xml(?:\.dist)?", r"pom\.xml", r"build\.gradle(?:\.kts)?"),
         lockfiles=(
-            *("composer.lock", "mix.lock", "flake.lock", "pubspec.lock", "podfile.lock", "package.resolved"),
-            *("packages.lock.json", "gradle.lockfile"),
+            *("mix.lock", "flake.lock", "pubspec.lock", "podfile.lock", "package.resolved"),
+            "packages.lock.json",
         ),
         # `.hg`, `.jj` and `.svn` hold history, as `.git` does.
-        tool_folders=(".gradle", ".terraform", ".direnv", ".DS_Store", ".hg", ".jj", ".svn"),
+        tool_folders=(".terraform", ".direnv", ".DS_Store", ".hg", ".jj", ".svn"),
         tool_markers=("CACHEDIR.TAG",),
         caches=(r"(?:^|/)(?:\.DS_Store|Thumbs\.db)$",),
         litter=(
@@ -45,10 +45,11 @@ COMMON = Ecosystem(
             r"(?:~|\.(?:orig|rej|bak)|\.(?:db|sqlite3?)-(?:wal|shm|journal))$",
         ),
     ),
-    titles={"C#": "cs", "Kotlin": "kt", "Shell": "sh bash zsh", "Fortran": "f f90", "SQL": "sql"},
-    builds={"pom.xml": "mvn package", "build.gradle": "gradle build", "build.gradle.kts": "gradle build"},
-    runners=(Runner("junit", ("bats",), takes_wildcards=True),),
-    compiled=("java", "kt"),
+    titles={"C#": "cs", "Shell": "sh bash zsh", "Fortran": "f f90", "SQL": "sql"},
+    runners=(Runner("junit"),),
+    own_tests=tested_by(
+        3, {r"test/[^/]*\.bats": "bats test", r"tests/[^/]*\.bats": "bats tests", r"mix\.exs": "mix test"}
+    ),
     runtime=Runtime(
         conda=(
             Package("postgresql", ("postgres",)),
@@ -56,11 +57,11 @@ COMMON = Ecosystem(
         ),
         wishes=lambda _origin, _commands: [git_for(_USES_GIT)],
         kept=("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ"),
-        roots=("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "JAVA_HOME", "DOTNET_ROOT"),
+        roots=("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "DOTNET_ROOT"),
         under_home=(
-            *(".asdf", ".sdkman/candidates", ".local/lib", ".m2/repository", ".nuget/packages"),
+            *(".asdf", ".local/lib", ".nuget/packages"),
             *(".config/mise/config.toml", ".local/share/mise"),
-            *("Library/Java/JavaVirtualMachines", "Library/Developer/Toolchains", "Library/Android/sdk"),
+            "Library/Developer/Toolchains",
         ),
         package_folders=("conda-meta",),
         version_files=(".tool-versions",),

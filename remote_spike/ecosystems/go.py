@@ -19,6 +19,7 @@ from remote_spike.ecosystems.base import (
     Signals,
     Suite,
     Words,
+    tested_by,
 )
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import text_of
@@ -129,6 +130,7 @@ GO = Ecosystem(
     ),
     builds={"go.mod": "go build ./..."},
     runners=(Runner("go", ("go",), relayed=("go",), on_relay="relay/go.sh"),),
+    own_tests=tested_by(2, {r"go\.mod": "go test ./..."}),
     examiners=("gofmt",),
     compiled=("go",),
     runtime=Runtime(

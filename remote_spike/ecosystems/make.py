@@ -7,12 +7,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime
+from remote_spike.ecosystems.base import Ecosystem, Inner, OwnTests, Project, Runtime
 from remote_spike.ecosystems.conda import Wish
 from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.proposal import C_COMPILER, Checkout, Proposal, Tool, program_of
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.names import Names
+from remote_spike.portable.paths import within
 from remote_spike.portable.results.symptoms import Symptoms
 
 _SYMPTOMS = Symptoms(
@@ -53,13 +54,39 @@ def _for_the_shell(line: str) -> str:
     return re.sub(r"\$[$<^|%+]", lambda sign: "$" if sign[0] == "$$" else "$@", line.strip().lstrip("@-+"))
 
 
+def _own_tests(folder: str, project: Project) -> Iterator[OwnTests]:
+    for program, names in (("make", (*_FILES[:3], "Makefile.in")), ("just", _FILES[3:])):
+        text = "\n".join(project.text(within(folder, name)) for name in names)
+        for target in sorted(set(re.findall(r"(?m)^(test|check) *:(?!=)", text)), reverse=True)[:1]:
+            yield OwnTests(1, f"{program} {target}", folder)
+    if "TESTS" in project.text(within(folder, "Makefile.am")):
+        yield OwnTests(1, "make check", folder)
+
+
+def _configure(checkout: Checkout) -> Proposal:
+    """Where ./configure writes the Makefile, and perhaps autoreconf writes that."""
+    has_script, has_source = (name in checkout.sent for name in ("configure", "configure.ac"))
+    if "Makefile" in checkout.sent or checkout.runs("configure") or not (has_script or has_source):
+        return Proposal()
+    if not checkout.starts("make") and not any("/" in program_of(call) for call in checkout.calls):
+        return Proposal()
+    # A copy's files are all of one age, so make could take a committed ./configure to be out of date.
+    tools = [Tool(f"{name} --version", name) for name in ("autoconf", "automake")] * has_source
+    tools += [Tool("libtoolize --version", "libtool")] * ("LT_INIT" in checkout.text("configure.ac"))
+    steps = [*["autoreconf -if"] * has_source, "./configure", *["make"] * (not checkout.starts("make"))]
+    return Proposal(
+        build=steps, tools=[*tools, Tool("make --version", "make", usual=True), *[C_COMPILER] * has_source]
+    )
+
+
 def _propose(checkout: Checkout) -> Proposal:
     """A program that the command starts, and that only make leaves behind, must be built first."""
     makefile = "".join(map(checkout.text, _FILES[:3]))
     started = (call.path(program) for call in checkout.calls if "/" in (program := program_of(call)))
     targets = set(" ".join(re.findall(r"(?m)^(\w[^:=\n]*):(?!=)", makefile)).split())
     unbuilt = [path for path in started if path in targets and path not in checkout.sent]
-    proposal = Proposal()
+    if (proposal := _configure(checkout)).build:
+        return proposal
     if unbuilt and not checkout.starts("make"):
         proposal.build = [shlex.join(["make", *unbuilt])]
     if proposal.build or checkout.starts("make"):
@@ -70,19 +97,28 @@ def _propose(checkout: Checkout) -> Proposal:
 
 def _wishes(_origin: Path | None, commands: str) -> Iterator[Wish]:
     """A new cloud box has neither make nor a compiler."""
-    if re.search(r"\b(?:c?make|ctest)\b", commands):
+    if re.search(r"\b(?:c?make|ctest|configure)\b", commands):
         yield Wish("make", "command -v make")
-    if re.search(r"(?<![\w.-])(?:c?make|g?cc|[cg]\+\+|build_ext)(?![\w.-])", commands):
+    if re.search(r"(?<![\w.-])(?:c?make|meson|g?cc|[cg]\+\+|build_ext)(?![\w.-])", commands):
         for package, program, sources in _COMPILERS:
             yield Wish(package, f"command -v {program} || ! find . | grep -qE '[.]({sources})$'")
 
 
 MAKE = Ecosystem(
     "make",
-    names=Names(configuration=("(?:gnu)?makefile", r"\.?justfile", r"taskfile\.ya?ml")),
+    names=Names(
+        configuration=(
+            "(?:gnu)?makefile",
+            r"\.?justfile",
+            r"taskfile\.ya?ml",
+            r"makefile\.(?:am|in)",
+            r"configure(?:\.ac)?",
+        )
+    ),
     builds={"Makefile": "make"},
     runtime=Runtime(wishes=_wishes),
     expand=_recipes,
+    own_tests=_own_tests,
     propose=_propose,
     scripts=lambda call: call.values("-f", "--file") if call.runs("make", "gmake") else (),
     diagnose=Diagnosis(_SYMPTOMS),

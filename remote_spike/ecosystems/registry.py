@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import fields
 
-from remote_spike.ecosystems import cmake, common, go, launchers, make, ruby
+from remote_spike.ecosystems import cmake, common, go, jvm, launchers, make, meson, php, ruby, table
 from remote_spike.ecosystems.base import Ecosystem
 from remote_spike.ecosystems.javascript import ecosystem as javascript
 from remote_spike.ecosystems.python import ecosystem as python
@@ -24,6 +24,10 @@ ECOSYSTEMS: tuple[Ecosystem, ...] = (
     python.PYTHON,
     javascript.JAVASCRIPT,
     ruby.RUBY,
+    jvm.JVM,
+    php.PHP,
+    meson.MESON,
+    table.TABLE,
     common.COMMON,  # last, since its JUnit file may only repeat what a runner has reported
 )
 NAMES = Names(

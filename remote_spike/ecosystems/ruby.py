@@ -9,17 +9,19 @@ from remote_spike.ecosystems.base import (
     Discovered,
     Ecosystem,
     Failures,
+    OwnTests,
     Project,
     Runner,
     Runtime,
     Suite,
     Words,
     operand,
+    tested_by,
 )
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Diagnosis
 from remote_spike.ecosystems.proposal import Checkout, Proposal, inside
-from remote_spike.ecosystems.selection import Options, after, seen_from, select, tests_under
+from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.portable.names import Names
 from remote_spike.portable.paths import within
@@ -35,11 +37,20 @@ end
 """
 _BUNDLED = ("minitest", "rake", "test-unit", "rexml", "matrix", "prime", "racc")
 _OPTIONS = Options("-n --name -i --include", valued="-s --seed -e --exclude")
+_RSPEC = Options(
+    "-e --example -E --example-matches",
+    "--only-failures -n --next-failure",
+    "-r --require -I -f --format -t --tag",
+)
 _RAKE_FILTERS = ("TEST=", "TESTOPTS=", "N=", "A=")
 
 
 def _suite_cmd(call: Call, project: Project) -> Suite | None:
-    """The whole suite of a call that runs minitest: through ruby, rake or rails."""
+    """The whole suite of a call of rspec, or of minitest through ruby, rake or rails."""
+    if start := after(call, "rspec"):
+        specs = [path for path in project.files if path.endswith("_spec.rb") and holds(call.folder, path)]
+        found = select(call, start, _RSPEC, lambda word: "spec" in word)
+        return Suite(found.kept, specs, found.some, found.covers(specs))
     if not after(call, "ruby", "rake", "rails"):
         return None
     named = filter(project.names.has_test_name, tests_under(call.folder, project, ["rb"]))
@@ -62,6 +73,13 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         return (*found.kept[:start], *several, *seen_from(call, files), *found.kept[start:])
 
     return Suite(some(files), files, some, found.covers(files))
+
+
+def _own_tests(folder: str, project: Project) -> list[OwnTests]:
+    launcher = "bundle exec " * (within(folder, "Gemfile") in project.files)
+    return tested_by(3, {r"spec/.*_spec\.rb": f"{launcher}rspec", "Rakefile": f"{launcher}rake test"})(
+        folder, project
+    )
 
 
 def _propose(checkout: Checkout) -> Proposal:
@@ -138,6 +156,7 @@ RUBY = Ecosystem(
         ),
     ),
     suite_cmd=_suite_cmd,
+    own_tests=_own_tests,
     tools="|".join(_PROGRAMS),
     propose=_propose,
     runners=(
@@ -149,6 +168,7 @@ RUBY = Ecosystem(
             on_relay="enter/ruby.sh",
             on_enter="enter/ruby.sh",
         ),
+        Runner("rspec", ("rspec",), ("ruby/spike_rspec.rb",), on_enter="enter/rspec.sh"),
     ),
     discover=_discover,
     scripts=lambda call: operand(call, "ruby"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -57,8 +58,13 @@ def after(call: Call, *programs: str) -> int:
     return 0
 
 
-def select(call: Call, start: int, options: Options, names_tests: Callable[[str], bool]) -> Selection:
-    """`names_tests` settles whether a word that follows an unknown option is that option's value."""
+def select(
+    call: Call, start: int, options: Options, names_tests: Callable[[str], bool], *, keep_words: bool = False
+) -> Selection:
+    """`names_tests` settles whether a word that follows an unknown option is that option's value.
+
+    With `keep_words`, words that are no options stay, as a build tool's tasks must.
+    """
     filters, valued = options.filters.split(), options.valued.split()
     kept, chosen, filtered, is_open = list(call.words[:start]), [], False, False
 
@@ -72,18 +78,30 @@ def select(call: Call, start: int, options: Options, names_tests: Callable[[str]
         if name in filters or is_joined:
             pair = [word] if equals or is_joined else [word, next(rest, "")]
             value = word[2:] if is_joined else value if equals else pair[1]
-            # What the user keeps out, as with -m "not network", stays out.
-            is_kept = value.startswith("not ")
-            kept += pair if is_kept else []
-            filtered |= not is_kept
+            if excluded := _kept_out(value):
+                kept += [*pair[:-1], pair[-1].removesuffix(value) + excluded]
+            filtered |= excluded != value
         elif name in options.switches.split():
             filtered = True
-        elif word.startswith("-") or (is_open and is_value(word, kept[-1])):
+        elif word.startswith("-") or keep_words or (is_open and is_value(word, kept[-1])):
             kept.append(word)
         else:
             chosen.append(word)
         is_open = kept[-1:] == [word] and word.startswith("-") and word != "--" and not equals
     return Selection(call, tuple(kept), tuple(chosen), filtered)
+
+
+def _kept_out(expression: str) -> str:
+    """What a filter keeps out stays out: of `not slow and add`, that is `not slow`."""
+    terms, depth = [""], 0
+    for piece in re.split(r"([()]|\s+and\s+)", expression):
+        depth += (piece == "(") - (piece == ")")
+        if piece.strip() == "and" and not depth:
+            terms.append("")
+        else:
+            terms[-1] += piece
+    kept = [term for term in terms if re.match(r"\s*not[ (]", term)]
+    return expression if kept == terms else " and ".join(kept)
 
 
 def _is_passed_in(word: str, option: str) -> bool:

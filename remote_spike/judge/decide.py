@@ -37,7 +37,10 @@ def decide(draft: Verdict, facts: Facts) -> Verdict:
         verdict=decision,
         status=STATUS[decision],
         reasons=reasons,
-        warnings=facts.warnings,
+        warnings=(
+            *facts.warnings,
+            *(w for each in results.values() for w in each.warnings if decision == "ship"),
+        ),
         notes=(*draft.notes, *(note for result in results.values() for note in result.notes)),
         gates=tuple(_gate(rule, results[rule.name], reasons) for rule in GATES),
         next_step=step.format(run=draft.run),

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from remote_spike.ecosystems.registry import RUNNERS
 from remote_spike.judge.result import NOT_RUN, GateResult, broken
-from remote_spike.judge.suite import ids, passed
+from remote_spike.judge.suite import ids, passed, unguarded
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.results.comparing import colour, members, newly_red, turned_green, unmet
@@ -105,7 +105,8 @@ def _compare(before: CommandResult, after: CommandResult, new: list[str]) -> Gat
         return GateResult(detail=f"{plural(kept, 'test')} still green")
     if after.green:
         return GateResult(detail="by its exit code")
-    return GateResult(detail="nothing in regression_cmd passed before the patch", ran=False)
+    why = "nothing in regression_cmd passed before the patch"
+    return GateResult(detail=why, ran=False, warnings=(unguarded(why, "regression_cmd: COMMAND"),))
 
 
 def unproven_skips(before: CommandResult, after: CommandResult, *, may_skip: bool) -> GateResult:

@@ -15,6 +15,7 @@ class GateResult:
     detail: str = ""  # what was checked, or why nothing was
     ran: bool = True
     notes: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()  # for a ship; they say nothing against the patch, so they never kill
 
 
 NOT_RUN = GateResult(ran=False)

@@ -106,11 +106,25 @@ def default_suite(found: SuiteResult) -> GateResult:
     if found.broken:
         detail = f"Passed before the patch, and not after: {ids(found.broken)}\n{last_lines(found.said, 3)}"
         return GateResult((Finding("regression", detail.strip()),))
-    if found.is_falsifier:
-        return GateResult(detail="the falsifier runs the whole suite")
+    if found.is_falsifier and not found.kept:
+        return GateResult(detail="the falsifier runs the whole suite", notes=tuple(notes))
     if found.kept:
         return GateResult(detail=f"{plural(len(found.kept), 'other test')} still green", notes=tuple(notes))
-    return GateResult(detail=found.why_not, ran=False, notes=tuple(notes))
+    why = (
+        f"{ids(found.always_red)} fails both without the patch and with it"
+        if found.always_red
+        else found.why_not
+    )
+    warnings = (unguarded(why, found.line_to_add),) if found.line_to_add else ()
+    return GateResult(detail=why, ran=False, notes=tuple(notes), warnings=warnings)
+
+
+def unguarded(why: str, line: str) -> Finding:
+    return Finding(
+        "unguarded",
+        f"The project has other tests, and none of them guarded this patch: {why}. Name tests that pass "
+        f"today in a line of the spike file, `{one_line(line)}`, or write `regression_cmd: none`.",
+    )
 
 
 def cut_off(before: CommandResult, after: CommandResult) -> GateResult:

@@ -15,6 +15,8 @@ class SuiteResult:
     mixed: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()  # red before the patch, or did not load
     unreached: tuple[str, ...] = ()
+    always_red: tuple[str, ...] = ()  # commands with only an exit code, which failed before and after
+    line_to_add: str = ""  # for the spike file, if the project has other tests and none guarded the patch
     only_own_files: bool = False  # the rest of the suite could have reached this machine's servers
     is_falsifier: bool = False  # it runs the whole suite itself
     why_not: str = ""  # nothing was run, for this reason

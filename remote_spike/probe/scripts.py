@@ -17,6 +17,7 @@ from remote_spike.ecosystems.registry import ECOSYSTEMS, RUNNERS
 from remote_spike.model.spike import Spike
 from remote_spike.portable.results.reading import read_result
 from remote_spike.portable.results.symptoms import Symptoms
+from remote_spike.portable.runner_table import ROWS, Row
 from remote_spike.portable.stall import PHASE
 
 _KNOWN = Symptoms(
@@ -31,6 +32,12 @@ read = functools.partial(read_result, [runner.name for runner in RUNNERS], known
 _SERVICE_LOG = '"$SPIKE_OUT/service/log"'
 # On the host, a command that fails if the services' ports are in use. Home looks before it starts a script.
 _GUARD = '(eval "$SPIKE_PORT_GUARD") || exit'
+# A runner that a command starts by its path, as in `./gradlew test`, would pass no relay.
+_BY_PATH = re.compile(
+    r"((?:^|[;&|(])\s*(?:\w+=\S*\s+)*)([\w./-]*/)"
+    rf"({'|'.join(program for row in ROWS if not row.node_script for program in row.programs)})(?=\s|$)",
+    re.MULTILINE,
+)
 _BASH_ONLY = re.compile(r"(?:^|[;&|(])\s*source\s|\[\[\s|\bpipefail\b|\s<\(|<<<|&>|\|&", re.MULTILINE)
 
 
@@ -42,12 +49,43 @@ def files() -> Mapping[str, str]:
     for program in (program for runner in RUNNERS for program in runner.relayed):
         parts = (runner.on_relay for runner in RUNNERS if program in runner.relayed)
         found[f"relay/{program}/{program}"] = _joined("relay.sh", *parts) + 'exec "$name" "$@"\n'
-    scripts = [
+    scripts: list[dict[str, object]] = [
         {"shim": runner.shims[0], "path": runner.script_path, "text": runner.script_text}
         for runner in RUNNERS
         if runner.script_path or runner.script_text
     ]
-    return {**found, "gitconfig": _shim("gitconfig"), "scripts.json": json.dumps(scripts)}
+    for row in ROWS:
+        if row.node_script:
+            named = rf"""\b(require\(|from )['"]{row.name}['"]""" * (
+                not row.adds
+            )  # it has no runner of its own
+            scripts.append(
+                {"shim": "node/row.cjs", "path": row.node_script, "text": named, "row": row._asdict()}
+            )
+            continue
+        found |= {f"relay/{program}/{program}": _row_relay(row, row.task) for program in row.programs}
+        if row.interpreter:
+            found[f"relay/{row.interpreter}/{row.interpreter}"] = _row_relay(
+                row, f"(.*/)?({'|'.join(row.programs)})(.phar)?"
+            )
+    return {
+        **found,
+        "node/row.cjs": _shim("node/row.cjs"),
+        "gitconfig": _shim("gitconfig"),
+        "scripts.json": json.dumps(scripts),
+    }
+
+
+def _row_relay(row: Row, after: str) -> str:
+    """`after` is a pattern for the word that the row's own must follow, unless they come first."""
+    texts = {
+        key: getattr(row, key).replace("{out}", '"$out"')
+        for key in ("adds", "offline", "variables", "reports")
+    }
+    values = " ".join(
+        f"{key}={shlex.quote(text)}" for key, text in {"row": row.name, "after": after, **texts}.items()
+    )
+    return _shim("relay/row.sh").replace("\n", f"\n{values}\n", 1)
 
 
 def aux_files() -> dict[str, str]:
@@ -72,6 +110,7 @@ def wrap(
     """
     for ecosystem in ECOSYSTEMS:
         command = ecosystem.keep_shims(command)
+    command = _BY_PATH.sub(r'\1SPIKE_PROGRAM_PATH=\2\3 "$SPIKE_PROBE/relay/\3/\3"', command)
     lines = [*(_exports(spike) if spike else ()), '. "$SPIKE_PROBE/enter.sh"']
     lines += [f"mkdir -p -- {shlex.join(folders)} 2>/dev/null"] * bool(folders)
     if spike and spike.build_cmd:

@@ -60,18 +60,15 @@ class Bench:
         """Run it on the files that the copy holds now."""
         self._prepare()
         no_tcp = run.no_tcp and self.sandbox.can_forbid_tcp
-        spike = (
-            run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
-        )  # none could listen
+        # Without TCP no service could listen.
+        spike = run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
         borrowed = dependencies.find(self.origin, self.copy)
         variables = {**(run.extras.variables if run.extras else {}), **self._inherited}
         serving = None if self.sandbox.own_network else spike
         # A file that is to be hidden may vanish just before it is mounted, and a disk may take no overlay.
         for overlays in (self._overlays, self._overlays, False):
-            self._overlays, layout = (
-                overlays,
-                replace(self._layout(run, borrowed, overlays), git_dir=git_dir, no_tcp=no_tcp),
-            )
+            self._overlays = overlays
+            layout = replace(self._layout(run, borrowed, overlays), git_dir=git_dir, no_tcp=no_tcp)
             with (
                 self._cache_kept() if run.extras and not overlays else contextlib.nullcontext(),
                 service_ports.claimed(serving, self.copy, self.stopped.is_set),
@@ -102,7 +99,8 @@ class Bench:
                 "Fix that, or run with --no-sandbox.",
             )
         reports = gather(str(self._work / "out"), MAX_REPORT_BYTES)
-        files.remove(self._work / "out")
+        if run.extras:  # what a control said stays nowhere
+            files.remove(self._work / "out")
         too_much = sum(map(len, reports.values())) >= MAX_REPORT_BYTES
         result = scripts.read(
             run.command,

@@ -11,6 +11,7 @@ from itertools import cycle, islice
 from remote_spike.judge.suite import Suspects, has_ended_badly, is_whole, passed
 from remote_spike.model.suite import SuiteResult
 from remote_spike.portable.changes import Entry
+from remote_spike.portable.results.journal import ENDED_EARLY
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.witnesses.suite import FoundSuite
 
@@ -75,7 +76,7 @@ class Comparison:
         command, broken = self._scope.command, Suspects()
         pairs: Iterable[tuple[str, CommandResult]] = [(command, first)]
         if not is_whole(first) and self._scope.files:
-            pairs = self._in_batches()
+            pairs = self._in_batches(first)
         elif first.timed_out:
             self._unreached.append("the rest of the suite")
         for command, before in pairs:
@@ -91,10 +92,17 @@ class Comparison:
             unreached=tuple(self._unreached),
         )
 
-    def _in_batches(self) -> Iterator[tuple[str, CommandResult]]:
-        """For a suite that is too long to run whole, or that one bad file brings down."""
+    def _in_batches(self, first: CommandResult) -> Iterator[tuple[str, CommandResult]]:
+        """For a suite that is too long to run whole, or that one bad file brings down.
+
+        While others wait, a batch gets only a share of the time. A file that needs more goes to the back.
+        """
         files = [file for file in self._scope.files if file not in self._found.suite.covered]
-        batches = deque(_growing(self._nearest(files)))
+        running = (test for test, message in first.messages.items() if message == ENDED_EARLY)
+        slow = [file for file in self._found.files_of(running) if file in files and first.timed_out]
+        batches = deque(
+            [*_growing(self._nearest(f for f in files if f not in slow)), *([file] for file in slow)]
+        )
         blanks, has_run_any = 0, False
         while batches and min(self._before.left, self._after.left) > 0:
             if blanks >= _MOST_BLANKS and not has_run_any:  # it is the runner that does not start
@@ -102,8 +110,15 @@ class Comparison:
                 return
             batch = batches.popleft()
             command = self._found.command_for(batch)
-            before = self._before.run("baseline-suite", command, self._sealed)
+            is_last = not batches or batch[0] in slow
+            before = self._before.run(
+                "baseline-suite", command, self._sealed, self._before.left / (1 if is_last else 3)
+            )
             blanks, has_run_any = blanks + (not before.tests), has_run_any or bool(passed(before))
+            if before.timed_out and not is_last:
+                slow += batch if len(batch) == 1 else []
+                batches.extend(filter(None, (batch[: len(batch) // 2], batch[len(batch) // 2 :])))
+                continue
             if before.timed_out:
                 self._unreached += batch
             elif not is_whole(before) and len(batch) > 1:

@@ -28,9 +28,8 @@ class Disk:
 
     def __init__(self, directory: Path) -> None:
         self.root = os.path.join(directory, "")
-        self.seen_folders: dict[
-            str, int
-        ] = {}  # those without a listed file that `unlisted` has met, and their sizes
+        # Those with no listed file and no tool's folder in them that `unlisted` has met, and their sizes.
+        self.seen_folders: dict[str, int] = {}
         self._folders = {"": True}
         self._names: dict[str, tuple[set[str], dict[str, str]]] = {}
 
@@ -95,7 +94,9 @@ class Disk:
             for path, is_folder in entries:
                 if not is_folder and path not in listed:
                     yield path
-                elif is_folder and path not in known and not self._is_tool_folder(path):
+                elif is_folder and path not in known and self._is_tool_folder(path):
+                    self.seen_folders.pop(folder, None)
+                elif is_folder and path not in known:
                     queue.append(path)
 
     def _walk(self, start: str, named: Collection[str] | None) -> Iterator[str]:

@@ -60,7 +60,7 @@ class Meanwhile:
 
         def suite() -> None:
             with session.after(baseline := repeating.result()):
-                session.suite.first(baseline)
+                session.suite.run_ahead(baseline)
 
         repeating = self._once("repeat", repeat)
         self._once("suite", suite)  # only a replay waits for it, and meets its errors for itself

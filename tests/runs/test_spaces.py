@@ -17,7 +17,8 @@ def cli(tmp_path):
 def test_a_makefile_that_quotes_nothing_ships(cli, tmp_path_factory):
     directory = make_spike(tmp_path_factory.mktemp("spike"), {"Makefile": MAKEFILE}, falsify_cmd="make test")
     verdict = cli.run("local", directory, HONEST, "--no-sandbox").json
-    assert (verdict["verdict"], verdict["notes"][1:]) == ("ship", [])
+    assert verdict["verdict"] == "ship"
+    assert {note["code"] for note in verdict["notes"]} == {"no_sandbox", "no_control"}
 
     (cli.state / "scratch.link/left-by-a-crash").mkdir()
     assert cli("gc").code == 0

@@ -20,11 +20,11 @@ def test_a_check_after_the_tests_is_part_of_the_regression_command(cli, tmp_path
 
 
 def test_a_baseline_that_turns_green_is_flaky(cli, tmp_path):
-    """At home, the build cache is all that one run leaves to the next."""
+    """At home, the build cache is all that one run leaves to the next. The control leaves nothing."""
     script = (
         'test -z "$SPIKE_CACHE" && exit 1; echo >> "$SPIKE_CACHE/n"; test $(wc -l < "$SPIKE_CACHE/n") -gt 2'
     )
-    spike = make_spike(tmp_path / "spike", {"test.sh": script}, falsify_cmd="sh test.sh", repeats=3)
+    spike = make_spike(tmp_path / "spike", {"test.sh": script}, falsify_cmd="sh test.sh", repeats=4)
     done = cli.run("local", spike, "echo '# a comment' >> app/total.py")
     assert done.codes == ["flaky"]
     assert "no patch" in done.json["reasons"][0]["detail"]

@@ -87,13 +87,11 @@ def _regression(seal: Seal, session: Session, falsifier: CommandResult) -> tuple
     """What will run before the patch and after it, and a word on why."""
     if seal.spike.regression_cmd:
         return seal.spike.regression_cmd, ""
-    scope, known = session.suite.plan(falsifier)
-    if not scope:
-        return None, f"nothing more: {known.why_not or 'the falsifier runs the whole suite'}"
-    what = (
-        "the falsifier's own files, as there is no sandbox" if known.only_own_files else "the project's suite"
-    )
-    return scope.command, f"({what}, for up to {duration(seal.spike.suite_seconds)})"
+    if not (commands := session.suite.commands(falsifier)):
+        return None, "nothing more than the falsifier"
+    is_whole = session.place.sandbox.shields_servers
+    what = "the project's suite" if is_whole else "the falsifier's own files, as there is no sandbox"
+    return "\n".join(commands), f"({what}, for up to {duration(seal.spike.suite_seconds)})"
 
 
 def _describe(source: SpikeFile, seal: Seal, witnesses: list[str], regression: str) -> None:

@@ -16,6 +16,8 @@ PROGRAMS = [program for runner in RUNNERS for program in runner.programs]
 
 
 def scripts(call: Call, project: Project) -> Iterator[Inner]:
+    if call.starting_at("bun")[1:2] == ("test",):  # its own runner, and no script
+        return
     if asked := call.starting_at("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "--run"):
         packages = [call.path(word) for word in call.values("-w", "--workspace")]
         for folder in packages + project.nearest(call.folder, "package.json"):

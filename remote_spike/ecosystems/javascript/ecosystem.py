@@ -9,7 +9,7 @@ from pathlib import Path
 from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runtime, Sections, operand
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import links, visible_entries
-from remote_spike.ecosystems.javascript import commands, setup
+from remote_spike.ecosystems.javascript import commands, setup, workspace
 from remote_spike.ecosystems.javascript.diagnosis import DIAGNOSIS
 from remote_spike.ecosystems.javascript.runners import RUNNERS
 from remote_spike.ecosystems.javascript.signals import SIGNALS
@@ -68,9 +68,10 @@ JAVASCRIPT = Ecosystem(
             *("bun.lock", "bun.lockb", "deno.lock"),
         ),
         first_lockfiles=(("package-lock.json", "package.json", r'"requires": true,\s*"packages": \{'),),
-        tool_folders=("node_modules", ".turbo", ".parcel-cache", ".nyc_output", ".tap"),
+        tool_folders=("node_modules", ".turbo", "playwright-report", ".parcel-cache", ".nyc_output", ".tap"),
         caches=(r"(?:^|/)(?:\.nyc_output/|\.eslintcache$)", r"\.tsbuildinfo$"),
         litter=(
+            r"(?:^|/)test-results/",
             r"(?:^|/)(?:coverage/(?:coverage-[\w-]+\.json|clover\.xml|tmp/[^/]+)|(?:npm-debug|yarn-error)\.log)$",
         ),
     ),
@@ -80,7 +81,11 @@ JAVASCRIPT = Ecosystem(
     runners=RUNNERS,
     examiners=("eslint", "prettier", "tsc"),
     runtime=Runtime(
-        conda=(Package("nodejs", ("node", "npm", "npx"), "command -v npm && node --version"),),
+        conda=(
+            Package("nodejs", ("node", "npm", "npx"), "command -v npm && node --version"),
+            Package("bun"),
+            Package("deno"),
+        ),
         dependencies=(
             Dependencies(
                 ("node_modules",),
@@ -131,8 +136,9 @@ JAVASCRIPT = Ecosystem(
     discover=commands.discover,
     failures=_FAILURES,
     suite_cmd=suite_cmd,
+    own_tests=workspace.own_tests,
     signals=SIGNALS,
-    tools="|".join(setup.PROGRAMS),
+    tools="|".join((*setup.PROGRAMS, "bun", "bunx", "deno")),
     propose=setup.propose,
     scripts=lambda call: operand(call, "node", "tsx", "ts-node", "bun", "deno"),
     diagnose=DIAGNOSIS,

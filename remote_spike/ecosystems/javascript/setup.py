@@ -100,6 +100,19 @@ class _Package:
 
 def propose(checkout: Checkout) -> Proposal:
     folder = checkout.folder_of("package.json", *PROGRAMS)
+    if checkout.starts("deno"):
+        return Proposal(
+            tools=[checkout.tool("deno --version", "deno", 1)],
+            setup=["deno install"] * ("deno.json" in checkout.sent),
+        )
+    if checkout.starts("bun", "bunx"):
+        install = "bun install" + " --frozen-lockfile" * any(
+            name in checkout.sent for name in ("bun.lock", "bun.lockb")
+        )
+        return Proposal(
+            tools=[checkout.tool("bun --version", "bun", 1)],
+            setup=[] if folder is None else inside(folder, install),
+        )
     if folder is None and not checkout.starts(*PROGRAMS):
         return Proposal()
     proposal = Proposal(tools=[checkout.tool("node --version", "nodejs", 1)])
@@ -110,8 +123,6 @@ def propose(checkout: Checkout) -> Proposal:
         proposal.build = _build(package, root)
         proposal.outside += _siblings(package)
         _lift_coverage_floor(package, proposal)
-        if any(checkout.on_disk(".pnp.cjs")) and not root.installed(".yarn-state.yml"):
-            proposal.notes.append("Tests at home need node_modules. Set `nodeLinker: node-modules` for yarn.")
     return proposal
 
 

@@ -71,7 +71,11 @@ def _suite(call: Call, start: int, name: str, options: Options, project: Project
 def _behind_script(call: Call, project: Project) -> Suite | None:
     """`npm test -- FILE` has `npm test`, provided that the script itself leaves nothing out."""
     start = after(call, "npm", "pnpm", "yarn", "bun")
-    if not start or any(word.partition("=")[0] in _ELSEWHERE for word in call.words):
+    if (
+        not start
+        or (call.runs("bun") and "run" not in call.words)
+        or any(word.partition("=")[0] in _ELSEWHERE for word in call.words)
+    ):
         return None
     for end in range(start + 1, len(call.words) + 1):
         lines = scripts(replace(call, words=call.words[:end]), project)

@@ -16,7 +16,7 @@ from remote_spike.ecosystems.proposal import Checkout, Proposal
 from remote_spike.ecosystems.python import commands, host
 from remote_spike.ecosystems.python.diagnosis import DIAGNOSIS
 from remote_spike.ecosystems.python.inline import inline_tests
-from remote_spike.ecosystems.python.suite import suite_cmd
+from remote_spike.ecosystems.python.suite import own_tests, suite_cmd
 from remote_spike.portable.names import Names
 
 _CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox")
@@ -232,6 +232,7 @@ PYTHON = Ecosystem(
     inline_tests=inline_tests,
     failures=_FAILURES,
     suite_cmd=suite_cmd,
+    own_tests=own_tests,
     signals=Signals(_SIGNALS, variables="PYTEST_[A-Z_]+|UV_(?:OFFLINE|NO_SYNC|CACHE_DIR)|PIP_NO_INDEX"),
     tools=rf"python[\d.]*|uv|poetry|pdm|pipenv|py\.test|django-admin|{'|'.join(commands.RUNNERS)}|.*\.py",
     propose=_propose,

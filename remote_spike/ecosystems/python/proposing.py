@@ -30,7 +30,7 @@ def propose(checkout: Checkout) -> Proposal:
     if checkout.starts("pixi"):  # it brings Python and the packages itself
         return Proposal()
     if (folder := _project_folder(checkout)) and checkout.directory:
-        return _below(folder, propose(checkout.below(folder)))
+        return _below(checkout.directory, folder, propose(checkout.below(folder)))
     project = declared.read(checkout)
     if not project.installable and not any(path.endswith(".py") for path in checkout.sent):
         mirror = Mirror(checkout, project, installed.Environment())
@@ -65,13 +65,15 @@ def _project_folder(checkout: Checkout) -> str:
     return folder if folder in checkout.folders and has_own and not any(checkout.on_disk(".venv")) else ""
 
 
-def _below(folder: str, found: Proposal) -> Proposal:
+def _below(top: Path, folder: str, found: Proposal) -> Proposal:
     """What was proposed for a subfolder, as seen from the top. Its programs go on the host's PATH too."""
     setup = (
         [*inside(folder, *found.setup), f"ln -sfn {shlex.quote(folder)}/.venv .venv"] if found.setup else []
     )
     paths = [path if "*" in path else within(folder, path) for path in found.include_paths]
-    return replace(found, setup=setup, build=inside(folder, *found.build), include_paths=paths)
+    outside = [(name, root) for name, root in found.outside if not root.is_relative_to(top)]
+    build = inside(folder, *found.build)
+    return replace(found, setup=setup, build=build, include_paths=paths, outside=outside)
 
 
 def _through_launcher(checkout: Checkout, proposal: Proposal) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from remote_spike.ecosystems.base import Project, Suite, Words
+from remote_spike.ecosystems.base import OwnTests, Project, Suite, Words
 from remote_spike.ecosystems.python.commands import PYTEST, pytest_setting
 from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
 from remote_spike.ecosystems.syntax.shell import Call
@@ -37,6 +38,16 @@ def suite_cmd(call: Call, project: Project) -> Suite | None:
                 Call((*call.words[:at], "-m", "unittest", *call.words[at:]), call.folder), at + 2, project
             )
     return None
+
+
+def own_tests(folder: str, project: Project) -> Iterator[OwnTests]:
+    """Each runner that may fit. One that is not installed guards nothing, and the next is tried."""
+    if any(map(project.names.has_test_name, tests_under(folder, project, ["py"]))):
+        if within(folder, "manage.py") in project.files:
+            yield OwnTests(3, "python manage.py test", folder)
+        yield OwnTests(3, "python -m pytest", folder)
+        if cases := seen_from(Call((), folder), _case_files(folder, project)):
+            yield OwnTests(3, shlex.join(["python", "-m", "unittest", *cases]), folder)
 
 
 def _pytest(call: Call, start: int, project: Project) -> Suite:

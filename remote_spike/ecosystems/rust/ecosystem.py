@@ -19,6 +19,7 @@ from remote_spike.ecosystems.base import (
     Sections,
     Signals,
     beside,
+    tested_by,
 )
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.diagnosis import Diagnosis
@@ -128,6 +129,7 @@ RUST = Ecosystem(
     sections=_SECTIONS,
     titles={"Rust": "rs"},
     builds={"Cargo.toml": "cargo build --release"},
+    own_tests=tested_by(2, {r"Cargo\.toml": "cargo test --workspace"}),
     runners=(
         Runner("cargo", ("cargo",), relayed=("cargo",), on_relay="relay/cargo.sh"),
         Runner(

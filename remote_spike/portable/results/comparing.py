@@ -10,6 +10,7 @@ from remote_spike.portable.results.result import CommandResult
 
 Colour = Literal["green", "red", "hollow"]  # hollow: exit 0, without the tests that should have passed
 _LATER_RUN = re.compile(r" \(run \d+\)$")
+WHOLE_RUN = "(the tests do not load)"  # the unloaded id where a runner does not say which file it was
 CONFTEST = "conftest.py"  # the unloaded id of a whole pytest run, which cannot start without that file
 
 
@@ -51,7 +52,7 @@ def _renamed(before: CommandResult, after: CommandResult) -> set[str]:
 
 def _groups(test: str) -> list[str]:
     """What may have been red in this test's place: the whole run, its file, or a suite around it."""
-    return [CONFTEST, *(test[: end.start()] for end in re.finditer("::| > ", test))]
+    return [WHOLE_RUN, CONFTEST, *(test[: end.start()] for end in re.finditer("::| > ", test))]
 
 
 def members(before: CommandResult, after: CommandResult) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from remote_spike.portable.text import last_lines
 
 _MOST_LINES = 8
 _FRAME = re.compile(r"\s+at .*[:)]|\s*$")
+_OWN_FRAME = re.compile(r"(?m)^\s+(at (?!.*(?:node_modules/|node:|/spike/probe/)).*\.[cm]?[jt]sx?:\d+.*)")
 _MARKED = re.compile(r"E {2,}")  # pytest's
 _CAUSE = re.compile(r"\s*[\w.]*(?:Error|Exception)\b|.*panicked at")
 
@@ -16,7 +17,9 @@ _CAUSE = re.compile(r"\s*[\w.]*(?:Error|Exception)\b|.*panicked at")
 def assertion(result: CommandResult) -> str:
     """Of its first red test, or else the end of its output."""
     message = next(filter(None, map(result.messages.get, result.red)), "")
-    return cause(message) if message else last_lines(result.output, _MOST_LINES).strip()
+    if not message:
+        return last_lines(result.output, _MOST_LINES).strip()
+    return "\n".join([cause(message), *_OWN_FRAME.findall(message)[:1]])
 
 
 def cause(message: str) -> str:

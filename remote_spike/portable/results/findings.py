@@ -29,6 +29,7 @@ class Case(NamedTuple):
 class Findings:
     exit_code: int
     root: str  # where the tree was when the command ran
+    output: str = ""  # the end of what it printed
     runners: list[str] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)

@@ -33,13 +33,13 @@ def read_result(
     texts = {name: data[:MAX_REPORT_BYTES].decode("utf-8", "replace") for name, data in reports.items()}
     exit_code = exit_code or int(hung)  # a runner may leave with 0 when it is told to end
     phase = texts.get(PHASE, "").strip()
-    found = Findings(exit_code, root=texts.get("root", "")[:4096].rstrip("\n"))
-    for name in readers:
+    output = plain_output(output[-8 * OUTPUT_CHARACTERS :])[-OUTPUT_CHARACTERS:]
+    found = Findings(exit_code, texts.get("root", "")[:4096].rstrip("\n"), output)
+    for name in ("rows", *readers):
         if find_spec(module := f"remote_spike.portable.results.{name}"):
             import_module(module).read(texts, found)
         else:
             journal.read(name, texts, found)
-    output = plain_output(output[-8 * OUTPUT_CHARACTERS :])[-OUTPUT_CHARACTERS:]
     broken, missing = (
         (None, None) if timed_out or hung or found.red else _fault(command, output, found, known)
     )

@@ -8,6 +8,7 @@ export PYTEST_ADDOPTS="$SPIKE_PYTEST_FALLBACK${PYTEST_ADDOPTS:+ $PYTEST_ADDOPTS}
 
 # tox passes on only the variables that it is told to, under whichever name its settings have.
 spike_passed='SPIKE_*,PYTHON*,PYTEST_ADDOPTS,GIT_*,TZ'
-if [ -e tox.ini ] || [ -e setup.cfg ]; then
-    export TOX_OVERRIDE="testenv.pass_env+=$spike_passed${TOX_OVERRIDE:+;$TOX_OVERRIDE}"
-fi
+for spike_table in testenv env_run_base tool.tox.env_run_base; do
+    TOX_OVERRIDE="$spike_table.pass_env+=$spike_passed${TOX_OVERRIDE:+;$TOX_OVERRIDE}"
+done
+export TOX_OVERRIDE

@@ -18,16 +18,19 @@ function attach() {
   const runners = require('../scripts.json');
   const shimFor = (key, text) => runners.find((runner) => runner[key] && new RegExp(runner[key]).test(text));
   const started = shimFor('path', script);
-  if (started) return require(`../${started.shim}`).attach(script);
+  if (started) return require(`../${started.shim}`).attach(script, undefined, started.row);
   if (script.includes('/node_modules/')) return;
 
   // A test file that is run directly, or by a runner whose shim has asked for its children.
   const source = fs.readFileSync(script, 'utf8');
-  const shim = process.env.SPIKE_SHIM || (shimFor('text', source) || {}).shim;
-  if (shim) require(`../${shim}`).attach(script, source);
+  const named = shimFor('text', source) || {};
+  const shim = process.env.SPIKE_SHIM || named.shim;
+  if (shim) require(`../${shim}`).attach(script, source, named.row);
 }
 
-if (process.env.SPIKE_OUT && !process.env.SPIKE_NESTED && require('worker_threads').isMainThread) {
+// Deno and Bun obey NODE_OPTIONS too, and Deno may forbid even a look at the variables.
+const isNode = !globalThis.Deno && !globalThis.Bun;
+if (isNode && process.env.SPIKE_OUT && !process.env.SPIKE_NESTED && require('worker_threads').isMainThread) {
   try {
     attach();
   } catch (error) {
