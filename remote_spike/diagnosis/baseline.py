@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from remote_spike.diagnosis import surroundings
@@ -45,7 +46,8 @@ def problem(session: Session, baseline: Baseline) -> SpikeError | None:
 
 
 def _ran_no_test(session: Session, result: CommandResult) -> bool:
-    has_result = result.tests or result.hung or result.green
+    """A release of a runner that is too old for our hook may still say in TAP that a test failed."""
+    has_result = result.tests or result.hung or result.green or re.search(r"(?m)^not ok\b", result.output)
     return not has_result and suite.find(session.seal, session.home.read) is not None
 
 

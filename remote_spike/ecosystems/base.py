@@ -103,6 +103,7 @@ class Dependencies:
     names: Sequence[str]  # the first is also looked for above the spike directory, and made on the host
     programs: str  # the folder within it that goes on PATH
     interpreter: str = ""  # the program that it is installed for
+    managers: str = ""  # on a host a second such folder, for the package managers that set-up puts there
     marker: str = ""  # a file that it must hold; at the top, any folder that holds it will do
     # What tools write inside it, each with the packages that fail if they cannot.
     caches: Mapping[str, Sequence[str]] = field(default_factory=dict)

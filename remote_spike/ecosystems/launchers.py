@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime
+from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime, Words
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import text_of
 from remote_spike.ecosystems.proposal import Checkout, Proposal, at, strings, table_at
@@ -17,13 +17,23 @@ from remote_spike.model.debug import swallow
 from remote_spike.portable.names import Names
 from remote_spike.portable.text import some
 
+_PLACEHOLDER = re.compile(r"\{(?:pos)?args(?::([^{}]*))?\}")
 _TASK_FILES = {
     "mise": (("mise.toml", "tasks"), (".mise.toml", "tasks")),
     "pixi": (("pixi.toml", "tasks"), ("pyproject.toml", "tool", "pixi", "tasks")),
 }
 
 
-def _tasks(call: Call, project: Project) -> Iterator[Inner]:
+def handed_on(call: Call) -> Words:
+    """The last words of a call of tox or hatch, which it gives to the task's command."""
+    if call.runs("tox") and "--" in call.words:
+        return call.words[call.words.index("--") + 1 :]
+    words = call.starting_at("hatch")
+    plain = [at for at, word in enumerate(words) if word[:1] not in "+-"]
+    return words[plain[2] + 1 :] if len(plain) > 2 and words[plain[1]] == "run" else ()
+
+
+def tasks(call: Call, project: Project) -> Iterator[Inner]:
     """The commands of the task that a call names."""
 
     def table(file: str, *keys: str) -> dict[str, Any]:
@@ -40,11 +50,7 @@ def _tasks(call: Call, project: Project) -> Iterator[Inner]:
         environments = table("pyproject.toml", "tool", "hatch", "envs") | table("hatch.toml", "envs")
         where, _, script = "".join(words[1:2]).rpartition(":")
         named = strings(at(environments, where or "default", "scripts", script))
-        commands += (
-            [f"pytest {shlex.join(words[1:])}"]
-            if words[0] == "test"
-            else [f"{each} {shlex.join(words[2:])}" for each in named]
-        )
+        commands += [f"pytest {shlex.join(words[1:])}"] if words[0] == "test" else named
     if call.runs("tox"):
         commands += re.findall(r"(?m)^commands\s*=(.*(?:\n[ \t]+.*)*)", project.text(call.path("tox.ini")))
         for settings in (table("pyproject.toml", "tool", "tox"), table("tox.toml")):
@@ -54,10 +60,9 @@ def _tasks(call: Call, project: Project) -> Iterator[Inner]:
                 for line in lines or ()
                 if isinstance(line, list)
             ]
-    return (
-        Inner(re.sub(r"\{(?:pos)?args(?::([^{}]*))?\}", r"\1", command), call.folder, scripted=True)
-        for command in commands
-    )
+    given = shlex.join(handed_on(call))
+    filled = (_PLACEHOLDER.sub(lambda found: given or found[1] or "", command) for command in commands)
+    return (Inner(command, call.folder, scripted=True) for command in filled)
 
 
 def _propose(checkout: Checkout) -> Proposal:
@@ -86,6 +91,6 @@ LAUNCHERS = Ecosystem(
         conda=(Package("pixi"), Package("mise")),
         offline={"PIXI_FROZEN": "true", "PIXI_NO_INSTALL": "true", "MISE_OFFLINE": "true"},
     ),
-    expand=_tasks,
+    expand=tasks,
     propose=_propose,
 )

@@ -100,7 +100,11 @@ class Stage:
         from remote_spike.ecosystems.registry import DEPENDENCIES, RUNTIMES  # loaded while `run` connects
 
         steps = [on_wire(step, limits) for step in self.steps]
-        programs = [f"{kind.names[0]}/{kind.programs}" for kind in DEPENDENCIES]  # first on the steps' PATH
+        programs = [  # first on the steps' PATH
+            f"{kind.names[0]}/{folder}"
+            for kind in DEPENDENCIES
+            for folder in filter(None, (kind.programs, kind.managers))
+        ]
         timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
         variables = {name: value for each in RUNTIMES for name, value in each.on_host.items()}
         variables["SPIKE_PORT_GUARD"] = (

@@ -15,6 +15,7 @@ class Row(NamedTuple):
     offline: str = ""  # also added at home
     variables: str = ""  # NAME=value, with spaces between
     reports: str = ""  # a pattern for the paths of those that it leaves in the tree
+    last_line: str = ""  # of a report that may still be written after the program has exited
     # How to read it.
     group: Sequence[str] = ("file", "classname")  # the attributes that may hold a test's file or class
     unloaded: str = ""  # a pattern: what it prints when it fails because the code does not compile or load
@@ -79,6 +80,7 @@ ROWS = (
         "bats",
         ("bats",),
         adds="--report-formatter junit --output {out}",
+        last_line="</testsuites>",
         filters="-f --filter --filter-tags --filter-status",
         valued="-j --jobs -F --formatter",
         files=r"(?!.*/(?:bats|test_helper|libs)/).*\.bats",

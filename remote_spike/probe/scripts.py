@@ -56,9 +56,8 @@ def files() -> Mapping[str, str]:
     ]
     for row in ROWS:
         if row.node_script:
-            named = rf"""\b(require\(|from )['"]{row.name}['"]""" * (
-                not row.adds
-            )  # it has no runner of its own
+            # With nothing to add, its test files may also be run by Node.js alone.
+            named = "" if row.adds else rf"""\b(require\(|from )['"]{row.name}['"]"""
             scripts.append(
                 {"shim": "node/row.cjs", "path": row.node_script, "text": named, "row": row._asdict()}
             )
@@ -80,7 +79,7 @@ def _row_relay(row: Row, after: str) -> str:
     """`after` is a pattern for the word that the row's own must follow, unless they come first."""
     texts = {
         key: getattr(row, key).replace("{out}", '"$out"')
-        for key in ("adds", "offline", "variables", "reports")
+        for key in ("adds", "offline", "variables", "reports", "last_line")
     }
     values = " ".join(
         f"{key}={shlex.quote(text)}" for key, text in {"row": row.name, "after": after, **texts}.items()

@@ -14,8 +14,10 @@ from remote_spike.sandbox.base import Launch, Layout, Sandbox
 from remote_spike.sandbox.mounts import WORK, mounts
 
 # Root keeps its capabilities unless they are dropped, and could then undo the mounts.
+# Control groups stay shared: Java fails to read its memory limit if they and /sys disagree on their paths.
 _ISOLATION = (
-    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--unshare-user-try", "--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts"),
+    *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
     *("--proc", "/proc", "--dev", "/dev"),
 )
 

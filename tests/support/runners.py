@@ -39,10 +39,10 @@ def lend(folder, packages=CURRENT):
     subprocess.run(["cp", "-al", node_modules(packages), folder], check=True)
 
 
-def lend_to_both(folder):
+def lend_to_both(folder, packages=CURRENT):
     """Returns the setup_cmd that gives a host on loopback the same packages."""
-    lend(folder)
-    shared = shlex.quote(str(node_modules()))
+    lend(folder, packages)
+    shared = shlex.quote(str(node_modules(packages)))
     return f"mkdir -p node_modules && ln -sf {shared}/* {shared}/.bin node_modules"
 
 

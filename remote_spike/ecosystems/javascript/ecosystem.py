@@ -91,6 +91,7 @@ JAVASCRIPT = Ecosystem(
                 ("node_modules",),
                 programs=".bin",
                 interpreter="node",
+                managers=".tools/bin",
                 caches={
                     ".cache": ("ava", "nyc"),
                     ".vite": ("vitest",),

@@ -151,11 +151,13 @@ def _install(package: _Package) -> Iterator[str]:
 
 
 def _on_path(package: _Package) -> Iterator[str]:
-    """This comes last, since a manager clears out a node_modules that it did not make."""
+    """This comes last, since a manager clears out a node_modules that it did not make.
+
+    It stays out of `.bin`. pnpm puts that on PATH as a relative path, by which turbo could not start it.
+    """
     for name in ("pnpm", "yarn"):
         if name == package.manager or package.checkout.starts(name):
             yield f"npm install --global --prefix {_TOOLS} {package.release_of(name)}"
-            yield f"mkdir -p node_modules/.bin && ln -sf ../.tools/bin/{name} node_modules/.bin"
 
 
 def _by_version(package: _Package) -> list[str]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from remote_spike.ecosystems import launchers
 from remote_spike.ecosystems.base import OwnTests, Project, Suite, Words
 from remote_spike.ecosystems.python.commands import PYTEST, pytest_setting
 from remote_spike.ecosystems.selection import Options, after, holds, seen_from, select, tests_under
@@ -37,7 +39,17 @@ def suite_cmd(call: Call, project: Project) -> Suite | None:
             return _unittest(
                 Call((*call.words[:at], "-m", "unittest", *call.words[at:]), call.folder), at + 2, project
             )
-    return None
+    return _through_launcher(call, project)
+
+
+def _through_launcher(call: Call, project: Project) -> Suite | None:
+    """The suite stays in the launcher's environment, and what that hands to pytest is read as pytest's."""
+    given = launchers.handed_on(call)
+    if not given or not any("pytest" in task.command for task in launchers.tasks(call, project)):
+        return None
+    head = call.words[: -len(given)]
+    own = _pytest(Call(("pytest", *given), call.folder), 1, project)
+    return replace(own, whole=(*head, *own.whole[1:]), some=lambda files: (*head, *own.some(files)[1:]))
 
 
 def own_tests(folder: str, project: Project) -> Iterator[OwnTests]:

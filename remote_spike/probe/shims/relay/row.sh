@@ -44,6 +44,10 @@ eval "${variables:+export $variables}"
 [ -z "$reports" ] || find "$SPIKE_ROOT" -name node_modules -prune -o -path "$reports" -exec rm -f {} +
 "$program" "$@"
 status=$?
+for _ in ${last_line:+$(seq 100)}; do
+    ! cat "$out"/*.xml >/dev/null 2>&1 || grep -qF "$last_line" "$out"/*.xml && break
+    sleep 0.05
+done
 {
     find "$out" -name '*.xml'
     [ -z "$reports" ] || find "$SPIKE_ROOT" -name node_modules -prune -o -path "$reports" -print
