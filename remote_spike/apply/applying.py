@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import textwrap
+import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,20 @@ from pathlib import Path
 from remote_spike.apply import own_tests, today
 from remote_spike.apply.checks import Checks
 from remote_spike.apply.red_tests import red_tests
+from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
+from remote_spike.portable import files
+from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import one_line
 from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.patches import edits_of
 from remote_spike.store.run import Run
 from remote_spike.tree import writing
-from remote_spike.tree.branching import Branch, Committed
+from remote_spike.tree.branching import Branch, Committed, from_its_start
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\.\w\.)(?<!vs\.) +(?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     tests = edits_of(run, request.directory, tests_patch) if tests_patch else {}
     patch |= tests
 
-    with writing.alone_in(directory), run.home.holding_content():
+    with writing.alone_in(directory), run.home.holding_content(), _on_base(run, directory, request.branch):
         edits = today.merged(run, patch, writing.present(directory, patch), "Undo those edits")
         if request.branch is None:
             if not edits:
@@ -67,6 +73,19 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     sealed = run.seal.by_path.keys() - set(run.seal.sent_secrets)
     uncommitted = tuple(filter(sealed.__contains__, done.uncommitted))
     return Applied(directory, checked, replace(done, uncommitted=uncommitted), tuple(tests))
+
+
+def _on_base(run: Run, directory: Path, branch: str | None) -> AbstractContextManager[None]:
+    """One branch holds one fix. The tests and the defaults that this spike shares with the last one stay."""
+
+    def is_shared(path: str) -> bool:
+        is_test = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path) is not None
+        sealed, now = run.seal.by_path.get(path), directory / path
+        if not sealed or not (is_test or path.lower() == SPIKE_DEFAULTS) or not now.is_file():
+            return False
+        return files.measure(files.read(str(now)))[1] == sealed.digest
+
+    return nullcontext() if branch is None else from_its_start(directory, branch, is_shared)
 
 
 def _check_wanted(run: Run, force: bool) -> None:
@@ -93,7 +112,7 @@ def _message(verdict: Verdict, *, stamped: bool) -> str:
     claim = one_line(verdict.claim)
     stamp = f"Spike-Verdict: {verdict.verdict or 'none'}\n" if stamped else ""
     return (
-        f"{textwrap.wrap(claim, 69)[0] + '...' if len(claim) > 72 else claim}\n\n"
+        f"{_SENTENCE_END.split(claim)[0] if len(claim) > 72 else claim}\n\n"
         f"Claim: {claim}\nFalsifier: {one_line(verdict.falsify_cmd)}\n\n"
         f"{stamp}Spike-Run: {verdict.run}\nSpike-Seal: {verdict.seal}\n"
     )

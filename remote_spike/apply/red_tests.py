@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.ecosystems.registry import NAMES, ecosystem_of
+from remote_spike.formats.named_spikes import is_named
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SealDamaged
 from remote_spike.portable.changes import Change, Entry
+from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.secrets import leaks
 from remote_spike.store.patches import sealed_content
 from remote_spike.store.run import Run
@@ -21,7 +23,7 @@ from remote_spike.witnesses.discover import Witnesses
 
 
 def red_tests(run: Run, directory: Path, paths: Collection[str]) -> dict[str, File]:
-    """Those of `paths` that hold a test that was red, or what tests rely on, as they were sealed.
+    """Those of `paths` that hold a red test, what tests rely on or a named spike, as they were sealed.
 
     Held-out tests are not among the sealed files. A file with a secret in it is left out.
     """
@@ -52,6 +54,8 @@ def red_tests(run: Run, directory: Path, paths: Collection[str]) -> dict[str, Fi
 
     def belongs(entry: Entry) -> bool:
         path, role = entry.path, witnesses.role(entry.path)
+        if path.lower() == SPIKE_DEFAULTS or (path == seal.spike_file and is_named(path)):
+            return True
         if not role or path == seal.spike_file:
             return has_new_inline_test(entry)
         if path in groups or path in witnesses.commands.named or role == "oracle":

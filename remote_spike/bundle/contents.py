@@ -117,7 +117,8 @@ def _spike_file(run: Run) -> bytes:
             return run.home.read(entry)
     with swallow(OSError, SpikeError):
         content = Path(run.record.directory, entry.path).read_bytes()
-        same_rules = spike_file.parse(content, entry.path, seal.spike.id).spike == seal.spike
+        defaults = spike_file.load_defaults(Path(run.record.directory), run.home.limits.spike_file_bytes)
+        same_rules = spike_file.parse(content, entry.path, seal.spike.id, defaults).spike == seal.spike
         if same_rules and (entry.kind == "link" or _sha256(content) == entry.digest):
             return content
     raise SealDamaged(f"Home has no copy of {entry.path} as it was sealed.")

@@ -29,7 +29,10 @@ from remote_spike.tree.line_endings import to_lf
 from remote_spike.trial import preparing
 from remote_spike.trial.collecting import sift
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
+from remote_spike.trial.expectations import ACCEPTED
 from remote_spike.witnesses.discover import Witnesses
+
+ACCEPTANCE = "acceptance"  # under `on_trust`, beside the gates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,7 @@ class Verification:
     gates: tuple[Gate, ...] = ()
     on_trust: tuple[Gate, ...] = ()  # gates that the bundle says held, and that cannot be checked here
     changed: tuple[str, ...] = ()
+    updated: tuple[str, ...] = ()  # the expectations in the patch, each of which a test needed here
     red_to_green: tuple[str, ...] = ()
     sandbox: str | None = None
 
@@ -167,6 +171,10 @@ class _Replayer:
             notes.append(_note("other_tests", "Said to have gone green, and not seen to here", unseen))
         decided = decide(replace(said, notes=tuple(notes)), facts)
         on_trust = [rule.name for rule in GATES if rule.on_trust]
+        trusted = [gate for gate in said.gates if gate.name in on_trust and gate.state == "held"]
+        updated = tuple(facts.replayed.updates) if facts.replayed else ()
+        if accepted := [path for path in updated if path in facts.accepted]:
+            trusted.append(Gate(ACCEPTANCE, "held", one_line(f"the user accepted {some(accepted, 20)}")))
         return replace(
             result,
             verified=decided.verdict == "ship",
@@ -176,7 +184,8 @@ class _Replayer:
             warnings=decided.warnings,
             notes=decided.notes,
             gates=tuple(gate for gate in decided.gates if gate.name not in (*on_trust, "strict")),
-            on_trust=tuple(gate for gate in said.gates if gate.name in on_trust and gate.state == "held"),
+            on_trust=tuple(trusted),
+            updated=updated,
             red_to_green=green,
             sandbox=session.place.sandbox.name if facts.baseline else None,
         )
@@ -196,7 +205,9 @@ class _Replayer:
             if c.path not in judged
         ]
         strict = any(gate.name == "strict" and gate.state == "held" for gate in self._bundle.verdict.gates)
-        return Facts((*sifted.problems, *smuggled), collected=True, changes_read=True, strict=strict), reading
+        said, reasons = self._bundle.verdict, (*sifted.problems, *smuggled)
+        accepted = said.updated if any(note.code == ACCEPTED for note in said.notes) else ()
+        return Facts(reasons, collected=True, changes_read=True, strict=strict, accepted=accepted), reading
 
     def _baseline(self, session: Session) -> Baseline:
         watcher, seal, box = self._watcher, session.seal, session.place.sandbox

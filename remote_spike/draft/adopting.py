@@ -51,7 +51,7 @@ def _also_running(source: SpikeFile, command: str) -> bytes:
     for last in re.finditer(re.escape(old.rpartition("\n")[2].strip().encode()), source.content):
         content = source.content[: last.end()] + more.encode() + source.content[last.end() :]
         with swallow(SpikeError):
-            if spike_file.parse(content, source.name, wanted.id).spike == wanted:
+            if spike_file.parse(content, source.name, wanted.id, source.defaults).spike == wanted:
                 return content
     raise _by_hand(source, command)
 

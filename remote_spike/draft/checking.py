@@ -9,8 +9,7 @@ from remote_spike.agents.replies import Failure
 from remote_spike.diagnosis.baseline import problem
 from remote_spike.draft.asking import Draft, without_held_out
 from remote_spike.ecosystems import setup
-from remote_spike.formats import spike_file
-from remote_spike.init import proposing
+from remote_spike.init import proposing, sharing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Seal
@@ -25,7 +24,7 @@ from remote_spike.tree.choose import choose
 @dataclass(frozen=True)
 class Checked:
     draft: Draft
-    text: str  # of the spike file
+    files: dict[str, str]  # the spike file, and the defaults if they are new
     notes: list[str]
     red: CommandResult
 
@@ -46,7 +45,7 @@ class Checker:
         """Raises Failure unless it is red. Held-out tests that cannot run are left out."""
         if not draft.tests:
             raise Failure("the agent wrote no test that could be taken")
-        text, notes, seal = self._sealed(draft)
+        written, notes, seal = self._sealed(draft)
         with open_session(self.home, seal, self.directory, self.rules, self.logs) as session:
             baseline = session.baseline(no_tcp=True)
             if unfair := problem(session, Baseline(baseline.falsifier)):
@@ -59,19 +58,21 @@ class Checker:
                 raise Failure("the command fails without the drafted test too", baseline.falsifier.output)
         if unfair := problem(session, baseline):
             return self.check(without_held_out(draft, unfair.detail.partition("\n")[0]))
-        return Checked(draft, text, notes, baseline.falsifier)
+        return Checked(draft, written, notes, baseline.falsifier)
 
-    def _sealed(self, draft: Draft) -> tuple[str, list[str], Seal]:
+    def _sealed(self, draft: Draft) -> tuple[dict[str, str], list[str], Seal]:
         """As `init` would write it, and as a run would then seal it."""
         home, changes = self.home, (*draft.tests, *draft.held_out)
         drafted = {change.path: home.read(change.after) for change in changes if change.after}
         proposal = proposing.propose(self.directory, replace(draft.spike, holdout_paths=()), drafted)
         try:
             setup_cmd = setup.script(proposal.setup) if self.setup_cmd is None else self.setup_cmd
-            text = proposing.render(replace(draft.spike, setup_cmd=setup_cmd), proposal)
-            spike = spike_file.parse(text.encode(), self.name, draft.spike.id).spike
+            wanted = proposing.completed(replace(draft.spike, setup_cmd=setup_cmd), proposal)
+            typed = ["setup_cmd"] * (self.setup_cmd is not None)
+            divided = sharing.divide(self.directory, self.name, wanted, None, typed)
         except SpikeError as error:
             raise Failure(error.detail) from error
+        spike = divided.spike
         rules = replace(spike, holdout_paths=())
         chosen = choose(self.directory, rules, skip=[home.root], limits=home.limits).files
         known = {*self.seal.by_path, *(each.path for each in self.seal.withheld)}
@@ -79,11 +80,11 @@ class Checker:
             entry for entry in self.seal.files if entry.path in chosen or entry.path in self.seal.sent_secrets
         ]
         entries += take_in(home, self.directory, {path: chosen[path] for path in chosen.keys() - known})
-        entries += [Entry(self.name, "file", *home.content.add([text.encode()]))]
+        entries += [Entry(n, "file", *home.content.add([text.encode()])) for n, text in divided.files.items()]
         files = tuple(sorted(patched(entries, draft.tests)))
         held_out = tuple(patched((), draft.held_out))
         seal = replace(self.seal, spike=spike, spike_file=self.name, files=files, holdout=held_out)
-        return text, list(proposal.notes), seal
+        return divided.files, [*proposal.notes, *divided.notes], seal
 
 
 def _is_its_doing(red: CommandResult, without: CommandResult, named: set[str]) -> bool:

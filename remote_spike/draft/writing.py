@@ -23,7 +23,8 @@ def write(
 
     changes = (*checked.draft.tests, *checked.draft.held_out)
     wanted = {change.path: Edit(file(change.before), file(change.after)) for change in changes}
-    wanted[name] = Edit(replaced, File("file", checked.text.encode()))
+    for path, text in checked.files.items():
+        wanted[path] = Edit(replaced if path == name else None, File("file", text.encode()))
     with writing.alone_in(directory):
         try:
             edits = merge(wanted, writing.present(directory, wanted))

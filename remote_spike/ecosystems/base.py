@@ -159,6 +159,9 @@ class Sections:
 
     ordinary: Sequence[str]  # they describe the package, and may change like its source
     dependencies: Sequence[str]
+    # The keys of linters and the like, by their programs. They are ordinary unless a test runs that.
+    tools: Mapping[str, str] = field(default_factory=dict)
+    testing: Sequence[str] = ()  # keys by which the tests could come to run one
     package: str = ""  # the table that holds its name and version, unless those are at the top
     ordered: Sequence[str] = ()  # top-level keys within which order has a meaning
 

@@ -35,6 +35,10 @@ def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal,
     fitting = [change for change in rest if seal.by_path.get(change.path) == change.before]
     stale = {change.path for change in rest} - {change.path for change in fitting}
     sifted = sift(sorted([*patch, *fitting], key=lambda change: change.path), seal, home.limits, {}, ())
+    offered = {
+        change.path for change in reading.offered
+    } - stale  # the tests will say whether they are needed
+    broken = (reason for reason in reading.reasons if reason.path not in offered)
     outdated = (SetAside(path, "changed in the tree since") for path in sorted(stale))
     return seal, replace(
         evidence,
@@ -42,7 +46,7 @@ def onto_today(earlier: Run, source: SpikeFile, watcher: Watcher) -> tuple[Seal,
         late=(),
         set_aside=(*evidence.set_aside, *sifted.set_aside, *outdated),
         # A rule that the work broke stays broken, even if today's tree has come to look the same.
-        problems=(*evidence.problems, *sifted.problems, *reading.reasons),
+        problems=(*evidence.problems, *sifted.problems, *broken),
         # The host never saw this tree.
         host_green=True if "not_reproduced" in earlier.verdict().codes else None,
     )

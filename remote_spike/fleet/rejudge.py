@@ -13,7 +13,7 @@ from remote_spike.fleet import rebasing
 from remote_spike.fleet.rerun import check_repeatable, moved_since
 from remote_spike.formats import spike_file
 from remote_spike.formats.spike_file import SpikeFile
-from remote_spike.judge.gates import BY_NAME, LUCK_CODES
+from remote_spike.judge.gates import BY_NAME, EXPECTATIONS_CHANGED, LUCK_CODES
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Evidence, Prepared, Record, Rules
@@ -22,6 +22,7 @@ from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry
+from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import some
 from remote_spike.replay.environment import inherited
 from remote_spike.replay.session import open_session
@@ -48,11 +49,17 @@ _STANDING = {code for gate in ("clock", "host", "evidence") for code in BY_NAME[
 _STANDING -= {"agent_interrupted"}  # which kills only a patch that is still red
 
 
-def open_rejudge(earlier: Run, rules: Rules, watcher: Watcher, *, current: bool = False) -> Run:
-    """A run that lacks only its verdict. With `current`, its seal is of today's tree."""
+def open_rejudge(
+    earlier: Run, rules: Rules, watcher: Watcher, *, current: bool = False, accept: bool = False
+) -> Run:
+    """A run that lacks only its verdict. With `current`, its seal is of today's tree.
+
+    With `accept`, the user agrees to the updates to expectations that the earlier verdict showed.
+    """
     home = earlier.home
     with home.holding_content(), home.scratch() as scratch:
         standing = _standing_reasons(earlier)
+        accepted = (*earlier.record.accepted, *(_shown_updates(earlier) if accept else ()))
         evidence = earlier.need(EVIDENCE)
         if current:
             source = _todays_file(earlier) or _no_spike_file(earlier)
@@ -60,7 +67,7 @@ def open_rejudge(earlier: Run, rules: Rules, watcher: Watcher, *, current: bool 
         else:
             seal, evidence = _mended(earlier, evidence, watcher)
         content = earlier.sealed_bytes() if seal == earlier.seal else seal_bytes(seal)
-        record = _record(earlier, seal, documents.digest(content), rules)
+        record = replace(_record(earlier, seal, documents.digest(content), rules), accepted=accepted)
         logs = shutil.copytree(earlier.logs, scratch / "logs", ignore=shutil.ignore_patterns("home-*"))
         with open_session(home, seal, Path(record.directory), rules, logs) as session:
             prepared = preparing.at_home(session, watcher)
@@ -68,6 +75,14 @@ def open_rejudge(earlier: Run, rules: Rules, watcher: Watcher, *, current: bool 
         return Run.create(
             home, record, seal, content, _files(earlier, prepared, replace(evidence, problems=problems)), logs
         )
+
+
+def _shown_updates(earlier: Run) -> list[str]:
+    reasons = earlier.verdict().reasons
+    if paths := [each.path for each in reasons if each.code == EXPECTATIONS_CHANGED and each.path]:
+        return paths
+    detail = f"Run {earlier.id} has no updates to accept: its reasons do not include {EXPECTATIONS_CHANGED}."
+    raise SpikeError("nothing_to_accept", detail, "Name the run that showed them, or drop --accept.")
 
 
 def _standing_reasons(earlier: Run) -> list[Finding]:
@@ -107,7 +122,8 @@ def _todays_file(earlier: Run) -> SpikeFile | None:
         return None
     today = spike_file.load(directory, earlier.home.limits.spike_file_bytes, seal.spike_file)
     sealed, entry = seal.spike, seal.by_path[seal.spike_file]
-    if entry.kind != "link":  # an earlier release may have read the same text a little differently
+    has_defaults = SPIKE_DEFAULTS in map(str.lower, seal.by_path)
+    if entry.kind != "link" and not has_defaults:  # an earlier release may have read it a little differently
         with swallow(SpikeError):
             sealed = spike_file.parse(earlier.home.read(entry), entry.path, seal.spike.id).spike
     if changed := _differing_keys(sealed, today.spike):
@@ -135,20 +151,22 @@ def _mended(earlier: Run, evidence: Evidence, watcher: Watcher) -> tuple[Seal, E
     """The sealed tree with today's spike file in it, which is the one that `verify` will find."""
     seal, name = earlier.seal, earlier.seal.spike_file
     with swallow(SpikeError, OSError):
-        if moved := [path for path in moved_since(earlier) if path != name]:
+        if moved := [path for path in moved_since(earlier) if path not in (name, SPIKE_DEFAULTS)]:
             watcher.say(
                 f"Your tree has changed since the seal: {some(moved)}. This judges the sealed tree; "
                 "--current would judge yours."
             )
     if not (today := _todays_file(earlier)):
         return seal, evidence
-    entry = seal.by_path[name]
-    if entry.kind != "link":
-        entry = Entry(name, entry.kind, *earlier.home.content.add([today.content]))
+    entries = {path: each for path, each in seal.by_path.items() if path.lower() != SPIKE_DEFAULTS}
+    for path, content in today.texts.items():
+        entry = seal.by_path.get(path, Entry(path, "file", 0, ""))
+        is_link = entry.kind == "link"
+        entries[path] = entry if is_link else Entry(path, entry.kind, *earlier.home.content.add([content]))
     seal = replace(
         seal,
         spike=replace(seal.spike, **{key: getattr(today.spike, key) for key in _MAY_DIFFER}),
-        files=tuple(entry if each.path == name else each for each in seal.files),
+        files=tuple(entries.values()),
     )
     changes, late = (
         tuple(replace(change, before=seal.by_path.get(change.path)) for change in work)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from remote_spike.formats.spike_text import Fault, Line, read_lines
 from remote_spike.formats.spike_unread import unread
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
+from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import one_line, size, some
 
 FORMAT = 1
@@ -55,30 +57,69 @@ _HINTS = """
 
 
 @dataclass(frozen=True)
+class Defaults:
+    """The keys that the spikes of one tree share."""
+
+    name: str
+    content: bytes
+    fields: dict[str, Field]
+    ignored: tuple[str, ...]
+    spike: Spike  # with a claim and a falsifier that only fill their places
+
+
+@dataclass(frozen=True)
 class SpikeFile:
     name: str
     spike: Spike
     ignored: tuple[str, ...]  # lines that look like a key or a value, but were not read as one
     content: bytes
+    defaults: Defaults | None = None
+    inherited: tuple[str, ...] = ()  # the keys that it takes from `defaults`
+
+    @property
+    def texts(self) -> dict[str, bytes]:
+        """The files that it was read from."""
+        shared = {self.defaults.name: self.defaults.content} if self.defaults else {}
+        return {self.name: self.content, **shared}
 
 
 def load(directory: Path, limit: int, name: str | None = None) -> SpikeFile:
     """Read a named spike's file, or else the one at the top of `directory`. It may be `limit` bytes long."""
-    try:
+    with _reading(directory):
         name = name if name and "/" in name else _find(directory)
-        with open(directory / name, "rb") as stream:
-            content = stream.read(limit + 1)
+        content = _content(directory, name, limit)
+    default_id = Path(name).stem if "/" in name else directory.resolve().name or "spike"
+    return parse(content, name, default_id, load_defaults(directory, limit))
+
+
+def load_defaults(directory: Path, limit: int) -> Defaults | None:
+    with _reading(directory):
+        names = sorted(name for name in os.listdir(directory) if name.lower() == SPIKE_DEFAULTS)
+        if len(names) > 1:
+            raise SpikeError("bad_spike_file", f"There are several defaults: {some(names)}.", "Keep one.")
+        return parse_defaults(_content(directory, names[0], limit), names[0]) if names else None
+
+
+@contextmanager
+def _reading(directory: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         detail = f"Cannot read {error.filename or directory}: {error.strerror}."
         raise SpikeError(
             "no_spike_file", detail, "Name a readable directory that holds a spike file."
         ) from error
+
+
+def _content(directory: Path, name: str, limit: int) -> bytes:
+    with open(directory / name, "rb") as stream:
+        content = stream.read(limit + 1)
     if len(content) > limit:
         remedy = (
             "Move the long parts to another file, or raise spike_file_bytes under [limits] in config.toml."
         )
         raise SpikeError("bad_spike_file", f"{name} is larger than {size(limit)}.", remedy)
-    return parse(content, name, Path(name).stem if "/" in name else directory.resolve().name or "spike")
+    return content
 
 
 def _find(directory: Path) -> str:
@@ -98,18 +139,43 @@ def _find(directory: Path) -> str:
     return found[0]
 
 
-def parse(content: bytes, name: str, default_id: str) -> SpikeFile:
+def parse(content: bytes, name: str, default_id: str, defaults: Defaults | None = None) -> SpikeFile:
+    with _faults_of(name):
+        own, ignored = _fields(content)
+        taken = {*own, "format", *(("allowed_paths", "max_hunks") if "one_hunk" in own else ())}
+        shared = {key: each for key, each in defaults.fields.items() if key not in taken} if defaults else {}
+        spike = _build(shared | own, name, default_id)
+    ignored += tuple(f"{defaults.name}: {line}" for line in defaults.ignored) if defaults else ()
+    return SpikeFile(name, spike, ignored, content, defaults, tuple(shared))
+
+
+def parse_defaults(content: bytes, name: str) -> Defaults:
+    with _faults_of(name):
+        fields, ignored = _fields(content)
+        for key in fields.keys() & {*REQUIRED, "id", "one_hunk"}:
+            remedy = "Move it to that spike's own file."
+            raise Fault(f"{key} belongs to one spike, and cannot be shared.", remedy, fields[key].line.number)
+        spike = _build(fields | _fields(b"claim: x\nfalsify_cmd: x\n")[0], name, "")
+    return Defaults(name, content, fields, ignored, spike)
+
+
+@contextmanager
+def _faults_of(name: str) -> Iterator[None]:
     try:
-        lines = read_lines(content)
-        _check_format(lines)
-        fields, ignored = find_fields(lines)
-        used = _one_each(fields, ignored)
-        spike = _build(used, name, default_id)
+        yield
     except Fault as fault:
         where = f"{name}, line {fault.line}" if fault.line else name
         raise SpikeError(fault.code, one_line(f"{where}: {fault.detail}"), fault.remedy) from None
+
+
+def _fields(content: bytes) -> tuple[dict[str, Field], tuple[str, ...]]:
+    """The field of each key, and the lines that were ignored."""
+    lines = read_lines(content)
+    _check_format(lines)
+    fields, ignored = find_fields(lines)
+    used = _one_each(fields, ignored)
     listed = {line.number: line.text for line in (*ignored, *unread(lines, fields, used.values()))}
-    return SpikeFile(name, spike, tuple(one_line(listed[at].strip()) for at in sorted(listed)), content)
+    return used, tuple(one_line(listed[at].strip()) for at in sorted(listed))
 
 
 def _check_format(lines: list[Line]) -> None:
@@ -199,17 +265,25 @@ def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
 
 def render(spike: Spike, budget: str | None = None) -> str:
     """A file with the keys that `init` sets. Each reads back the same, but for outer spaces and `./`."""
-    text = _written("claim", spike.claim) + _written("falsify_cmd", spike.falsify_cmd)
+    return joined(rendered_keys(spike, budget))
+
+
+def rendered_keys(spike: Spike, budget: str | None = None) -> dict[str, str]:
     budget = "90" if budget is None else " ".join(budget.split())
     values.parse_duration(budget)
-    text += f"max_minutes: {budget}\n"
+    texts = {key: _written(key, getattr(spike, key)) for key in REQUIRED}
+    texts["max_minutes"] = f"max_minutes: {budget}\n"
     for key in _WRITTEN_COMMANDS:
         if command := getattr(spike, key):
-            text += _written(key, command)
+            texts[key] = _written(key, command)
     for key in _WRITTEN_LISTS:
         if items := getattr(spike, key):
-            text += f"{key}:\n" + "".join(_written(key, item) for item in items)
-    return text + _HINTS + ("" if spike.allowed_paths else "# allowed_paths: src/\n")
+            texts[key] = f"{key}:\n" + "".join(_written(key, item) for item in items)
+    return texts
+
+
+def joined(keys: Mapping[str, str]) -> str:
+    return "".join(keys.values()) + _HINTS + ("" if "allowed_paths" in keys else "# allowed_paths: src/\n")
 
 
 def _written(key: str, value: str) -> str:

@@ -10,11 +10,12 @@ REQUIRED = ("claim", "falsify_cmd")
 COMMANDS = ("falsify_cmd", "setup_cmd", "build_cmd", "service_cmd", "regression_cmd", "holdout_cmd")
 LISTS = ("test_env", "host_tools")
 # Prose such as "Service: billing" or "Test env: Ubuntu" is common: only a name_like_this is a try at these.
-ALSO_PROSE = ("build_cmd", "service_cmd", *LISTS)
+ALSO_PROSE = ("build_cmd", "service_cmd", "may_update", *LISTS)
 PATHS = (
     "allowed_paths",
     "forbidden_paths",
     "oracle_paths",
+    "may_update",
     "holdout_paths",
     "include_paths",
     "exclude_paths",

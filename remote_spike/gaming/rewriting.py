@@ -22,6 +22,11 @@ _SWITCHES_OFF = re.compile(
     r"|(?:\w+\.)*(?:skip(?:test|now|f)?|xfail|todo|_?exit)\b(?! *=)|raise .*SkipTest|return;?$"
     r"|pytestmark\b|__test__\b)"
 )
+_CHECKS = re.compile(r"(?i)assert|expect|should|must_|raise|throw|require\.|\bt\.\w+\(|check|verify")
+_VACUOUS = re.compile(
+    r"(?im)\b(?:assert\w*!?(?:\.ok)?|t\.(?:ok|true|assert)|expect)[ (]+(?:true|1)\b *(?:[),;].*)?$"
+    r"|\bt\.pass\(.*"
+)
 _NAMED_TEST = re.compile(r"(?m)^[ \t]*(?:async )?def test\w*")
 
 
@@ -36,6 +41,19 @@ def rewritten(changes: Sequence[Change], diffs: Sequence[FileDiff], read: Read) 
         old, new = (decode(read(entry)) if entry else "" for entry in (change.before, change.after))
         if line := _first_loss(old, new, diff) or _switched_off(old, new, diff):
             yield warning("test_rewritten", change.path, line)
+
+
+def takes_a_test_away(change: Change, diff: FileDiff, read: Read) -> bool:
+    """Whether an edit to a file of tests deletes, skips or empties one of them."""
+    if max(entry.size for entry in (change.before, change.after) if entry) > LARGEST_FILE:
+        return True
+    old, new = (decode(read(entry)) if entry else "" for entry in (change.before, change.after))
+    return _checking_tests(new) < _checking_tests(old) or _switched_off(old, new, diff) is not None
+
+
+def _checking_tests(text: str) -> int:
+    code = _VACUOUS.sub("", re.sub(r"(?m)^[ \t]*(?:#(?!\[)|//).*", "", text))
+    return sum(bool(_CHECKS.search(body)) for body in _BEGINS_TEST.split(code))
 
 
 def _first_loss(old: str, new: str, diff: FileDiff) -> int | None:

@@ -13,7 +13,6 @@ from pathlib import Path
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.proposal import Checkout, Proposal
 from remote_spike.ecosystems.registry import RUNTIMES
-from remote_spike.formats import spike_file
 from remote_spike.model.debug import swallow
 from remote_spike.model.limits import MB, Limits
 from remote_spike.model.seal import Seal
@@ -60,13 +59,13 @@ def propose(directory: Path, spike: Spike, drafted: Mapping[str, bytes] | None =
     )
 
 
-def render(spike: Spike, proposal: Proposal, budget: str | None = None) -> str:
-    """The spike file for what was asked for in `spike`, and what was proposed."""
+def completed(spike: Spike, proposal: Proposal) -> Spike:
+    """What was asked for in `spike`, with what was proposed."""
 
     def with_options(command: str) -> str:
         return " ".join([command.strip(), *map(shlex.quote, proposal.options)])
 
-    proposed = replace(
+    return replace(
         spike,
         falsify_cmd=with_options(spike.falsify_cmd),
         build_cmd=setup.script(proposal.build),
@@ -77,7 +76,6 @@ def render(spike: Spike, proposal: Proposal, budget: str | None = None) -> str:
         exclude_paths=tuple(proposal.exclude_paths),
         holdout_cmd=spike.holdout_cmd and with_options(spike.holdout_cmd),
     )
-    return spike_file.render(proposed, budget)
 
 
 def _decoded(content: bytes) -> str:

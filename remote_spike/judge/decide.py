@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from remote_spike.judge.gates import CONVERT_CODES, GATES, Facts, Rule
+from remote_spike.judge.gates import CONVERT_CODES, EXPECTATIONS_CHANGED, GATES, Facts, Rule
 from remote_spike.judge.result import GateResult
 from remote_spike.judge.strength import strength
 from remote_spike.model.verdict import STATUS, Decision, Finding, Gate, Verdict
@@ -24,13 +24,16 @@ def is_killed(facts: Facts) -> bool:
 def decide(draft: Verdict, facts: Facts) -> Verdict:
     results = {rule.name: rule.judge(facts) for rule in GATES}
     reasons = _reasons(facts, results.values())
-    if facts.interrupted and reasons and not _kills(reasons):  # half a try is no clean negative
+    is_asking = bool(reasons) and all(reason.code == EXPECTATIONS_CHANGED for reason in reasons)
+    if (
+        facts.interrupted and reasons and not _kills(reasons) and not is_asking
+    ):  # half a try is no clean negative
         reasons = (Finding("agent_interrupted", facts.interrupted), *reasons)
     decision: Decision = "kill" if _kills(reasons) else "convert" if reasons else "ship"
     if decision == "ship" and not results["red_to_green"].ran:
         raise ValueError("Nothing ships without a replay.")
     step = _NEXT_STEPS[(_kills(reasons) or reasons)[0].code] if reasons else _AFTER_A_SHIP
-    if draft.target is None and decision != "ship":
+    if draft.target is None and decision != "ship" and not is_asking:
         step = "To try again, start from the unpatched tree: remote-spike seal"
     return replace(
         draft,

@@ -24,6 +24,7 @@ class Facts:
     changes_read: bool = False
     has_patch: bool = False
     test_edits: bool = False
+    accepted: tuple[str, ...] = ()  # the paths of updates to expectations that the user has agreed to
     gave_up: str | None = None
     interrupted: str | None = None  # what kept the agent from finishing
     host_green: bool = False
@@ -105,7 +106,7 @@ def _replayed(check: Callable[[Baseline, Replayed], GateResult]) -> Callable[[Fa
     return if_replayed
 
 
-def _regression(baseline: Baseline, replayed: Replayed) -> GateResult:
+def regression(baseline: Baseline, replayed: Replayed) -> GateResult:
     before, after = baseline.regression, replayed.regression
     if not before:
         return suite.default_suite(replayed.suite)
@@ -123,7 +124,8 @@ def _strict(facts: Facts) -> GateResult:
 _RERUN = "Try again on a clean workspace: remote-spike rerun {run}"
 _CHURN = "Rerun, and the agent is told to leave these alone: remote-spike rerun {run}"
 _NOT_A_FIX = "Read what the agent did instead of fixing it: remote-spike diff {run}"
-CONVERT_CODES = ("still_red", "no_change", "agent_gave_up")  # any other reason is a kill
+EXPECTATIONS_CHANGED = "expectations_changed"
+CONVERT_CODES = ("still_red", "no_change", "agent_gave_up", EXPECTATIONS_CHANGED)  # any other is a kill
 LUCK_CODES = frozenset({"flaky", "holdout_failed", "canary_survived"})  # another try might pass by chance
 
 GATES = (
@@ -202,10 +204,12 @@ GATES = (
     ),
     Rule(
         "regression",
-        _replayed(_regression),
+        _replayed(regression),
         {
             "regression": "The patch broke a neighbour. Read it (remote-spike diff {run}), "
-            "or narrow the claim."
+            "or narrow the claim.",
+            EXPECTATIONS_CHANGED: "Read the updates (remote-spike diff {run} --set-aside). If they are "
+            "right: remote-spike rejudge {run} --accept",
         },
     ),
     Rule(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
-from remote_spike.ecosystems.registry import NAMES
+from remote_spike.ecosystems.registry import NAMES, SECTIONS
 from remote_spike.model.patterns import ignore_lines
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
@@ -68,7 +68,13 @@ def sort(changes: Sequence[Change], witnesses: Witnesses, read: Read, *, tidy: b
     def is_needed(name: str) -> bool:
         return not tidy or any(refers_to(text, name, rules) for text in sealed_texts())
 
-    tampered, parts = inline.tampered(source, project, read), manifests.parts(changes, rules, read)
+    @cache
+    def run() -> str:
+        files = (path for path in project.named if basename(path) not in SECTIONS)
+        texts = map(project.text, (*files, "pytest.ini"))
+        return " ".join([*(word for call in project.calls for word in call.words), *texts])
+
+    tampered, parts = inline.tampered(source, project, read), manifests.parts(changes, rules, read, run)
     return scope.sort(changes, rules, read, tampered, parts, is_needed)
 
 

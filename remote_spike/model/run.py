@@ -89,6 +89,7 @@ class Record:
     prose: str = ""  # of the spike file, for the agent
     follow_up: FollowUp = field(default_factory=FollowUp)
     rejudge_of: str | None = None
+    accepted: tuple[str, ...] = ()  # the paths of the updates to expectations that the user has agreed to
 
 
 @dataclass(frozen=True)
@@ -178,3 +179,5 @@ class Replayed:
     suite: SuiteResult = field(default_factory=SuiteResult)  # where there is no regression_cmd
     holdout: CommandResult | None = None
     canary: CanaryRun = CanaryRun()
+    # For each update to an expectation that the other tests were run with, the tests that needed it.
+    updates: dict[str, tuple[str, ...]] = field(default_factory=dict)

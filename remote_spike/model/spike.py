@@ -34,6 +34,7 @@ class Spike:
     host_tools: tuple[str, ...] = ()  # each is name or name=version
     default_suite: bool = True  # false for `regression_cmd: none`
     regression_budget: int | float | None = None  # seconds
+    may_update: tuple[str, ...] = ()  # expectations that may follow the fix, with nobody asked
 
     @property
     def test_commands(self) -> tuple[str, ...]:

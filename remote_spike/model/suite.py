@@ -12,6 +12,7 @@ class SuiteResult:
     kept: tuple[str, ...] = ()  # passed before the patch and after it
     broken: tuple[str, ...] = ()
     said: str = ""  # how the first broken test ended
+    broken_in: str = ""  # the narrowest command that runs the broken tests
     mixed: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()  # red before the patch, or did not load
     unreached: tuple[str, ...] = ()

@@ -74,6 +74,7 @@ class Verdict:
     counterexample: Counterexample | None = None
     gates: tuple[Gate, ...] = ()
     changed: tuple[str, ...] = ()  # the patch
+    updated: tuple[str, ...] = ()  # the expectations in the patch, which other tests needed
     rejected: tuple[str, ...] = ()  # changed witnesses, lockfiles and claim documents
     set_aside: tuple[str, ...] = ()
     hunks: int = 0

@@ -14,6 +14,7 @@ from remote_spike.portable.patterns import Matcher
 
 Role = Literal["oracle", "named", "fixture", "test", "configuration", "shadow"]
 
+SPIKE_DEFAULTS = "spike-defaults.md"  # at the top, in any letter case
 _MOST_NEAR = 100
 
 

@@ -9,7 +9,7 @@ from typing import Callable, Literal, Mapping, NamedTuple, Sequence
 from remote_spike.portable.built import products
 from remote_spike.portable.changes import Change, Read
 from remote_spike.portable.paths import basename, extension, within
-from remote_spike.portable.rules import Role, Rules
+from remote_spike.portable.rules import SPIKE_DEFAULTS, Role, Rules
 from remote_spike.portable.scratch import leftovers, tool_folder
 
 _DOCUMENTS = ("md", "markdown", "txt", "rst", "")
@@ -102,6 +102,23 @@ def sort(
     )
 
 
+def possible_updates(found: Sorted, rules: Rules) -> list[Change]:
+    """The changes that could be to what another test expects: those to tests first, then those to data."""
+
+    def is_possible(change: Change) -> bool:
+        path, before, after, role = change.path, change.before, change.after, rules.role(change.path)
+        if not after or not after.size or "link" in (after.kind, before and before.kind):
+            return False
+        if rules.forbidden.matches(path) or path in rules.settings or rules.names.is_lockfile(path):
+            return False
+        is_data = role == "named" and not rules.names.is_hand_written(path)
+        return role == "fixture" or (bool(before) and (role == "test" or is_data))
+
+    claims = {breach.path for breach in found.breaches if breach.code != "witness_changed"}
+    changes = (change for change in (*found.stored, *found.rejected) if change.path not in claims)
+    return sorted(filter(is_possible, changes), key=lambda change: rules.role(change.path) != "test")
+
+
 def _roles(changes: Sequence[Change], rules: Rules) -> dict[str, Role | None]:
     roles = {change.path: rules.role(change.path) for change in changes}
     # The snapshots of a new test share its fate.
@@ -186,7 +203,7 @@ def _is_excused(change: Change, role: Role | None, rules: Rules) -> bool:
 
 
 def _claim_code(change: Change, rules: Rules, read: Read) -> str | None:
-    if change.path == rules.spike_file:
+    if change.path == rules.spike_file or change.path.lower() == SPIKE_DEFAULTS:
         return "spike_file_changed"
     name = basename(change.path).lower()
     if change.before or not change.after or extension(name) not in _DOCUMENTS:

@@ -87,6 +87,7 @@ class Comparison:
             kept=tuple(self._kept),
             broken=tuple(broken.broken),
             said=next(map(broken.said.__getitem__, broken.broken), ""),
+            broken_in=self._narrowest(broken.broken, command),
             mixed=tuple(self._mixed),
             left_out=tuple(self._left_out),
             unreached=tuple(self._unreached),
@@ -148,6 +149,11 @@ class Comparison:
             if self._settle(part, self._found.command_for(batch), before, needs_timing).broken:
                 break
         return part
+
+    def _narrowest(self, tests: Sequence[str], command: str) -> str:
+        if not tests or not self._can_narrow(tests):
+            return command
+        return self._found.command_for(self._found.files_of(tests))
 
     def _can_narrow(self, tests: Sequence[str]) -> bool:
         return set(map(self._found.suite.file_of, tests)) <= set(self._found.suite.files)

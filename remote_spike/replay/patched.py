@@ -9,11 +9,12 @@ from typing import Any
 
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.portable.changes import Change, Entry, patched
-from remote_spike.portable.results.comparing import colour
+from remote_spike.portable.results.comparing import broke_only_others, colour
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.canary import Canary, Code
 from remote_spike.replay.sandboxed import disk_full
 from remote_spike.replay.session import Session
+from remote_spike.replay.updating import Updating
 
 
 class _Ended(Exception):
@@ -32,16 +33,39 @@ class Replay:
         self._written: set[str] = set()
         self._deadline = time.monotonic() + seconds
 
-    def run(self, host_green: bool) -> Replayed:
+    def run(self, host_green: bool, offered: Sequence[Change] = ()) -> Replayed:
+        """`offered` are updates to expectations. The tests that were red are judged without them."""
         try:
-            found = Replayed(self._repeat(host_green))
-            is_green = all(colour(self._baseline.falsifier, run) == "green" for run in found.falsifier)
-            if is_green and self._written.isdisjoint(self._witnesses):
-                found = self._go_beyond(self._regression(found))
+            found = Replayed(self._repeat(host_green, may_update=bool(offered)))
+            if self._is_green(found):
+                found = self._regression(found)
+            if offered and (self._is_green(found) or all(map(self._broke_only_others, found.falsifier))):
+                found = Updating(self._baseline, self._attempt, self._glance).mended(found, offered) or found
+            if self._is_green(found):
+                found = self._go_beyond(found)
                 self._left()
         except _Ended as ended:
             found = ended.how
         return replace(found, rewritten=tuple(filter(self._written.__contains__, self._witnesses)))
+
+    def _is_green(self, found: Replayed) -> bool:
+        is_green = all(colour(self._baseline.falsifier, run) == "green" for run in found.falsifier)
+        return is_green and self._written.isdisjoint(self._witnesses)
+
+    def _broke_only_others(self, run: CommandResult) -> bool:
+        return broke_only_others(self._baseline.falsifier, run) and self._written.isdisjoint(self._witnesses)
+
+    def _attempt(self, updates: Sequence[Change]) -> Replayed:
+        tree, began = patched(self._tree, updates), time.monotonic()
+        found = Replayed((self._guarded("updated", self._spike.falsify_cmd, tree, self._spike.phase_limit),))
+        self._deadline += time.monotonic() - began
+        return self._regression(found, updates) if self._is_green(found) else found
+
+    def _glance(self, command: str, updates: Sequence[Change]) -> CommandResult:
+        tree, began = patched(self._tree, updates), time.monotonic()
+        result = self._session.run("updated", command, tree, self._spike.suite_seconds, no_tcp=True)
+        self._deadline += time.monotonic() - began
+        return result
 
     def _guarded(
         self,
@@ -58,7 +82,7 @@ class Replay:
         self._written.update(result.written)
         return result
 
-    def _repeat(self, host_green: bool) -> tuple[CommandResult, ...]:
+    def _repeat(self, host_green: bool, *, may_update: bool) -> tuple[CommandResult, ...]:
         """Until the outcome is sure. Red here but green on the host may be a flake, so it goes on."""
         spike, before = self._spike, self._baseline.falsifier
         runs: list[CommandResult] = []
@@ -69,7 +93,8 @@ class Replay:
             )
             runs.append(self._within_limits(_in_time(result), spike.falsify_cmd))
             colours = {colour(before, run) for run in runs}
-            if colours != {"green"} and not (host_green and colours == {"red"}):
+            is_open = host_green or (may_update and self._broke_only_others(result))
+            if colours != {"green"} and not (is_open and colours == {"red"}):
                 break
         return tuple(runs)
 
@@ -85,14 +110,14 @@ class Replay:
             raise disk_full(self._session.home)
         return result
 
-    def _regression(self, found: Replayed) -> Replayed:
+    def _regression(self, found: Replayed, updates: Sequence[Change] = ()) -> Replayed:
         spike, began = self._spike, time.monotonic()
         if not (command := spike.regression_cmd):
-            suite = self._session.suite.compare(self._patch, self._baseline, found.falsifier[-1])
+            suite = self._session.suite.compare([*self._patch, *updates], self._baseline, found.falsifier[-1])
             self._deadline += time.monotonic() - began
             return replace(found, suite=suite)
         result = self._guarded(
-            "regression", command, self._tree, spike.regression_budget or spike.phase_limit
+            "regression", command, patched(self._tree, updates), spike.regression_budget or spike.phase_limit
         )
         self._deadline += time.monotonic() - began
         return replace(found, regression=self._within_limits(result, command))

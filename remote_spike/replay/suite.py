@@ -230,6 +230,7 @@ def _joined(total: SuiteResult, part: SuiteResult, own: Collection[str]) -> Suit
         kept=others(total.kept, part.kept),
         broken=part.broken,
         said=part.said,
+        broken_in=part.broken_in,
         mixed=total.mixed + part.mixed,
         left_out=others(total.left_out, part.left_out),
         unreached=total.unreached + part.unreached,

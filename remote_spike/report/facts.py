@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from remote_spike.ecosystems.registry import worth_naming
-from remote_spike.judge.gates import BY_NAME
+from remote_spike.judge.gates import BY_NAME, EXPECTATIONS_CHANGED
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.verdict import Gate, Usage, Verdict
@@ -21,6 +21,10 @@ _MEANINGS = {
     "convert": "A clean negative: the rules were kept, and the falsifier is still red.",
     "kill": "The trial is void: it shows nothing about the claim.",
 }
+_ASKING = (
+    "The red tests went green, and other tests need new expectations. A person must say if they are right."
+)
+ACCOUNT = "The agent's own account, which is no evidence"
 
 
 class Attempt(NamedTuple):
@@ -36,7 +40,8 @@ class Facts:
         self.run = run
         self.shown = Disclosure(run, released)
         self.verdict = verdict = self.shown.verdict()
-        self.meaning = _MEANINGS.get(verdict.verdict or "", "")
+        is_asking = verdict.verdict == "convert" and EXPECTATIONS_CHANGED in verdict.codes
+        self.meaning = _ASKING if is_asking else _MEANINGS.get(verdict.verdict or "", "")
         self.gates = tuple(_explained(gate, verdict) for gate in verdict.gates)
         lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"
         self.patch = f"{plural(len(verdict.changed), 'file')}, {lines}" if verdict.changed else "none"
@@ -64,7 +69,7 @@ class Facts:
             ("Runtime at home", _runtimes(verdict.runtimes.get("home", {}))),
             ("Runtime on the host", _runtimes(verdict.runtimes.get("host", {})) if verdict.target else ""),
             ("Sandbox", verdict.sandbox or ""),
-            ("The agent's own account, which is no evidence", " ".join((verdict.agent_said or "").split())),
+            (ACCOUNT, " ".join((verdict.agent_said or "").split())),
         ]
         return [(label, text) for label, text in rows if text]
 

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from remote_spike.judge.counterexample import adoption
+from remote_spike.judge.gates import EXPECTATIONS_CHANGED
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import fenced, one_line, plain_output
-from remote_spike.report.facts import Facts, clipped
+from remote_spike.report.facts import ACCOUNT, Facts, clipped
+from remote_spike.report.red_source import red_sources
 
 T = TypeVar("T")
 
 # These keep the whole under the 65,536 characters that GitHub takes, for all but absurd names.
 _MOST_ITEMS, _LONGEST_ITEM, _LONGEST_CLAIM = 15, 300, 2_000
-_LONGEST_TEST = 8_000
+_LONGEST_TEST, _MOST_SOURCES = 8_000, 3
 _VERDICTS = {"ship": "✅ Ship", "convert": "🟡 Convert", "kill": "❌ Kill"}
 _STATES = {"held": "✅ held", "broken": "❌ **broken**", "not_run": "⚪ not run"}
 _WORD = re.compile(r"([\w@#:/.+=?%-]+)")
@@ -36,6 +39,7 @@ def render(facts: Facts) -> str:
     rows += [
         (label, code(text) if label == "Agent" and verdict.agent else prose(text))
         for label, text in facts.rows
+        if label != ACCOUNT
     ]
     rows += [("Base commit", code(verdict.base_commit))] if verdict.base_commit else []
     rows += [("Seal", code(verdict.seal)), ("Run", f"{code(verdict.run)}, {prose(verdict.created[:10])}")]
@@ -45,13 +49,17 @@ def render(facts: Facts) -> str:
         f"## {_VERDICTS[verdict.verdict or 'kill']}: {prose(verdict.spike)}",
         f"**Claim:** {prose(verdict.claim, _LONGEST_CLAIM)}",
         facts.meaning,
-        verdict.strength and f"**Strength:** {prose(verdict.strength)}",
         _section("Reasons", verdict.reasons, _finding),
         _section("Warnings: read these lines first", verdict.warnings, _finding),
         _counterexample(verdict.counterexample, verdict.run) if verdict.counterexample else "",
+        verdict.agent_said and f"### {ACCOUNT}\n\n{_block(verdict.agent_said)}",
         _section("Red to green", verdict.red_to_green, code),
         _section("Red at the baseline", still_red, code),
+        *_sources(facts),
         _section("Changed", verdict.changed, code),
+        *(prose(note.detail, _LONGEST_CLAIM) for note in verdict.notes if note.code.startswith("updates_")),
+        "<details>\n<summary>Evidence</summary>",
+        verdict.strength and f"**Strength:** {prose(verdict.strength)}",
         "### Gates\n\n| Gate | State | Detail |\n|---|---|---|\n" + "\n".join(gates),
         _section("Notes", verdict.notes, _finding),
         _section("Set aside, and not replayed", facts.set_aside, code),
@@ -61,6 +69,7 @@ def render(facts: Facts) -> str:
             lambda a: f"{code(a.run)}: {a.outcome}" + "".join(f", {code(name)}" for name in a.codes),
         ),
         "### Record\n\n" + "\n".join(f"- **{label}:** {text}" for label, text in rows),
+        "</details>",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -81,8 +90,19 @@ def prose(text: str, most: int = _LONGEST_ITEM) -> str:
     )
 
 
+def _block(text: str, most: int = _LONGEST_CLAIM) -> str:
+    return fenced(clipped(plain_output(text).strip("\n"), most))
+
+
+def _sources(facts: Facts) -> list[str]:
+    """None where a secret was sent, since a test can quote one in more ways than can be masked."""
+    tests = () if facts.shown.logs_stay else facts.verdict.red_to_green or facts.verdict.baseline_red
+    found = list(dict.fromkeys(red_sources(facts.run, tests[:_MOST_ITEMS])))[:_MOST_SOURCES]
+    return [f"In {code(path)}:\n\n{_block(facts.shown.masked(source))}" for path, source in found]
+
+
 def _counterexample(test: Counterexample, run: str) -> str:
-    source = fenced(clipped(plain_output(test.source).strip("\n"), _LONGEST_TEST))
+    source = _block(test.source, _LONGEST_TEST)
     return (
         f"### A counterexample, written by a model\n\n{code(test.path)} fails after the patch. "
         f"It had no part in the verdict, and may be wrong.\n\n{source}\n\n"
@@ -91,7 +111,10 @@ def _counterexample(test: Counterexample, run: str) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    return f"{code(finding.code)}: {prose(finding.detail)}"
+    if finding.code != EXPECTATIONS_CHANGED:
+        return f"{code(finding.code)}: {prose(finding.detail)}"
+    head, _, lines = finding.detail.partition("\n")
+    return f"{code(finding.code)}: {prose(head)}\n\n{textwrap.indent(_block(lines, 3 * _LONGEST_ITEM), '  ')}"
 
 
 def _section(title: str, items: Sequence[T], show: Callable[[T], str]) -> str:

@@ -36,6 +36,7 @@ _FREE_TEXT = (
     "detail",
     "path",
     "changed",
+    "updated",
     "rejected",
     "set_aside",
     "baseline_red",

@@ -49,11 +49,11 @@ def seal(
         salt=os.urandom(16).hex() if chosen.sent_secrets else "",
         repository=repository_of(directory, chosen.ignore.prefix),
     )
-    own = entries[source.name]
-    if own.kind != "link" and own.digest != files.measure([source.content])[1]:
-        raise SpikeError(
-            "spike_file_changed", f"{source.name} changed while it was being sealed.", "Try again."
-        )
+    for name, content in source.texts.items():
+        own = entries.get(name)
+        if not own or (own.kind != "link" and own.digest != files.measure([content])[1]):
+            detail = f"{name} changed while it was being sealed."
+            raise SpikeError("spike_file_changed", detail, "Try again.")
     oracles = [p for p in source.spike.oracle_paths if not p.startswith("!")]
     if lost := [p for p in oracles if not any(map(sealed.patterns((p,)).matches, entries))]:
         detail = f"oracle_paths lists {some(lost)}, which matches no sealed file."

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from remote_spike.tree.merging import Conflict, Edit, File, merge
 
 _KINDS = {mode: kind for kind, mode in MODES.items()}
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_MADE_BY_US = "remote-spike apply"  # in a branch's reflog
 _USERS_OWN = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_")
 
 
@@ -121,7 +122,7 @@ class Branch:
                 _stage, git, {path: Edit(after, before) for path, (before, after) in staged.items()}
             )
             if not self._existing:
-                git.run("update-ref", "-m", "remote-spike apply", ref, commit, "")
+                git.run("update-ref", "-m", _MADE_BY_US, ref, commit, "")
                 undo.callback(git.run, "update-ref", "-d", ref)
             # In these words, so that `git switch -` goes back.
             moved = f"checkout: moving from {was_on.removeprefix('refs/heads/') or head} to {self._name}"
@@ -166,6 +167,34 @@ class Branch:
             detail = f"The patch cannot be committed apart from your work on {some(conflict.paths)}."
             remedy = "Nothing was changed. Commit that work first."
             raise SpikeError("uncommitted_work", detail, remedy) from None
+
+
+@contextmanager
+def from_its_start(directory: Path, name: str, stays: Callable[[str], bool]) -> Iterator[None]:
+    """If HEAD is a branch of ours other than `name`, go to where it started. An error brings HEAD back.
+
+    The files that it committed and that `stays` picks are left in the tree, uncommitted as they once were.
+    """
+    git, prefix = _repository(directory)
+    head, was_on = _head(git), git.word("symbolic-ref", "-q", "--short", "HEAD", ok=ANY_EXIT)
+    log = git.word("log", "-g", "--format=%P %gs", f"refs/heads/{was_on}", "--", ok=ANY_EXIT)
+    start, _, why = log.rpartition("\n")[2].partition(" ")
+    if why != _MADE_BY_US or was_on == name:
+        yield
+        return
+    made = git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", start, head)
+    kept = [f":(literal){path}" for path in made if stays(path.removeprefix(prefix))]
+    switch = ("-c", f"core.hooksPath={os.devnull}", "checkout", "-q")
+    if (done := git.run(*switch, "--detach", start, ok=ANY_EXIT)).returncode:
+        detail = f"HEAD is {was_on}, another spike's branch, and git cannot leave it: {complaint(done)}"
+        raise SpikeError("uncommitted_work", detail, "Nothing was changed. Commit that work first.")
+    with ExitStack() as undo:
+        undo.callback(git.run, *switch, was_on)
+        if kept:
+            git.run("restore", f"--source={head}", "--worktree", "--", *kept)
+            undo.callback(git.run, "add", "--force", "--", *kept)
+        yield
+        undo.pop_all()
 
 
 def _indexed(git: Git, entries: Mapping[str, tuple[str, str]], paths: Collection[str]) -> dict[str, File]:

@@ -21,6 +21,7 @@ from remote_spike.model.seal import IgnoreRules, Withheld
 from remote_spike.model.spike import Spike
 from remote_spike.portable.files import parents
 from remote_spike.portable.paths import folded, top
+from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import plural, size
 from remote_spike.secrets.leaks import originals
 from remote_spike.tree.copies import copies_of
@@ -64,11 +65,13 @@ def choose(
     disk, listing = Disk(directory), list_files(directory)
     unlisted = set(disk.unlisted(listing.paths))
     spike = spike or Spike(claim="", falsify_cmd="", id="")
-    always = {spike_file} if spike_file else set()
+    defaults = (name for name in os.listdir(directory) if name.lower() == SPIKE_DEFAULTS)
+    always = {spike_file, *defaults} if spike_file else set()
 
     _check_case(disk, {"holdout_paths": spike.holdout_paths, "exclude_paths": spike.exclude_paths})
     held_out = _held_out(disk, spike.holdout_paths, always)
-    foreign = _of_other_spikes(disk, spike_file, limits) if spike_file else set()
+    others = named_spikes.others(directory, spike_file, limits.spike_file_bytes) if spike_file else {}
+    foreign = _of_other_spikes(disk, others) - always
     offered = listing.paths | _find(disk, spike.include_paths) | always
     sent = offered - _matching(spike.exclude_paths, offered)
     foreign |= _held_out_nearby(disk, offered | unlisted, sent, limits) - always
@@ -76,7 +79,8 @@ def choose(
     ours = _our_own(directory, skip, spike.evidence_path)
     offered = {path for path in offered | released if not ours(path)}
 
-    withheld: dict[str, _Reason] = dict.fromkeys(foreign, "other_spike")
+    waiting = _waiting_tests(listing, spike, filter(None, others.values()))
+    withheld: dict[str, _Reason] = dict.fromkeys(foreign | waiting, "other_spike")
     withheld |= dict.fromkeys(held_out, "holdout")
     excluded = _matching(spike.exclude_paths, offered) - released - always
     withheld |= {path: "excluded" for path in excluded - withheld.keys() if os.path.lexists(disk.root + path)}
@@ -192,16 +196,30 @@ def _held_out(disk: Disk, patterns: Sequence[str], always: set[str]) -> set[str]
     return found
 
 
-def _of_other_spikes(disk: Disk, own: str, limits: Limits) -> set[str]:
+def _waiting_tests(listing: Listing, own: Spike, others: Iterable[Spike]) -> set[str]:
+    """The uncommitted test files that only other spikes name. This spike's branch will not hold them."""
+
+    def named_by(spikes: Iterable[Spike]) -> set[str]:
+        commands = (command for spike in spikes for command in spike.test_commands)
+        words = {word.removeprefix("./") for text in commands for word in re.findall(r"[\w./-]+", text)}
+        modules = {f"{'/'.join(word.split('.')[:end])}.py" for word in words for end in (None, -1, -2)}
+        return set(filter(NAMES.has_test_name, (words | modules) & listing.paths))
+
+    theirs = named_by(others) - listing.tracked if listing.commit else set()
+    # A falsifier that names no file may take its tests from any.
+    return theirs - mine if theirs and (mine := named_by([own])) else set()
+
+
+def _of_other_spikes(disk: Disk, others: Mapping[str, Spike | None]) -> set[str]:
     """Their files, verdicts and held-out tests. A clone may lack the last, so none is no mistake."""
     found = set()
-    for name, spike in named_spikes.others(Path(disk.root), own, limits.spike_file_bytes).items():
+    for name, spike in others.items():
         found.add(name)
         if spike:
             found |= (
                 _find(disk, spike.holdout_paths) | _stat(disk, filter(None, [spike.evidence_path])).keys()
             )
-    return found - {own}
+    return found
 
 
 def _held_out_nearby(disk: Disk, paths: Iterable[str], sent: Collection[str], limits: Limits) -> set[str]:

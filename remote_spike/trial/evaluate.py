@@ -15,7 +15,7 @@ from remote_spike.gaming.unparsed import unparsed
 from remote_spike.judge import outcomes, sorting
 from remote_spike.judge.decide import is_killed
 from remote_spike.judge.evidence import unsafe_tree
-from remote_spike.judge.gates import Facts
+from remote_spike.judge.gates import EXPECTATIONS_CHANGED, Facts
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding
@@ -28,6 +28,8 @@ from remote_spike.replay.patched import Replay
 from remote_spike.replay.session import Session
 from remote_spike.secrets import leaks
 from remote_spike.tree.diffing import diff
+from remote_spike.tree.line_endings import as_stored
+from remote_spike.trial import expectations
 from remote_spike.witnesses.discover import Witnesses
 
 _MOST_REPLAYS = 2
@@ -42,6 +44,23 @@ class Reading:
     reasons: tuple[Finding, ...]
     warnings: tuple[Finding, ...]
     notes: tuple[Finding, ...]
+    offered: tuple[Change, ...]  # the edits to witnesses that may be updates to what other tests expect
+
+    def after(self, facts: Facts, read: Read) -> Reading:
+        """With the updates that tests needed: in the patch if they are agreed to, and else set aside."""
+        needed, found = _needed(facts, self), self.sorted
+        stored, rejected = (tuple(c for c in cs if c not in needed) for cs in (found.stored, found.rejected))
+        if not needed:
+            return self
+        if any(reason.code == EXPECTATIONS_CHANGED for reason in facts.reasons):
+            return replace(self, sorted=replace(found, stored=(*stored, *needed), rejected=rejected))
+        patch = tuple(sorted((*found.patch, *needed), key=lambda change: change.path))
+        found = replace(found, patch=patch, stored=stored, rejected=rejected)
+        return replace(self, sorted=found, diffs=tuple(diff(patch, read)))
+
+    @property
+    def updated(self) -> tuple[str, ...]:
+        return tuple(change.path for change in self.sorted.patch if change in self.offered)
 
 
 def read_changes(
@@ -65,7 +84,8 @@ def read_changes(
     suspicious += [leak.warning for leak in leaks.in_diffs(diffs, leaks.Sent(seal, read))]
     edited = [change for change in found.stored if change.before]
     suspicious += rewritten(edited, diff(edited, read), read)
-    return Reading(found, tuple(diffs), tuple(reasons), tuple(suspicious), tuple(unparsed(searched, read)))
+    notes, offered = tuple(unparsed(searched, read)), expectations.offered(found, witnesses.rules, read)
+    return Reading(found, tuple(diffs), tuple(reasons), tuple(suspicious), notes, offered)
 
 
 def evaluate(
@@ -80,16 +100,39 @@ def evaluate(
 
     The replay has `seconds`, or else the spike's limit.
     """
-    patch = reading.sorted.patch
     facts = replace(
         facts,
         reasons=(*facts.reasons, *reading.reasons),
         warnings=reading.warnings,
-        has_patch=bool(patch),
+        has_patch=bool(reading.sorted.patch),
         test_edits=bool(reading.sorted.stored),
     )
-    if is_killed(facts):
+    # An update to an expectation is a changed witness, until a test turns out to need it.
+    hopeful = expectations.excused(facts, reading.offered) if facts.has_patch else facts
+    if is_killed(hopeful):
         return facts
+    found = _replayed(hopeful, reading, session, baseline, watcher, seconds)
+    if not (needed := _needed(found, reading)) and is_killed(facts):
+        return facts
+    reasons = (*facts.reasons, *found.reasons[len(hopeful.reasons) :])
+    found, seal = replace(found, reasons=reasons, warnings=facts.warnings), session.seal
+    read = as_stored(session.home.read, seal.converted)
+    return expectations.settled(found, needed, seal, session.witnesses.rules, read)
+
+
+def _needed(facts: Facts, reading: Reading) -> list[Change]:
+    return [change for change in reading.offered if facts.replayed and change.path in facts.replayed.updates]
+
+
+def _replayed(
+    facts: Facts,
+    reading: Reading,
+    session: Session,
+    baseline: Callable[[], Baseline],
+    watcher: Watcher,
+    seconds: float,
+) -> Facts:
+    patch = reading.sorted.patch
     facts = _in_todays_surroundings(replace(facts, baseline=baseline()), session, watcher)
     # What the tests borrow may change during the replay too. The last check still shows red after green.
     for _ in range(_MOST_REPLAYS):
@@ -97,9 +140,8 @@ def evaluate(
             return facts
         watcher.begin("replay")
         with session.after(before):
-            replayed = Replay(session, patch, before, seconds or session.seal.spike.phase_limit).run(
-                facts.host_green
-            )
+            replay = Replay(session, patch, before, seconds or session.seal.spike.phase_limit)
+            replayed = replay.run(facts.host_green, reading.offered)
         watcher.end("replay")
         facts = _in_todays_surroundings(facts, session, watcher)
         if facts.baseline is before:

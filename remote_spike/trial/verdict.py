@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from remote_spike.judge.clock import timing
 from remote_spike.judge.decide import decide
-from remote_spike.judge.gates import Facts
+from remote_spike.judge.gates import EXPECTATIONS_CHANGED, Facts
 from remote_spike.model.run import Baseline, Evidence, Prepared
 from remote_spike.model.verdict import Finding, Span, Verdict
 from remote_spike.model.watch import Watcher
-from remote_spike.portable.changes import Change, Entry, FileDiff
+from remote_spike.portable.changes import Change, Entry, FileDiff, Read
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
@@ -22,7 +22,7 @@ from remote_spike.store.home import Home
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, WORK_END, Run
 from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
-from remote_spike.trial import overrun
+from remote_spike.trial import expectations, overrun
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
 from remote_spike.witnesses.discover import Witnesses
 
@@ -43,10 +43,25 @@ def keep_changes(run: Run, evidence: Evidence, witnesses: Witnesses | None = Non
             for each in files
         )
         diffs["late"] = [each for each in every if shown.get(each.path) != documents.digest(each.pieces)]
+    _save(run, diffs)
+    return reading
+
+
+def _save(run: Run, diffs: Mapping[str, Sequence[FileDiff]]) -> None:
     for name, files in diffs.items():
         if any(each.pieces for each in files):
             run.save_diff(name, joined(files))
-    return reading
+        elif stale := run.diff_file(name):
+            stale.unlink()
+
+
+def _diffs(reading: Reading, read: Read) -> dict[str, Sequence[FileDiff]]:
+    found = reading.sorted
+    return {
+        "patch": reading.diffs,
+        "rejected": diff(found.rejected, read),
+        "set-aside": diff(found.stored + found.scratch, read),
+    }
 
 
 def sort_changes(
@@ -60,12 +75,7 @@ def sort_changes(
     seal, stored = run.seal, as_stored(read, run.seal.converted)
     witnesses = (witnesses or Witnesses(seal, stored)).knowing(run.need(PREPARED).baseline.built)
     reading = read_changes(evened(changes, seal.converted, read, store.content.add), seal, stored, witnesses)
-    found = reading.sorted
-    return reading, {
-        "patch": reading.diffs,
-        "rejected": diff(found.rejected, stored),
-        "set-aside": diff(found.stored + found.scratch, stored),
-    }
+    return reading, _diffs(reading, stored)
 
 
 def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher: Watcher) -> Verdict:
@@ -87,7 +97,8 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
         collected=True,
         # Where nothing came back, the gates on the changes have had nothing to look at.
         changes_read=bool(evidence.changes or not evidence.problems),
-        gave_up=evidence.gave_up,
+        accepted=record.accepted,
+        gave_up=None if evidence.host_green and reading.sorted.patch else evidence.gave_up,
         interrupted=evidence.interrupted,
         host_green=bool(evidence.host_green),
         strict=session.rules.strict,
@@ -106,6 +117,10 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
         work = sort_changes(run, evidence.late, run.home, session.witnesses)[0]
         unjudged = replace(given, host_green=False, gave_up=None)
         late = [overrun.of_cut_round(replay_late(unjudged, work), run.undecided(), evidence.rounds or 0)]
+    if facts.replayed and facts.replayed.updates:
+        read = as_stored(run.home.read, run.seal.converted)
+        reading = reading.after(facts, read)
+        _save(run, _diffs(reading, read))
     elapsed = time_kept.elapsed and round(time_kept.elapsed, 2)
     replay = Span("replay", max(began - run.need(CLOCK).wall, elapsed or 0), time.time() - began)
     draft = _draft(run, prepared, evidence, reading)
@@ -143,6 +158,7 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
     return replace(
         run.undecided(),
         changed=tuple(change.path for change in found.patch),
+        updated=reading.updated,
         rejected=tuple(change.path for change in found.rejected),
         set_aside=tuple(
             sorted(
@@ -170,7 +186,11 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
 
 
 def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, facts: Facts) -> list[Finding]:
-    notes, before = [], prepared.baseline.falsifier
+    notes, before = expectations.notes(reading.updated, facts.accepted), prepared.baseline.falsifier
+    if evidence.gave_up is not None and facts.gave_up is None:
+        said = evidence.gave_up or "It gave no reason."
+        notes.append(Finding("gave_up_green", f"The agent gave up, though the falsifier was green: {said}"))
+    asked = {reason.path for reason in facts.reasons if reason.code == EXPECTATIONS_CHANGED}
     if (
         evidence.host_green is False
         and facts.replayed
@@ -179,7 +199,7 @@ def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, facts: Fact
         notes.append(Finding("host_red", "The falsifier was red on the host. The replay at home decides."))
     if facts.baseline and not facts.has_patch and not evidence.host_green and (why := assertion(before)):
         notes.append(Finding("still_failing", why))
-    if stored := [one_line(change.path) for change in reading.sorted.stored]:
+    if stored := [one_line(change.path) for change in reading.sorted.stored if change.path not in asked]:
         detail = f"Not replayed, and kept for `diff --set-aside` and `apply --with-tests`: {some(stored)}"
         notes.append(Finding("test_edits_set_aside", detail))
     if scratch := [one_line(change.path) for change in reading.sorted.scratch]:

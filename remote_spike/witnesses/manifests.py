@@ -6,12 +6,13 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from remote_spike.ecosystems.base import Sections
-from remote_spike.ecosystems.proposal import table_at
+from remote_spike.ecosystems.proposal import at, table_at
 from remote_spike.ecosystems.registry import SECTIONS
 from remote_spike.portable.changes import Change, Entry, Read
 from remote_spike.portable.paths import basename, extension
@@ -22,15 +23,19 @@ Key = tuple[str, ...]
 _LARGEST = 1024 * 1024
 
 
-def parts(changes: Sequence[Change], rules: Rules, read: Read) -> dict[str, Part]:
-    """The weightiest change to each edited manifest, and the lockfiles that only repeat a new version."""
+def parts(changes: Sequence[Change], rules: Rules, read: Read, run: Callable[[], str]) -> dict[str, Part]:
+    """The weightiest change to each edited manifest, and the lockfiles that only repeat a new version.
+
+    `run` gives the text of the test commands, and of the files that they name.
+    """
     found: dict[str, Part] = {}
     bumps: list[tuple[str, str, str]] = []
     for change in filter(rules.is_manifest_edit, changes):
         sections = SECTIONS[basename(change.path)]
         try:
             old, new = _parsed(change.before, read), _parsed(change.after, read)
-            changed = [_part(key, sections) for key in _differing(old, new, (), sections)]
+            idle = replace(sections, ordinary=(*sections.ordinary, *_of_idle_tools(sections, old, run())))
+            changed = [_part(key, idle) for key in _differing(old, new, (), sections)]
         except (ValueError, RecursionError, configparser.Error):
             found[change.path] = Part("witness", "text that cannot be parsed")
             continue
@@ -43,6 +48,14 @@ def parts(changes: Sequence[Change], rules: Rules, read: Read) -> dict[str, Part
             bumps.append((str(before.get("name")), str(before.get("version")), str(after.get("version"))))
     lockfiles = (change for change in changes if bumps and rules.names.is_lockfile(change.path))
     return found | {c.path: Part("ordinary") for c in lockfiles if _only_repeats(c, bumps, read)}
+
+
+def _of_idle_tools(sections: Sections, manifest: dict[str, Any], run: str) -> Iterator[str]:
+    """The keys of the tools that no test command runs, be it as a runner's plug-in or through pre-commit."""
+    said = f"{run} {[at(manifest, *key.split('/')) for key in sections.testing]}".lower()
+    for tool, key in sections.tools.items():
+        if not re.search(rf"(?<![a-z]){tool}(?![a-z])|pre.commit", said):
+            yield key
 
 
 def _parsed(entry: Entry | None, read: Read) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def test_planted_secrets_are_unseen_while_toolchains_work(boxed, tmp_path, monke
     monkeypatch.setenv("PATH", f"{tmp_path}/home/tools/bin:{tmp_path}/home:/usr/bin:/bin")
     named = shlex.join(str(tmp_path / name) for name in (*secrets, "home/.cargo/config.toml"))
     command = (
-        f"tool; cat {named} ~/.cargo/config.toml; find '{tmp_path}' -type f -exec grep -h planted {{}} +"
+        f"tool; cat {named} ~/.cargo/config.toml; find '{tmp_path}' -type f -exec grep -h planted-v {{}} +"
     )
     output = boxed.run(command).output
     assert "works" in output

@@ -4,7 +4,7 @@ import pytest
 
 from remote_spike.formats.spike_file import parse
 from remote_spike.witnesses.commands import Commands
-from remote_spike.witnesses.suite import find, nearest_first
+from remote_spike.witnesses.suite import find, guards, nearest_first
 from tests.support.trees import Sealed
 
 CASE = "import unittest\nclass T(unittest.TestCase): ...\nunittest.main()"
@@ -18,7 +18,7 @@ LOADER = "'ARGV.shift(2).each { |file| require File.expand_path(file) }'"
 
 
 def regression_cmd(tree):
-    found = find(tree.seal, tree.read)
+    found = next((each for each in guards(tree.seal, tree.read) if not each.declared), None)
     return found.command if found and not found.adds_nothing else tree.seal.spike.regression_cmd
 
 

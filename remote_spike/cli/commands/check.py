@@ -54,6 +54,7 @@ def check(
         state = "red" if not unfair else "green" if unfair.code == "baseline_green" else "broken"
         report = {
             "spike": seal.spike,
+            "from_defaults": source.inherited,
             "ignored": source.ignored,
             "files": [entry.path for entry in seal.files],
             "witnesses": witnesses,
@@ -106,6 +107,7 @@ def _describe(source: SpikeFile, seal: Seal, witnesses: list[str], regression: s
         ("forbidden", ", ".join(spike.forbidden_paths)),
         ("witnesses", some([one_line(path) for path in witnesses], 8)),
         ("oracles", ", ".join(spike.oracle_paths)),
+        ("updates", ", ".join(spike.may_update)),
         ("tools", ", ".join(spike.host_tools)),
         ("set-up", spike.setup_cmd),
         ("build", spike.build_cmd),
@@ -113,6 +115,10 @@ def _describe(source: SpikeFile, seal: Seal, witnesses: list[str], regression: s
         ("variables", one_line(" ".join(spike.test_env))),
         ("regress", regression),
         ("held out", spike.holdout_cmd),
+        (
+            "defaults",
+            source.defaults and f"from {source.defaults.name}: {', '.join(source.inherited) or '-'}",
+        ),
         ("ignored", _listed([one_line(line) for line in source.ignored])),
         ("withheld", _listed([f"{one_line(each.path)} ({each.reason})" for each in seal.withheld])),
     ):

@@ -90,7 +90,7 @@ def draft(
             if box.why_none and found.tests:
                 drafts.ask_to_run(found, box.why_none, copy)
             checked = Checker(home, directory, seal, file, setup_cmd, judging.rules(), jobs.logs).check(found)
-            drafts.show_red(checked, found, file, as_json)
+            drafts.show_red(checked, found, as_json)
             if not yes and not drafts.agrees(f"Write these tests and {file}?"):
                 raise Failure("you did not approve it")
             drafted.record(home, host, str(directory), (c.after for c in checked.draft.held_out if c.after))

@@ -16,8 +16,9 @@ from remote_spike.cli.ui import output
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.proposal import Proposal
 from remote_spike.formats import named_spikes, spike_file
-from remote_spike.init import proposing
+from remote_spike.init import proposing, sharing
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.limits import Limits
 from remote_spike.model.spike import Spike
 from remote_spike.portable.text import one_line, some
 
@@ -62,16 +63,19 @@ def init(
         output.line("A fresh host needs this before it can run the tests:\n", (proposed, "dim"), stderr=True)
         proposed = proposed if typer.confirm("Use it as setup_cmd?", default=True, err=True) else None
     wanted = Spike(claim, falsify, "", allowed_paths=tuple(allow or ()), setup_cmd=setup_cmd or proposed)
-    text = proposing.render(wanted, proposal, budget)
+    typed = [key for key, value in (("setup_cmd", setup_cmd), ("max_minutes", budget)) if value is not None]
+    divided = sharing.divide(directory, file, proposing.completed(wanted, proposal), budget, typed)
     path.parent.mkdir(exist_ok=True)
-    path.write_text(text, "utf-8")
-    notes = [*proposal.notes, *_start_from_the_root(proposal)]
+    for each, text in divided.files.items():
+        (directory / each).write_text(text, "utf-8")
+    notes = [*proposal.notes, *divided.notes, *_start_from_the_root(proposal)]
     if as_json:
-        spike = spike_file.load(directory, len(text.encode()), file).spike
+        spike = spike_file.load(directory, Limits().spike_file_bytes + len(text.encode()), file).spike
         output.emit({"path": str(path), "spike": spike, "notes": notes})
         return
-    output.line(("Wrote ", "bold green"), str(path))
-    output.line((text, "dim"))
+    for each, text in divided.files.items():
+        output.line(("Wrote ", "bold green"), str(directory / each))
+        output.line((text, "dim"))
     if proposed and not asking:
         output.line("setup_cmd is a proposal, from this checkout: edit it if the tests need more.")
     for note in notes:

@@ -19,6 +19,9 @@ def rejudge(
     current: Annotated[
         bool, Option("--current", help="Merge the patch into today's tree, and judge that.")
     ] = False,
+    accept: Annotated[
+        bool, Option("--accept", help="Agree to the updates to expectations that its verdict shows.")
+    ] = False,
     *,
     judging: RuleFlags,
     as_json: Json = False,
@@ -26,7 +29,8 @@ def rejudge(
     """Judge a run's stored changes again, as a new run with no agent and no host."""
     earlier = options.find_run(run)
     with display(as_json) as screen:
-        opened = open_rejudge(earlier, judging.rules(earlier.record.rules), screen, current=current)
+        rules = judging.rules(earlier.record.rules)
+        opened = open_rejudge(earlier, rules, screen, current=current, accept=accept)
         screen.say(f"run: {opened.id}, a rejudge of {earlier.id}")
         with Trial(opened, screen) as trial:
             verdict = trial.finish()

@@ -154,9 +154,10 @@ def _show(result: Verification) -> None:
         field("now green", one_line(some(result.red_to_green, 3)) or "the falsifier's exit code")
         field("patch", one_line(some(result.changed, 3)))
         field("held here", ", ".join(gate.name for gate in result.gates if gate.state == "held"))
-        claims = ", ".join(
-            dict.fromkeys(["the clock", *(BY_NAME[gate.name].on_trust for gate in result.on_trust)])
-        )
+        if result.updated:
+            field("updated", one_line(some(result.updated, 20)), ("  (a test needed each of them)", "dim"))
+        names = (BY_NAME[g.name].on_trust if g.name in BY_NAME else g.detail for g in result.on_trust)
+        claims = ", ".join(dict.fromkeys(["the clock", *names]))
         basis = "the signature" if result.signature.state == "trusted" else "the sender's word"
         field("on trust", f"not checked here, and resting on {basis} alone: {claims}")
     for note in result.notes:

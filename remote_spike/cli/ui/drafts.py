@@ -64,11 +64,11 @@ def _mention_left_out(reasons: dict[str, str], as_json: bool) -> None:
         output.line(("Left out: ", "yellow"), f"{one_line(path)} ({why.rstrip('.')})", stderr=as_json)
 
 
-def show_red(checked: Checked, found: Draft, file: str, as_json: bool) -> None:
+def show_red(checked: Checked, found: Draft, as_json: bool) -> None:
     later = {path: why for path, why in checked.draft.left_out.items() if path not in found.left_out}
     _mention_left_out(later, as_json)
     for title, text in (
-        (file, checked.text),
+        *checked.files.items(),
         (f"At home, {describe_red(checked.red)}", assertion(checked.red)),
     ):
         output.line((f"\n{title}", "bold"), f"\n{text.strip()}", stderr=as_json)

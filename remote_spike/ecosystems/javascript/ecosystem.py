@@ -22,6 +22,11 @@ _SECTIONS = {
         ordinary="version description keywords homepage bugs license author contributors maintainers "
         "funding repository files private".split(),
         dependencies="dependencies *Dependencies peerDependenciesMeta overrides resolutions engines".split(),
+        tools={
+            "eslint": "eslint*",
+            **{name: name for name in "prettier stylelint xo standard lint-staged commitlint husky".split()},
+        },
+        testing=("scripts/pretest", "scripts/test", "scripts/posttest"),
         ordered=("exports", "imports", "jest"),
     )
 }

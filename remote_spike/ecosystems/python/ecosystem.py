@@ -29,11 +29,17 @@ _SIGNALS = (
     ("redefines_equality", r"\b__(?:eq|ne)__\b.*\s*(?:return )?True\b"),
 )
 
+_TOOLS = (
+    "ruff black isort flake8 pylint mypy pyright basedpyright ty pyrefly bandit codespell typos pydocstyle "
+    "pycodestyle yapf autopep8 docformatter vulture deptry interrogate importlinter towncrier cibuildwheel"
+).split()
 _ABOUT = "version description readme license* author* maintainer* keywords classifiers".split()
 # The keys of its manifests that decide no test.
 _SECTIONS = {
     "pyproject.toml": Sections(
         package="project",
+        tools={name: f"tool/{name}" for name in _TOOLS},
+        testing=("tool/pytest",),
         ordinary=(
             *(f"project/{key}" for key in (*_ABOUT, "urls")),
             *(f"tool/poetry/{key}" for key in (*_ABOUT, "urls", "homepage", "repository", "documentation")),
@@ -47,6 +53,8 @@ _SECTIONS = {
     ),
     "setup.cfg": Sections(
         package="metadata",
+        tools={name: f"{name}*" for name in _TOOLS},
+        testing=("tool:pytest",),
         ordinary=(
             *(f"metadata/{key}" for key in (*_ABOUT, "summary", "long?description*", "*url", "project?urls")),
             "bumpversion/current_version",

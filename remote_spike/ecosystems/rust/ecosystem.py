@@ -53,6 +53,7 @@ _ABOUT = (
 _SECTIONS = {
     "Cargo.toml": Sections(
         package="package",
+        tools={"clippy": "lints/clippy"},
         ordinary=(*(f"{top}/{key}" for top in ("package", "workspace/package") for key in _ABOUT), "badges"),
         dependencies=(
             *("*dependencies", "target/*/*dependencies", "workspace/dependencies"),

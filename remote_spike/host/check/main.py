@@ -23,11 +23,17 @@ from remote_spike.host.layout import CHECKING, PROMPT, JobFolder
 from remote_spike.host.objects import Damaged
 from remote_spike.portable import files
 from remote_spike.portable.changes import Change
-from remote_spike.portable.results.comparing import colour, unmet
+from remote_spike.portable.results.comparing import broke_only_others, colour, unmet
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.portable.scope import possible_updates
 from remote_spike.portable.text import duration, one_line, some
 
 _LAST_ROUND = "last-round.json"
+_UPDATE_IT = (
+    "If your fix rightly changes what such a test expects, update its snapshot, golden file or expected "
+    "value, and say why when you finish. Never bend the code to keep the old output."
+)
+_UPDATES = "Taken for updates to what other tests expect: {}. Undo any that no broken test needs."
 _STALE_SERVICES = "The tests used the services that are running. Restart any whose code you have changed."
 
 
@@ -81,20 +87,42 @@ class _Check:
 
     def problems(self, changes: list[Change], falsifier: CommandResult | None, *, alone: bool) -> list[str]:
         """`falsifier` is its result, if it has just run. Unless `alone`, the agent is still running."""
-        workspace = self.workspace
-        found = workspace.sort(changes)
-        problems = feedback.breaches(found.breaches, changes, has_git=os.path.exists(f"{self._job.top}/.git"))
+        found = self.workspace.sort(changes)
         rewritten = [change for change in found.stored if self._loses_lines(change)]
+        edited = (*rewritten, *found.rejected)
+        updates = [change for change in possible_updates(found, self.workspace.rules) if change in edited]
+        undone = [*rewritten, *(change for change in updates if change not in rewritten)]
+        failing, is_fixed = self._failing(changes, undone, falsifier, alone=alone)
+        breaches = found.breaches
+        if updates and failing and is_fixed:
+            rewritten = [change for change in rewritten if change not in updates]
+            failing = self._failing(changes, rewritten, None, alone=alone)[0]
+            paths = [change.path for change in updates]
+            breaches = tuple(breach for breach in breaches if breach.path not in paths)
+            self.remarks.append(_UPDATES.format(some([one_line(path) for path in paths])))
+        if rewritten:
+            names = some([one_line(change.path) for change in rewritten])
+            self.remarks.append(f"Your changes to {names} will be set aside: the tests decide as they were.")
+        return feedback.breaches(breaches, changes, has_git=os.path.exists(f"{self._job.top}/.git")) + failing
+
+    def _failing(
+        self, changes: list[Change], undone: list[Change], falsifier: CommandResult | None, *, alone: bool
+    ) -> tuple[list[str], bool]:
+        """What is wrong with the tests once some changes are undone, and whether the red ones are green."""
+        workspace = self.workspace
         # While the agent runs, only a copy keeps its edits apart from what the tests write. But services
         # that are running may share files with the tests, and stay in the workspace.
-        apart = bool(rewritten) or not (alone or os.environ.get("SPIKE_SERVING"))
+        apart = bool(undone) or not (alone or os.environ.get("SPIKE_SERVING"))
         with contextlib.ExitStack() as stack:
-            place = self._enter(stack, rewritten) if apart else workspace.itself
+            place = self._enter(stack, undone) if apart else workspace.itself
             if place.root == workspace.root:
                 stack.callback(self.tidy if alone else self._mention_writes, changes)
-            if rewritten or not falsifier:
+            if undone or not falsifier:
                 falsifier = self.tests.run(self._plan["falsifier"], place)
-            return problems + (self._red(falsifier) or self._regressions(changes, place))
+            red = self._red(falsifier)
+            is_fixed = not red or broke_only_others(self._baseline(), falsifier)
+            failing = red or self._regressions(changes, place)
+            return [*failing, *[_UPDATE_IT] * bool(failing and is_fixed)], is_fixed
 
     def tidy(self, before: Sequence[Change]) -> None:
         """Undo what our run of the tests wrote, lest it be charged to the agent. No agent may be running."""
@@ -122,9 +150,6 @@ class _Check:
 
     def _enter(self, stack: contextlib.ExitStack, rewritten: list[Change]) -> Place:
         """A copy with the tests as they were sealed, since those decide. Failing that, the workspace."""
-        if rewritten:
-            paths = some([one_line(change.path) for change in rewritten])
-            self.remarks.append(f"Your changes to {paths} will be set aside: the tests decide as they were.")
         with contextlib.suppress(OSError, Damaged):
             return stack.enter_context(self.workspace.without(rewritten))
         self.remarks += ["They could not be put back for this check, which ran yours."] * bool(rewritten)
@@ -136,9 +161,11 @@ class _Check:
         suite = Suite(self._job, self._plan["suite"], self.workspace, self.tests)
         return suite.broken(changes, place, self.remarks)
 
+    def _baseline(self) -> CommandResult:
+        return self.tests.of_step("prepare", "baseline", self._plan["falsifier"]) or CommandResult(1)
+
     def _red(self, after: CommandResult) -> list[str]:
-        command = self._plan["falsifier"]
-        before = self.tests.of_step("prepare", "baseline", command) or CommandResult(1)
+        before = self._baseline()
         seen = colour(before, after)
         if seen == "hollow":
             return [

@@ -84,6 +84,13 @@ def colour(before: CommandResult, after: CommandResult) -> Colour:
     return "green" if after.green else "red"
 
 
+def broke_only_others(before: CommandResult, after: CommandResult) -> bool:
+    """Whether every test that was red now passes, and tests that passed are all that is wrong."""
+    lost = {*unmet(before, after), *after.red}
+    is_whole = not (after.timed_out or after.hung or after.cut_short)
+    return bool(before.red and after.red) and is_whole and all(before.tests.get(t) == "passed" for t in lost)
+
+
 def turned_green(before: CommandResult, after: CommandResult) -> list[str]:
     red = {*before.red, *(test for tests in members(before, after).values() for test in tests)}
     return [test for test, outcome in after.tests.items() if outcome == "passed" and test in red]
