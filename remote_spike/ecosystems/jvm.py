@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from remote_spike.ecosystems.base import Ecosystem, Runtime, tested_by
 from remote_spike.ecosystems.conda import Package
-from remote_spike.ecosystems.proposal import Checkout, Proposal, Tool
+from remote_spike.ecosystems.proposal import Checkout, Proposal
 from remote_spike.portable.names import Names
 
 
@@ -13,10 +13,11 @@ def _propose(checkout: Checkout) -> Proposal:
     if not checkout.starts("mvn", "mvnw", "gradle", "gradlew", "java"):
         return Proposal()
     tools = [checkout.tool("javac --version", "openjdk", 1)]
-    tools += [Tool("mvn --version", "maven")] * checkout.starts("mvn")
-    return Proposal(
-        tools=tools + [checkout.tool("gradle --version", "gradle", 1)] * checkout.starts("gradle")
-    )
+    if checkout.starts("mvn"):  # its minor version chooses those of the plug-ins
+        tools.append(checkout.tool("mvn --version", "maven", 2))
+    if checkout.starts("gradle"):
+        tools.append(checkout.tool("gradle --version", "gradle", 1))
+    return Proposal(tools=tools)
 
 
 JVM = Ecosystem(

@@ -41,11 +41,8 @@ def _propose(checkout: Checkout) -> Proposal:
     if (folder := checkout.folder_of("composer.json", *_PROGRAMS)) is not None:
         manifest = json_of(checkout.text(within(folder, "composer.json")))
         has_needs = any("/" in name for key in ("require", "require-dev") for name in table_at(manifest, key))
-        task = (
-            "install --no-interaction"
-            if has_needs and any(checkout.on_disk(within(folder, "vendor/composer/installed.json")))
-            else "dump-autoload"
-        )
+        is_installed = any(checkout.on_disk(within(folder, "vendor/composer/installed.json")))
+        task = "install --no-interaction" if has_needs and is_installed else "dump-autoload --dev"
         composer = '"$(command -v composer || echo "$SPIKE_SCRATCH/composer")"'
         proposal.setup = [
             f"(command -v composer || {_FETCH_COMPOSER})",
