@@ -15,6 +15,7 @@ from tests.support.cli import commit_all, write_files
 
 BUILT = '[build-system]\n[project]\nname = "app"\n'
 VERSIONS = {
+    "mvn": "Apache Maven 3.8.7",
     "node": "v22.3.0",
     "go": "go version go1.22.4",
     "cargo": "cargo 1.80.1",
@@ -306,6 +307,23 @@ def test_jests_coverage_floor(propose):
 )
 def test_toolchains(propose, command, files, tools):
     assert [tool.spec for tool in propose(command, files).tools if not tool.usual] == tools
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "tool", "step"),
+    [
+        ("mvn test", {"pom.xml": ""}, "maven=3.8", ""),
+        ("phpunit", {"composer.json": "{}"}, "php", "dump-autoload --dev"),
+        ("bun test", {"package.json": "{}", "bun.lock": ""}, "bun", "bun install --frozen-lockfile"),
+        ("deno test", {"deno.json": "{}"}, "deno", "deno install"),
+        ("meson test -C out", {"meson.build": ""}, "meson", "meson setup out"),
+        ("make check", {"configure.ac": "", "Makefile.am": ""}, "automake", "autoreconf -if"),
+    ],
+)
+def test_what_a_build_tool_needs(propose, command, files, tool, step):
+    proposal = propose(command, files)
+    assert tool in [each.spec for each in proposal.tools]
+    assert step in " ".join([*proposal.setup, *proposal.build])
 
 
 def test_cmake_is_configured_with_the_users_switches_and_nothing_else_of_its_cache(propose):

@@ -161,3 +161,26 @@ def test_the_nearest_files_come_first():
     }
     tree = Sealed(files)
     assert nearest_first(files, ["pay/money.py"], Commands(tree.seal, tree.read)) == list(reversed(files))
+
+
+TOX = {**PY, "tox.ini": "[testenv]\ncommands = pytest {posargs}\n"}
+HATCH = {**PY, "hatch.toml": '[envs.default.scripts]\ntest = "pytest {args:tests}"\n'}
+NPM = {**JS, "package.json": '{"scripts": {"test": "node --test"}}'}
+
+
+@pytest.mark.parametrize(
+    ("falsifier", "files", "suites"),
+    [
+        ("pytest -k 'not slow and add'", PY, ["pytest -k 'not slow'"]),
+        ("tox -e py -- tests/test_a.py", TOX, ["tox -e py --"]),
+        ("hatch run test tests/test_a.py", HATCH, ["hatch run test"]),
+        ("pytest tests/test_a.py && go test ./a", PY | GO, ["pytest", ": && go test ./..."]),
+        ("mvn test -Dtest=OneTest -pl one", {}, ["mvn test"]),
+        ("./gradlew :one:test --tests One", {}, ["./gradlew test"]),
+        ("npx eslint .", NPM, ["npm run test"]),
+        ("mypy .", {"Makefile": "check:\n\t./run\n"}, ["make check"]),
+    ],
+)
+def test_no_choice_of_the_falsifiers_narrows_the_suites(falsifier, files, suites):
+    tree = Sealed(files, falsify_cmd=falsifier)
+    assert [each.command for each in guards(tree.seal, tree.read)][: len(suites)] == suites

@@ -28,6 +28,8 @@ _DJANGO = Options("-k --tag", valued="-p --pattern -t --top-level-directory --se
 def suite_cmd(call: Call, project: Project) -> Suite | None:
     if start := after(call, *PYTEST):
         return _pytest(call, start, project)
+    if launched := _through_launcher(call, project):
+        return launched
     if (start := after(call, "unittest")) and call.words[start - 2] == "-m":
         return _unittest(call, start, project)
     if (start := after(call, "manage.py", "django-admin", "django")) and "test" in call.words[start:]:
@@ -39,7 +41,7 @@ def suite_cmd(call: Call, project: Project) -> Suite | None:
             return _unittest(
                 Call((*call.words[:at], "-m", "unittest", *call.words[at:]), call.folder), at + 2, project
             )
-    return _through_launcher(call, project)
+    return None
 
 
 def _through_launcher(call: Call, project: Project) -> Suite | None:
