@@ -1,4 +1,4 @@
-"""The project's own suite guards a patch where the falsifier leads to none, or a warning says that none did."""
+"""The project's own suite guards a patch that the falsifier leaves bare, or a warning says that none did."""
 
 import json
 

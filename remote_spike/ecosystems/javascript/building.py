@@ -14,6 +14,7 @@ from remote_spike.portable.paths import basename, extension, within
 _MOST_TESTS = 2000
 _TEST = re.compile(r"(?i)(?<![a-z])(?:tests?|specs?)(?![a-z])")
 _IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']([^"'\n]+)["']""")
+_ONLY_TYPES = re.compile(r"(?m)^\s*(?:/\*\*|\*\s|import type\b).*")  # which load nothing
 _OUTPUT = re.compile(r"(?:.*?/)??(?:dist|build|lib|out|esm|cjs|es|umd)(?=/|$)")
 
 
@@ -51,5 +52,5 @@ def _loaded(checkout: Checkout) -> Iterator[tuple[str, bool]]:
         yield from ((call.path(word), True) for word in call.words[1:] if "/" in word and "=" not in word)
     tests = (path for path in checkout.sent if extension(path) in SUFFIXES and _TEST.search(path))
     for path in islice(tests, _MOST_TESTS):
-        for name in _IMPORT.findall(checkout.text(path)):
+        for name in _IMPORT.findall(_ONLY_TYPES.sub("", checkout.text(path))):
             yield (within(posixpath.dirname(path), name), True) if name.startswith(".") else (name, False)
