@@ -110,9 +110,10 @@ def _directory(run: Run, given: Path | None) -> Path:
 
 def _message(verdict: Verdict, *, stamped: bool) -> str:
     claim = one_line(verdict.claim)
+    updated = "".join(f"Updated expectation: {one_line(path)}\n" for path in verdict.updated)
     stamp = f"Spike-Verdict: {verdict.verdict or 'none'}\n" if stamped else ""
     return (
         f"{_SENTENCE_END.split(claim)[0] if len(claim) > 72 else claim}\n\n"
-        f"Claim: {claim}\nFalsifier: {one_line(verdict.falsify_cmd)}\n\n"
+        f"Claim: {claim}\nFalsifier: {one_line(verdict.falsify_cmd)}\n{updated}\n"
         f"{stamp}Spike-Run: {verdict.run}\nSpike-Seal: {verdict.seal}\n"
     )

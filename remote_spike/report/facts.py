@@ -22,7 +22,8 @@ _MEANINGS = {
     "kill": "The trial is void: it shows nothing about the claim.",
 }
 _ASKING = (
-    "The red tests went green, and other tests need new expectations. A person must say if they are right."
+    "The red tests went green, and other tests need new expectations. If those are right, "
+    "`remote-spike rejudge --accept` ships them with the fix."
 )
 ACCOUNT = "The agent's own account, which is no evidence"
 
@@ -50,7 +51,8 @@ class Facts:
         self.time = (
             f"unknown, of {budget}" if elapsed is None else f"{brief(elapsed)} of {budget}, by {clock} clock"
         )
-        self.set_aside = worth_naming(verdict.set_aside)
+        asked = {reason.path for reason in verdict.reasons if reason.code == EXPECTATIONS_CHANGED}
+        self.set_aside = worth_naming([path for path in verdict.set_aside if path not in asked])
         self.earlier = _earlier(run)
 
     @property

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from remote_spike.judge.counterexample import adoption
-from remote_spike.judge.gates import EXPECTATIONS_CHANGED
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import fenced, one_line, plain_output
@@ -49,7 +48,7 @@ def render(facts: Facts) -> str:
         f"## {_VERDICTS[verdict.verdict or 'kill']}: {prose(verdict.spike)}",
         f"**Claim:** {prose(verdict.claim, _LONGEST_CLAIM)}",
         facts.meaning,
-        _section("Reasons", verdict.reasons, _finding),
+        _section("Reasons", verdict.reasons, _reason),
         _section("Warnings: read these lines first", verdict.warnings, _finding),
         _counterexample(verdict.counterexample, verdict.run) if verdict.counterexample else "",
         verdict.agent_said and f"### {ACCOUNT}\n\n{_block(verdict.agent_said)}",
@@ -111,9 +110,14 @@ def _counterexample(test: Counterexample, run: str) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    if finding.code != EXPECTATIONS_CHANGED:
-        return f"{code(finding.code)}: {prose(finding.detail)}"
+    return f"{code(finding.code)}: {prose(finding.detail)}"
+
+
+def _reason(finding: Finding) -> str:
+    """Its further lines quote a test's output, or an old and a new expectation."""
     head, _, lines = finding.detail.partition("\n")
+    if not lines.strip():
+        return _finding(finding)
     return f"{code(finding.code)}: {prose(head)}\n\n{textwrap.indent(_block(lines, 3 * _LONGEST_ITEM), '  ')}"
 
 

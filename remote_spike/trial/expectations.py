@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -86,6 +87,14 @@ def _old_and_new(change: Change, read: Read) -> list[str]:
     if any(entry and (entry.size > _LARGEST_SHOWN or b"\0" in read(entry)) for entry in sides):
         return ["(It is binary, or too large to show here.)"]
     old, new = (read(entry).decode("utf-8", "replace").split("\n") if entry else [] for entry in sides)
-    rows = [row for row in list(difflib.unified_diff(old, new, n=0))[2:] if row[0] != "@"]
-    more = [f"… and {len(rows) - _MOST_LINES:,} more lines"] * (len(rows) > _MOST_LINES)
-    return [*(f"{row[0]} {one_line(row[1:].strip()[:_LONGEST_LINE])}" for row in rows[:_MOST_LINES]), *more]
+    rows = [_shown(row) for row in list(difflib.unified_diff(old, new, n=0))[2:]]
+    more = f"… and {len(rows) - _MOST_LINES:,} more lines, which `diff --set-aside` shows"
+    return [*rows[:_MOST_LINES], *[more] * (len(rows) > _MOST_LINES)]
+
+
+def _shown(row: str) -> str:
+    """A row of a diff. One that ends in white space is quoted, since that may be all that changed."""
+    if start := re.match(r"@@ -(\d+)", row):
+        return f"line {start[1]}:"
+    text = row[1 : _LONGEST_LINE + 1]
+    return f"{row[0]} {one_line(text if text == text.rstrip() else repr(text))}"

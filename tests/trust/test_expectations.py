@@ -57,9 +57,10 @@ def test_an_update_is_shown_then_accepted_and_its_branch_verifies(cli, tmp_path)
     assert (asked.code, asked.json["changed"], asked.json["rejected"]) == (1, ["clock.py"], [])
     assert "The check agrees." in asked.json["agent_said"]
     assert {reason["detail"] for reason in asked.json["reasons"]} == {
-        "tests/boards/day.out, needed by tests/test_board.py::Board::test_golden\n- 9:5\n+ 9:05",
+        "tests/boards/day.out, needed by tests/test_board.py::Board::test_golden\nline 1:\n- 9:5\n+ 9:05",
         "tests/test_sign.py, needed by tests/test_sign.py::Sign::test_early\n"
-        '- self.assertEqual(clock(62), "1:2")\n+ self.assertEqual(clock(62), "1:02")',
+        'line 8:\n-         self.assertEqual(clock(62), "1:2")\n'
+        '+         self.assertEqual(clock(62), "1:02")',
     }
     assert cli("apply", "--json", cwd=folder).error == "not_a_ship"
 

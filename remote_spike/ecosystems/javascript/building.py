@@ -42,8 +42,15 @@ def _packages(checkout: Checkout) -> Iterator[tuple[list[str], list[str]]]:
         if basename(path) == "package.json":
             folder, manifest = posixpath.dirname(path), json_of(checkout.text(path))
             exports = table_at(manifest, "exports").get(".", manifest.get("exports"))
-            entries = [within(folder, entry) for entry in strings([manifest.get("main"), exports])]
-            yield [folder, *strings(manifest.get("name"))], [e for e in entries if not e.endswith("ts")]
+            main = manifest.get("main")  # which an import by name passes over, if there are exports
+            for names, files in (
+                ([folder], [main, exports]),
+                (strings(manifest.get("name")), exports or main),
+            ):
+                yield (
+                    list(names),
+                    [within(folder, file) for file in strings(files) if not file.endswith("ts")],
+                )
 
 
 def _loaded(checkout: Checkout) -> Iterator[tuple[str, bool]]:
