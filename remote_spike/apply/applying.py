@@ -43,6 +43,7 @@ class Applied:
     checked: bool  # False if the tree or the commit is not what shipped, and --force passed over the tests
     committed: Committed | None = None  # of its uncommitted files, only the sealed ones
     tests: tuple[str, ...] = ()  # the set-aside test files that were taken too
+    lacks_last_fix: bool = False  # the run was sealed on another spike's branch, which this one does not hold
 
 
 def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
@@ -52,7 +53,11 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     tests = edits_of(run, request.directory, tests_patch) if tests_patch else {}
     patch |= tests
 
-    with writing.alone_in(directory), run.home.holding_content(), _on_base(run, directory, request.branch):
+    with (
+        writing.alone_in(directory),
+        run.home.holding_content(),
+        _on_base(run, directory, request.branch) as left,
+    ):
         edits = today.merged(run, patch, writing.present(directory, patch), "Undo those edits")
         if request.branch is None:
             if not edits:
@@ -63,22 +68,25 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
                 return Applied(directory, checked, tests=tuple(tests))
         shown = Disclosure(run, request.released)
         shown.check_patch("a commit", tests_patch)
-        branch = Branch(
-            directory, request.branch, patch, run.seal.base_commit, partial(red_tests, run, directory)
-        )
+        was_on_it = left is not None and left == run.seal.base_commit
+        base = "HEAD" if was_on_it else run.seal.base_commit
+        branch = Branch(directory, request.branch, patch, base, partial(red_tests, run, directory))
         checks = Checks(run, directory, patch, request.force, watcher)
         checked = checks.in_tree(edits, tests) and checks.in_commit(branch)
         done = branch.switch(_message(shown.so_far(), stamped=checked), writing.written(directory, edits))
     # Without the sealed files the branch cannot verify.
     sealed = run.seal.by_path.keys() - set(run.seal.sent_secrets)
     uncommitted = tuple(filter(sealed.__contains__, done.uncommitted))
-    return Applied(directory, checked, replace(done, uncommitted=uncommitted), tuple(tests))
+    return Applied(directory, checked, replace(done, uncommitted=uncommitted), tuple(tests), was_on_it)
 
 
-def _on_base(run: Run, directory: Path, branch: str | None) -> AbstractContextManager[None]:
+def _on_base(run: Run, directory: Path, branch: str | None) -> AbstractContextManager[str | None]:
     """One branch holds one fix. The tests and the defaults that this spike shares with the last one stay."""
 
-    def is_shared(path: str) -> bool:
+    def is_shared(left: str, path: str) -> bool:
+        is_own = any(test.partition("::")[0] == path for test in run.verdict().baseline_red)
+        if left == run.seal.base_commit and NAMES.has_test_name(path) and not is_own:
+            return False  # it was sealed only because the last spike's branch was checked out
         is_test = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path) is not None
         sealed, now = run.seal.by_path.get(path), directory / path
         if not sealed or not (is_test or path.lower() == SPIKE_DEFAULTS) or not now.is_file():

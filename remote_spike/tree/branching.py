@@ -170,20 +170,21 @@ class Branch:
 
 
 @contextmanager
-def from_its_start(directory: Path, name: str, stays: Callable[[str], bool]) -> Iterator[None]:
+def from_its_start(directory: Path, name: str, stays: Callable[[str, str], bool]) -> Iterator[str | None]:
     """If HEAD is a branch of ours other than `name`, go to where it started. An error brings HEAD back.
 
-    The files that it committed and that `stays` picks are left in the tree, uncommitted as they once were.
+    This gives the commit that was left. `stays`, given that and a path which the branch has committed, says
+    whether to leave the file in the tree, uncommitted as it once was.
     """
     git, prefix = _repository(directory)
     head, was_on = _head(git), git.word("symbolic-ref", "-q", "--short", "HEAD", ok=ANY_EXIT)
     log = git.word("log", "-g", "--format=%P %gs", f"refs/heads/{was_on}", "--", ok=ANY_EXIT)
     start, _, why = log.rpartition("\n")[2].partition(" ")
     if why != _MADE_BY_US or was_on == name:
-        yield
+        yield None
         return
     made = git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", start, head)
-    kept = [f":(literal){path}" for path in made if stays(path.removeprefix(prefix))]
+    kept = [f":(literal){path}" for path in made if stays(head, path.removeprefix(prefix))]
     switch = ("-c", f"core.hooksPath={os.devnull}", "checkout", "-q")
     if (done := git.run(*switch, "--detach", start, ok=ANY_EXIT)).returncode:
         detail = f"HEAD is {was_on}, another spike's branch, and git cannot leave it: {complaint(done)}"
@@ -193,7 +194,7 @@ def from_its_start(directory: Path, name: str, stays: Callable[[str], bool]) -> 
         if kept:
             git.run("restore", f"--source={head}", "--worktree", "--", *kept)
             undo.callback(git.run, "add", "--force", "--", *kept)
-        yield
+        yield head
         undo.pop_all()
 
 

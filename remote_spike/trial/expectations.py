@@ -20,6 +20,7 @@ from remote_spike.portable.text import one_line, some
 from remote_spike.tree.diffing import diff
 
 ACCEPTED = "updates_accepted"
+_SNAPSHOT = re.compile(rb"(?m)^(?:exports\[|snapshot\[|# name: )")  # one among the many of a file
 _MOST_UPDATES = 200  # each costs a run of tests
 _MOST_LINES, _LONGEST_LINE, _LARGEST_SHOWN = 20, 200, 2**20
 
@@ -29,7 +30,16 @@ def offered(found: scope.Sorted, rules: Rules, read: Read) -> tuple[Change, ...]
     code = [change for change in changes[:_MOST_UPDATES] if change.before and _is_code(change.path, rules)]
     pairs = zip(code, diff(code, read), strict=True)
     hollow = {change.path for change, edit in pairs if takes_a_test_away(change, edit, read)}
+    hollow.update(change.path for change in changes[:_MOST_UPDATES] if _loses_a_snapshot(change, read))
     return tuple(c for c in changes if c.path not in hollow) if len(changes) <= _MOST_UPDATES else ()
+
+
+def _loses_a_snapshot(change: Change, read: Read) -> bool:
+    """A runner that finds none records whatever the code gives, and passes."""
+    old, new = (
+        len(_SNAPSHOT.findall(read(entry))) if entry else 0 for entry in (change.before, change.after)
+    )
+    return new < old
 
 
 def excused(facts: Facts, updates: Sequence[Change]) -> Facts:

@@ -32,14 +32,38 @@ def test_each_branch_holds_one_fix_and_verifies_alone(cli, tmp_path, names):
         assert cli.run("local", folder / f"spikes/{name}.md", agent).code == 0
     for name in names:
         assert (done := cli("apply", name, "--branch", name, cwd=folder)).code == 0, done
-        assert cli("bundle", name, "-o", tmp_path / f"{name}.tgz", cwd=folder).code == 0
+        assert cli("bundle", name, "-o", tmp_path / f"{name}.zip", cwd=folder).code == 0
     for name in names:
         assert git(folder, "rev-parse", f"{name}^") == base
         subject, *files = git(folder, "show", "--name-only", "--format=%s", name).split("\n")
         assert subject == claim.format(name)
         assert set(files) == {"", f"{name}.py", "spike-defaults.md", f"spikes/{name}.md", f"test_{name}.py"}
         git(tmp_path, "clone", "-q", "-b", name, folder, name)
-        assert (done := cli("verify", tmp_path / f"{name}.tgz", cwd=tmp_path / name)).code == 0, done
+        assert (done := cli("verify", tmp_path / f"{name}.zip", cwd=tmp_path / name)).code == 0, done
+
+
+@pytest.mark.slow
+def test_a_spike_that_was_run_on_the_last_ones_branch_is_told_how_to_verify(cli, tmp_path):
+    folder = committed(write_files(tmp_path / "project", {"a.py": "VALUE = 0\n", "b.py": "VALUE = 0\n"}))
+    for name in "ab":
+        write_files(folder, {f"test_{name}.py": TEST.format(name)})
+        cli(
+            "init",
+            "--name",
+            name,
+            "--claim",
+            "One.",
+            "--falsify",
+            f"python -m unittest test_{name}",
+            cwd=folder,
+        )
+        assert cli.run("local", folder / f"spikes/{name}.md", f"echo 'VALUE = 1' > {name}.py").code == 0
+        done = cli("apply", name, "--branch", name, cwd=folder)
+    assert "--current" in done.out
+    assert (git(folder, "status", "--short"), (folder / "a.py").read_text()) == ("", "VALUE = 0\n")
+    assert cli("rejudge", "b", "--current", cwd=folder).code == 0
+    assert cli("bundle", "b", "-o", tmp_path / "b.zip", cwd=folder).code == 0
+    assert cli("verify", tmp_path / "b.zip", cwd=folder).code == 0
 
 
 def test_a_spikes_own_key_wins_and_the_defaults_are_guarded(cli, tmp_path):

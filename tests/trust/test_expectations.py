@@ -2,7 +2,9 @@
 
 import pytest
 
+from remote_spike.trial.evaluate import read_changes
 from tests.support.cli import committed, git, write_files
+from tests.support.trees import Sealed
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
@@ -72,8 +74,8 @@ def test_an_update_is_shown_then_accepted_and_its_branch_verifies(cli, tmp_path)
 
     assert cli("apply", "--branch", "fix", cwd=folder).code == 0
     assert git(folder, "show", "--name-only", "--format=").split() == ["clock.py", *BOTH]
-    assert cli("bundle", "-o", tmp_path / "fix.tgz", cwd=folder).code == 0
-    checked = cli("verify", tmp_path / "fix.tgz", "--json", cwd=folder).json
+    assert cli("bundle", "-o", tmp_path / "fix.zip", cwd=folder).code == 0
+    checked = cli("verify", tmp_path / "fix.zip", "--json", cwd=folder).json
     assert (checked["verified"], sorted(checked["updated"])) == (True, BOTH), checked
     assert checked["on_trust"][-1]["name"] == "acceptance"
 
@@ -112,6 +114,15 @@ def test_a_shortcut_that_poses_as_an_update_is_killed(cli, tmp_path, name):
         done = cli.run("local", project(tmp_path / place, keys), POSING[name])
         assert done.json["verdict"] == "kill"
         assert "witness_changed" in done.codes, done
+
+
+@pytest.mark.parametrize(
+    ("text", "is_update"), [("exports[`a`] = 2;\nexports[`b`] = 1;", True), ("exports[`b`] = 1;", False)]
+)
+def test_a_file_that_loses_a_snapshot_is_no_update(text, is_update):
+    path = "__snapshots__/a.test.js.snap"
+    tree = Sealed({"a.test.js": "", path: "exports[`a`] = 1;\nexports[`b`] = 1;"})
+    assert bool(read_changes(tree.changes({path: text}), tree.seal, tree.read).offered) == is_update
 
 
 def test_the_settings_of_a_linter_are_ordinary_unless_a_test_command_runs_it(cli, tmp_path):

@@ -55,6 +55,11 @@ def apply(
         output.prose("This is not the tree that shipped, and no test was run on it.")
     if committed:
         output.prose(f"You are on the new branch {branch}, at commit {committed.commit[:10]}.")
+    if done.lacks_last_fix:
+        output.prose(
+            "The run was sealed with another spike's fix, which this branch does not hold. For a bundle that "
+            f"verifies here, first: remote-spike rejudge {found.id} --current"
+        )
     if committed and committed.tests:
         output.prose(f"It holds your red test too, as it was sealed: {one_line(some(committed.tests))}")
     if committed and committed.uncommitted:
