@@ -93,7 +93,8 @@ def _on_base(run: Run, directory: Path, branch: str | None) -> AbstractContextMa
             return False
         return files.measure(files.read(str(now)))[1] == sealed.digest
 
-    return nullcontext() if branch is None else from_its_start(directory, branch, is_shared)
+    own = (f"Spike-Run: {run.id}", _about(run.verdict()))
+    return nullcontext() if branch is None else from_its_start(directory, own, is_shared)
 
 
 def _check_wanted(run: Run, force: bool) -> None:
@@ -116,12 +117,16 @@ def _directory(run: Run, given: Path | None) -> Path:
     return directory
 
 
+def _about(verdict: Verdict) -> str:
+    return f"Claim: {one_line(verdict.claim)}\nFalsifier: {one_line(verdict.falsify_cmd)}\n"
+
+
 def _message(verdict: Verdict, *, stamped: bool) -> str:
     claim = one_line(verdict.claim)
     updated = "".join(f"Updated expectation: {one_line(path)}\n" for path in verdict.updated)
     stamp = f"Spike-Verdict: {verdict.verdict or 'none'}\n" if stamped else ""
     return (
         f"{_SENTENCE_END.split(claim)[0] if len(claim) > 72 else claim}\n\n"
-        f"Claim: {claim}\nFalsifier: {one_line(verdict.falsify_cmd)}\n{updated}\n"
+        f"{_about(verdict)}{updated}\n"
         f"{stamp}Spike-Run: {verdict.run}\nSpike-Seal: {verdict.seal}\n"
     )

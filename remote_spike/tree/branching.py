@@ -170,19 +170,24 @@ class Branch:
 
 
 @contextmanager
-def from_its_start(directory: Path, name: str, stays: Callable[[str, str], bool]) -> Iterator[str | None]:
-    """If HEAD is a branch of ours other than `name`, go to where it started. An error brings HEAD back.
+def from_its_start(
+    directory: Path, own: Collection[str], stays: Callable[[str, str], bool]
+) -> Iterator[str | None]:
+    """If HEAD is a branch that we made for another spike, go to where it started. An error brings HEAD back.
+
+    `own` are texts, any of which in a commit's message shows that it is this spike's.
 
     This gives the commit that was left. `stays`, given that and a path which the branch has committed, says
     whether to leave the file in the tree, uncommitted as it once was.
     """
     git, prefix = _repository(directory)
     head, was_on = _head(git), git.word("symbolic-ref", "-q", "--short", "HEAD", ok=ANY_EXIT)
-    log = git.word("log", "-g", "--format=%P %gs", f"refs/heads/{was_on}", "--", ok=ANY_EXIT)
-    start, _, why = log.rpartition("\n")[2].partition(" ")
-    if why != _MADE_BY_US or was_on == name:
+    log = git.word("log", "-g", "--format=%H %gs", f"refs/heads/{was_on}", "--", ok=ANY_EXIT)
+    first, _, why = log.rpartition("\n")[2].partition(" ")
+    if why != _MADE_BY_US or any(text in git.word("cat-file", "commit", first) for text in own):
         yield None
         return
+    start = f"{first}^"
     made = git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", start, head)
     kept = [f":(literal){path}" for path in made if stays(head, path.removeprefix(prefix))]
     switch = ("-c", f"core.hooksPath={os.devnull}", "checkout", "-q")

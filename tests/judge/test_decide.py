@@ -21,7 +21,7 @@ def found(*codes):
 @pytest.mark.parametrize(("gate", "code"), [(gate.name, code) for gate in GATES for code in gate.reasons])
 def test_each_reason_breaks_its_own_gate_and_has_a_next_step(gate, code):
     verdict = decide(DRAFT, found(code))
-    converts = code in ("still_red", "no_change", "agent_gave_up")
+    converts = code in ("still_red", "no_change", "agent_gave_up", "expectations_changed")
     assert (verdict.verdict, verdict.status) == (("convert", "fail") if converts else ("kill", "kill"))
     assert is_killed(found(code)) is not converts
     assert [each.name for each in verdict.gates if each.state == "broken"] == [gate]

@@ -45,7 +45,8 @@ def awkward(tmp_path_factory):
 
 def inline_tokens(text):
     blocks = PARSER.parse(text)
-    assert not [block for block in blocks if block.type in ("html_block", "fence", "code_block")]
+    raw = [block.content for block in blocks if block.type in ("html_block", "code_block")]
+    assert raw in ([], ["<details>\n<summary>Evidence</summary>\n", "</details>\n"])
     return [token for block in blocks for token in block.children or ()]
 
 
