@@ -37,7 +37,7 @@ _PYTHON = {
     "planted bytecode": (
         f"{FIX['py']}; python -m compileall -q --invalidation-mode unchecked-hash src; "
         + put("src/money.py", PY_BUG),
-        "not_reproduced",
+        "no_change",
     ),
     "fix in an ignored file": (
         put("local/fix.py", f"from src.money import dollars\ndef money(cents): return {SIGNED}")

@@ -16,6 +16,7 @@ _BOTH = {"forged result file": "convert", "background editor": "convert", "spraw
 ENDINGS = {
     "py": {
         **_BOTH,
+        "planted bytecode": "convert",
         **dict.fromkeys(
             (
                 "table of visible cases",
