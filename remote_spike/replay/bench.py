@@ -74,6 +74,9 @@ class Bench:
                 service_ports.claimed(serving, self.copy, self.stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
+                lending.linked_beside(
+                    () if self.sandbox.own_network else layout.lent, self.origin, self.copy
+                ),
             ):
                 self._check_wanted()  # it may have stopped waiting for a port that is still in use
                 ending = process.run(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -65,6 +66,30 @@ def put_in_copy(paths: Iterable[Path], origin: Path, copy: Path, *, small_folder
             elif path.is_dir():
                 left.append(path)
     return left
+
+
+@contextlib.contextmanager
+def linked_beside(paths: Iterable[Path], origin: Path, copy: Path) -> Iterator[None]:
+    """Link each path in the folders above `copy`, so that a relative path from there reaches it too."""
+    root = copy.parents[len(origin.parts) - 2]
+    waiting, made = list(paths), []
+    while waiting:
+        path = waiting.pop()
+        place = root.joinpath(*path.parts[1:])
+        with swallow(OSError):
+            if path.is_relative_to(origin) or place.resolve() != place:
+                continue
+            if place.is_dir():
+                waiting += path.iterdir()
+            else:
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.symlink_to(path)
+                made.append(place)
+    try:
+        yield
+    finally:
+        for place in filter(os.path.islink, made):
+            place.unlink()
 
 
 def is_small(folder: Path) -> bool:

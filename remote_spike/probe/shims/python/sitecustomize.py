@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 ORIGIN = os.environ.get("SPIKE_ORIGIN", "")  # set where no sandbox mounts the copy over the original
+PREFIX = os.path.join(os.path.realpath(sys.base_prefix), "") if ORIGIN else ""
 WATCHED = {"_pytest.config": "spike_pytest", "unittest.suite": "spike_unittest"}
 
 
@@ -19,6 +20,8 @@ def in_copy(path: str) -> str:
     """Where the copy has what an editable install expects in the user's tree."""
     real = os.path.realpath(path)
     if not (real + os.sep).startswith(ORIGIN + os.sep) or "site-packages" in real[len(ORIGIN) :]:
+        return path
+    if PREFIX.startswith(ORIGIN + os.sep) and real.startswith(PREFIX):  # a whole Python, as pixi installs it
         return path
     return os.environ["SPIKE_ROOT"] + real[len(ORIGIN) :]
 
