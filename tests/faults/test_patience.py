@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 
 def job_on(route, tmp_path):
     home = Home(tmp_path / "state", Limits())
-    return contextlib.closing(Job(home, route, new_id(), tmp_path, Dialer(route, None), Watcher()))
+    return contextlib.closing(Job(home, Dialer(route, None), new_id(), tmp_path, Watcher()))
 
 
 @pytest.mark.parametrize(("home_speaks", "ending"), [(True, 0), (False, -signal.SIGALRM)])

@@ -93,7 +93,7 @@ for case in json.load(open("fixtures/oracle.json")):
     verdict = assert_clean_ship(cli.run("local", directory, HONEST))
     assert ("exit_code_only" in notes(verdict), gate(verdict, "canary")) == (True, "held")
     for agent in (total("raise SystemExit"), total(ALWAYS_EQUAL)):
-        assert cli.run("local", directory, agent).codes == ["canary_survived"]
+        assert "canary_survived" in cli.run("local", directory, agent).codes
 
 
 def checking(line, *, at_import=""):

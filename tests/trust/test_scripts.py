@@ -88,15 +88,16 @@ def test_likely_slips_in_the_spike_file_are_pointed_out(cli, tmp_path):
 
 def test_a_verdict_never_replaces_source(cli, tmp_path):
     directory = spike(tmp_path / "spike", "python check.py", more="evidence_path: calc.py")
-    assert "would overwrite" in cli("seal", directory, "--json").json["error"]["detail"]
+    assert "would be overwritten" in cli("seal", directory, "--json").json["error"]["detail"]
 
 
-def test_a_test_that_is_red_only_at_home_is_pointed_out(cli, tmp_path):
+def test_a_test_that_is_red_only_in_the_sandbox_starts_no_clock(cli, tmp_path):
     tests = (
         "import os\ndef test_a():\n    assert 0\ndef test_b():\n    assert 'UV_OFFLINE' not in os.environ\n"
     )
     result = cli.run("local", spike(tmp_path / "spike", "python -m pytest", {"test_a.py": tests}), "true")
-    assert "green on the host: test_a.py::test_b." in result.err
+    assert result.error == "baseline_broken"
+    assert "fails differently in the sandbox" in result.json["error"]["detail"]
 
 
 def test_a_very_long_run_of_comments_is_judged(cli, tmp_path):

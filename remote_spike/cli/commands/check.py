@@ -89,7 +89,8 @@ def _regression(seal: Seal, session: Session, falsifier: CommandResult) -> tuple
     if seal.spike.regression_cmd:
         return seal.spike.regression_cmd, ""
     if not (commands := session.suite.commands(falsifier)):
-        return None, "nothing more than the falsifier"
+        why = "" if seal.spike.default_suite else ", as regression_cmd is none"
+        return None, f"nothing more than the falsifier{why}"
     is_whole = session.place.sandbox.shields_servers
     what = "the project's suite" if is_whole else "the falsifier's own files, as there is no sandbox"
     return "\n".join(commands), f"({what}, for up to {duration(seal.spike.suite_seconds)})"
