@@ -23,7 +23,7 @@ Suspect = str | Path  # a variable's name, or a path
 _BESIDE_THE_POINT = re.compile(
     r"(?i:\w*_proxy)|(?:REMOTE_)?SPIKE_\w+|SSH_\w+|GIT_(?:AUTHOR_\w+|COMMITTER_\w+|DIR|INDEX_FILE|WORK_TREE)"
     r"|TMP|TEMP|TMPDIR|XDG_RUNTIME_DIR|DBUS_\w+|(?:WAYLAND_)?DISPLAY|_|(?:OLD)?PWD|SHLVL"
-    r"|TERM\w*|COLUMNS|LINES|\w*COLOU?R\w*"
+    r"|TERM\w*|COLUMNS|LINES|\w*COLOU?R\w*|MAKE(?:LEVEL|FLAGS|_TERM\w+)|MFLAGS"
 )
 _NOT_THE_USERS = ("/proc", "/dev", "/run", "/boot", "/lost+found", *SYSTEM, *map(str, TEMPORARY))
 
