@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from remote_spike.model.measured import Goal
+
 _SHORTEST_PHASE_LIMIT = 600.0
 _SUITE_SECONDS = 600.0
 
@@ -35,10 +37,16 @@ class Spike:
     default_suite: bool = True  # false for `regression_cmd: none`
     regression_budget: int | float | None = None  # seconds
     may_update: tuple[str, ...] = ()  # expectations that may follow the fix, with nobody asked
+    measure_cmd: str | None = None
+    measure_goal: Goal | None = None
+    measure_budget: int | float = 120  # seconds
+    # False if the file gives only measure_cmd. That is then `falsify_cmd` too, and must be green throughout.
+    has_falsifier: bool = True
 
     @property
     def test_commands(self) -> tuple[str, ...]:
-        return tuple(c for c in (self.falsify_cmd, self.regression_cmd, self.holdout_cmd) if c)
+        commands = (self.falsify_cmd, self.has_falsifier and self.measure_cmd)
+        return tuple(c for c in (*commands, self.regression_cmd, self.holdout_cmd) if c)
 
     @property
     def support_commands(self) -> tuple[str, ...]:

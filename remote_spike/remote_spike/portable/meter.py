@@ -1,0 +1,189 @@
+"""Take one command's wall time or peak memory from outside, leaving out the build and services before it.
+
+The script marks the command's start and end on a socket, which no other process of the run inherits or can
+open by a path. The first mark and the last count, so a forged one could only make the command look slower.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from remote_spike.portable import files
+
+_PRINTED = "measured/stdout"  # in $SPIKE_OUT, below the reports so that it is not taken for one
+_KEPT_BYTES = 2**16  # of each end of a long output
+_SAMPLE_SECONDS = 0.002
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one measured command took."""
+
+    seconds: float
+    peak_bytes: int  # 0 unless memory was asked for
+    printed: str  # its standard output, with a digest in place of the middle of a long one
+
+
+def script(preparation: Sequence[str], command: str) -> str:
+    """For a shell whose standard output is `Meter.marks`. The arguments are lines of shell."""
+    printed = f'"$SPIKE_OUT/{_PRINTED}"'
+    return "\n".join(
+        [
+            "exec 9>&1 >&2",
+            "{",
+            *preparation,
+            f'mkdir -p "$SPIKE_OUT/{os.path.dirname(_PRINTED)}"',
+            "} 9>&-",
+            "echo >&9",
+            f"({command}) 9>&- >{printed}",
+            'status=$?; echo >&9; exit "$status"',
+            "",
+        ]
+    )
+
+
+class Meter:
+    """For one run of a `script`. `kind` is "time" or "memory": looking at memory would disturb the time."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._heard, self.marks = socket.socketpair()
+        self._times: list[float] = []
+        self._peak = 0
+
+    @contextlib.contextmanager
+    def watching(self, launched: int) -> Iterator[None]:
+        """`launched` is the process that runs the script, or starts its sandbox. End it before leaving."""
+        self.marks.close()
+        listener = threading.Thread(target=self._listen, args=(launched,), daemon=True)
+        listener.start()
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                self._heard.shutdown(socket.SHUT_RDWR)
+            listener.join()
+            self._heard.close()
+
+    def cost(self, out: str) -> Cost | None:
+        """None unless the command got to its end. `out` is its $SPIKE_OUT."""
+        if len(self._times) < 2:
+            return None
+        return Cost(self._times[-1] - self._times[0], self._peak, _printed(f"{out}/{_PRINTED}"))
+
+    def _listen(self, launched: int) -> None:
+        command = _Processes(launched)
+        while True:
+            is_sampling = self._kind == "memory" and self._times
+            if is_sampling:
+                self._peak = max(self._peak, command.memory())
+            if select.select([self._heard], [], [], _SAMPLE_SECONDS if is_sampling else None)[0]:
+                marks = self._heard.recv(2)
+                if not marks:
+                    return
+                self._times = [*self._times[:1], *[time.monotonic()] * len(marks)]
+
+
+def _printed(path: str) -> str:
+    """Nothing, if the command has put a link or a pipe in place of the file or its folder."""
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        if files.kind_of(status) == "file" and not os.path.islink(os.path.dirname(path)):
+            with open(path, "rb") as file:
+                content = file.read(2 * _KEPT_BYTES)
+                if status.st_size > len(content):
+                    content = _abridged(file.fileno(), path, status.st_size)
+            return content.decode("utf-8", "backslashreplace")
+    return ""
+
+
+def _abridged(fd: int, path: str, size: int) -> bytes:
+    head = os.pread(fd, _KEPT_BYTES, 0).rpartition(b"\n")[0]
+    tail = os.pread(fd, _KEPT_BYTES, size - _KEPT_BYTES).partition(b"\n")[2]
+    digest = files.measure(files.read(path))[1].encode()
+    return b"%s\n(a long output, whose SHA-256 is %s)\n%s" % (head, digest, tail)
+
+
+class _Process(NamedTuple):
+    started: int
+    pid: int
+    parent: int
+    name: bytes
+    resident: int = 0  # bytes, where there is no /proc to ask
+
+
+class _Processes:
+    """Those of the command: what the script's shell has started. The services have left that shell."""
+
+    def __init__(self, launched: int) -> None:
+        self._launched = launched
+        self._table: dict[int, _Process] = {}
+        self._shell: _Process | None = None
+        self._own: set[int] = set()
+
+    def memory(self) -> int:
+        """The most that they hold together now, or that one of them has held so far, in bytes."""
+        self._look()
+        if not os.path.exists("/proc/self/status"):
+            return sum(self._table[pid].resident for pid in self._own)
+        # A page that several share is divided among them, which is slow to work out.
+        shares = [_figure(pid, "smaps_rollup", b"Pss:") for pid in self._own if len(self._own) > 1]
+        return max([sum(shares), *(_figure(pid, "status", b"VmHWM:") for pid in self._own)])
+
+    def _look(self) -> None:
+        earlier, self._table = self._table, _process_table(self._table)
+        shell = self._shell = self._shell or self._find_shell()
+        self._own.intersection_update(self._table)
+        if shell:
+            # After the first look, a new child of the shell's parent is an orphan of the command.
+            parents = {shell.pid, shell.parent} if earlier else {shell.pid}
+            for each in sorted(self._table[pid] for pid in self._table.keys() - earlier.keys()):
+                if each.parent in parents or each.parent in self._own:
+                    self._own.add(each.pid)
+
+    def _find_shell(self) -> _Process | None:
+        """It is the eldest child of each program that confines it."""
+        found = self._table.get(self._launched)
+        while found and os.path.basename(found.name) != b"sh":
+            found = min((each for each in self._table.values() if each.parent == found.pid), default=None)
+        return found
+
+
+def _process_table(known: dict[int, _Process]) -> dict[int, _Process]:
+    """Every process, with the parent that it had when it was first seen."""
+    if not os.path.exists("/proc/self/status"):
+        listing = subprocess.run(["ps", "-axo", "pid=,ppid=,rss=,comm="], capture_output=True).stdout
+        rows = (line.split(None, 3) for line in listing.splitlines())
+        found = [_Process(0, int(r[0]), int(r[1]), r[-1], 1024 * int(r[2])) for r in rows]
+        return {each.pid: each for each in found}
+    table = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(IndexError):  # it has just ended
+            table[pid] = known.get(pid) or _described(pid)
+    return table
+
+
+def _described(pid: int) -> _Process:
+    name, _, rest = _read(pid, "stat").partition(b"(")[2].rpartition(b")")
+    fields = rest.split()
+    return _Process(int(fields[19]), pid, int(fields[1]), name)
+
+
+def _figure(pid: int, file: str, label: bytes) -> int:
+    kilobytes = _read(pid, file).partition(b"\n" + label)[2].split(None, 1)
+    return 1024 * int(kilobytes[0]) if kilobytes else 0
+
+
+def _read(pid: int, name: str) -> bytes:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return file.readall()
+    return b""
