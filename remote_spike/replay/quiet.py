@@ -28,5 +28,6 @@ def turn(folder: Path, stopped: threading.Event, *, alone: bool) -> Iterator[Non
 def _take(file: BinaryIO, mode: int, stopped: threading.Event) -> None:
     while not stopped.is_set():
         with suppress(BlockingIOError):
-            return fcntl.flock(file, mode | fcntl.LOCK_NB)
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+            return
         stopped.wait(_POLL_SECONDS)
