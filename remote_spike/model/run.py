@@ -40,6 +40,8 @@ class Plan:
     rounds: int | None = None  # the most; None for what suits the agent
     idle: float | None = None  # seconds; 0 for no limit, and None for what suits the agent
     challenge: Challenge | None = None
+    attempts: int = 1
+    other_agents: tuple[AgentChoice, ...] = ()  # the attempts take `agent` and then these, in turn
 
     @property
     def challenger(self) -> AgentChoice:
@@ -89,6 +91,7 @@ class Record:
     prose: str = ""  # of the spike file, for the agent
     follow_up: FollowUp = field(default_factory=FollowUp)
     rejudge_of: str | None = None
+    attempt: int | None = None  # which of a run's several attempts this is, or judges again
     accepted: tuple[str, ...] = ()  # the paths of the updates to expectations that the user has agreed to
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from remote_spike.model.attempts import Disagreement
 from remote_spike.model.challenge import Counterexample
 
 Decision = Literal["ship", "convert", "kill"]
@@ -57,6 +58,17 @@ class Try:
     seconds: float | None
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """One of a run's several attempts. Only the chosen one has met the held-out tests."""
+
+    attempt: int
+    agent: str | None
+    verdict: Decision | None
+    reasons: tuple[Finding, ...]
+    chosen: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     """`verdict.json`. A run that has not ended is shown in the same shape, with `verdict` None."""
@@ -72,6 +84,8 @@ class Verdict:
     warnings: tuple[Finding, ...] = ()
     notes: tuple[Finding, ...] = ()
     counterexample: Counterexample | None = None
+    attempts: tuple[Attempt, ...] = ()  # empty unless there were several
+    disagreements: tuple[Disagreement, ...] = ()  # the plainest first
     gates: tuple[Gate, ...] = ()
     changed: tuple[str, ...] = ()  # the patch
     updated: tuple[str, ...] = ()  # the expectations in the patch, which other tests needed

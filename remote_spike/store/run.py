@@ -6,6 +6,7 @@ verdict.json            written once, and last
 patch.diff              the patch; rejected.diff, set-aside.diff and late.diff hold what was kept out of it
 seal-pieces.json        once gc has freed the sealed tree, in place of seal.json: see `store.packing`
 kept/HASH               from then on, the files that `apply` and masking still need
+attempts/N/             each of several attempts, stored as a run is; the chosen one's files become the run's
 debug.log               what each controller did, for finding faults; it is never shown or shared
 logs/                   the host's logs, and home's under names that start with `home-`
 """
@@ -15,6 +16,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -35,6 +37,7 @@ from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 
 T = TypeVar("T")
+_ATTEMPT_ID = re.compile(r"([0-9a-f]{10})a(\d+)")  # its run's id and its number; a job's id must be hex
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,9 @@ class Run:
     def __init__(self, home: Home, run_id: str) -> None:
         self.home = home
         self.id = run_id
-        self.folder = home.root / "runs" / run_id
+        named = _ATTEMPT_ID.fullmatch(run_id)
+        self.whole_id = named[1] if named else run_id  # of the run that it is an attempt of, or else its own
+        self.folder = home.root / "runs" / (f"{named[1]}/attempts/{named[2]}" if named else run_id)
         self.logs = self.folder / "logs"
         self.seal_pieces = self.folder / "seal-pieces.json"
         self._kept = Objects(f"{self.folder}/kept")
@@ -95,7 +100,7 @@ class Run:
         logs: Path | None = None,
     ) -> Run:
         """Store a new run whole, with the `stored` files and the folder `logs`. `content` is its seal."""
-        run = cls(home, run_id := record.id)
+        run = cls(home, record.id)
         vars(run).update(seal=seal, record=record)  # which saves reading them back
         with home.scratch(to_keep=True) as scratch:
             (scratch / "run" / "logs").mkdir(parents=True)
@@ -108,9 +113,20 @@ class Run:
                 cls(home, name) for name in set(os.listdir(home.folder("runs"))) - home.order().keys()
             ]
             unplaced.sort(key=lambda earlier: earlier.record.created)
-            home.append_to_order([*(earlier.id for earlier in unplaced), run_id])
-            (scratch / "run").rename(home.folder("runs") / run_id)
+            home.append_to_order([*(earlier.id for earlier in unplaced), run.whole_id])
+            run.folder.parent.mkdir(exist_ok=True)
+            (scratch / "run").rename(run.folder)
         return run
+
+    def attempt(self, number: int) -> Run:
+        return Run(self.home, f"{self.id}a{number}")
+
+    @property
+    def attempts(self) -> list[Run]:
+        """Those that are stored, in order. A run that has only one has none."""
+        return [
+            self.attempt(n) for n in sorted(int(path.name) for path in self.folder.glob("attempts/[0-9]*"))
+        ]
 
     @cached_property
     def record(self) -> Record:
@@ -181,7 +197,8 @@ class Run:
     @property
     def clock_started(self) -> bool:
         """True by any trace of it, so that deleting the clock's file buys no second start."""
-        return self.has(CLOCK) or self.has(EVIDENCE) or (self.logs / "work.journal").exists()
+        is_own = self.has(CLOCK) or self.has(EVIDENCE) or (self.logs / "work.journal").exists()
+        return is_own or any(each.clock_started for each in self.attempts)
 
     @property
     def decided(self) -> bool:

@@ -14,6 +14,7 @@ from remote_spike.portable.text import last_lines, plain_output
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 OUTPUT_CHARACTERS = 8_000
+_CALLS_CHARACTERS = 8_000_000
 _SHELL_ONLY = symptoms.Symptoms()
 
 
@@ -61,6 +62,7 @@ def read_result(
         stopped_in=phase if exit_code and phase in ("build_cmd", "service_cmd") else None,
         hung=hung,
         compiles=found.compiles,
+        calls=texts.get("calls.lines", "")[:_CALLS_CHARACTERS],
     )
 
 

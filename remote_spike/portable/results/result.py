@@ -46,6 +46,7 @@ class CommandResult:
     mended: tuple[str, ...] = ()  # expected failures that passed: skipped, though the runner fails for them
     over: Excess | None = None
     written: tuple[str, ...] = ()  # those of the watched files that it wrote to
+    calls: str = ""  # JSON lines from `choosing`, if that recorded or made calls in this run
 
     @property
     def red(self) -> list[str]:

@@ -92,3 +92,9 @@ if __name__ == "sitecustomize":
     sys.path[:] = [in_copy(path) if ORIGIN else path for path in sys.path if os.path.abspath(path) != HERE]
     sys.meta_path.insert(0, Finder())
     run_the_shadowed_sitecustomize()
+    if os.environ.get("SPIKE_PRELOAD"):  # a folder with the program that records and makes calls
+        sys.path.insert(0, os.environ["SPIKE_PRELOAD"])
+        try:
+            __import__("spike_calls").watch()
+        finally:
+            del sys.path[0]

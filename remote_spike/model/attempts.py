@@ -1,0 +1,48 @@
+"""Where the attempts of one run differ. These are stored in its verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+MOST_ATTEMPTS = 10
+DISAGREE = "attempts_disagree"  # the warning
+PASSES = "passes"  # the result of a test that did
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a test or a call did with one attempt's patch."""
+
+    attempt: int
+    result: str  # such as "passes", "gives 3" or "raises ValueError"
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    kind: Literal["test", "call"]
+    subject: str  # a test's id, or a call's source
+    results: tuple[Answer, ...]
+    author: int | None = None  # the attempt that wrote the test
+    settled: bool = True  # the evidence is for the chosen attempt
+
+    @property
+    def sides(self) -> dict[str, list[int]]:
+        """Each result, with the attempts that had it."""
+        found: dict[str, list[int]] = {}
+        for answer in self.results:
+            found.setdefault(answer.result, []).append(answer.attempt)
+        return found
+
+    @property
+    def outcome(self) -> str:
+        """Such as "gives 3 in attempts 1 and 3, and raises ValueError in 2"."""
+        (result, first), *others = sorted(self.sides.items(), key=lambda side: -len(side[1]))
+        parts = [f"{result} in attempt{'s' * (len(first) > 1)} {_listed(first)}"]
+        *parts, last = parts + [f"{result} in {_listed(numbers)}" for result, numbers in others]
+        return ", and ".join([", ".join(parts), last]) if parts else last
+
+
+def _listed(numbers: list[int]) -> str:
+    *most, last = map(str, numbers)
+    return f"{', '.join(most)} and {last}" if most else last
