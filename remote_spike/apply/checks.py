@@ -13,10 +13,11 @@ from remote_spike.judge.suite import ids
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import session_for
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.comparing import unmet
 from remote_spike.portable.text import one_line, some
-from remote_spike.replay.session import Session, session_for
+from remote_spike.replay.session import Session
 from remote_spike.store.run import Run
 from remote_spike.tree.branching import Branch
 from remote_spike.tree.merging import Edit

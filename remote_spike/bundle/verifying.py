@@ -20,9 +20,10 @@ from remote_spike.model.seal import Withheld
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding, Gate
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import patched
 from remote_spike.portable.text import one_line, plural, some
-from remote_spike.replay.session import Session, open_session
+from remote_spike.replay.session import Session
 from remote_spike.secrets.credentials import masked_command
 from remote_spike.store.home import Home
 from remote_spike.tree.line_endings import to_lf

@@ -28,11 +28,12 @@ from remote_spike.model.run import Plan, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import session_for
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import duration, one_line, size
-from remote_spike.replay.session import Session, session_for
+from remote_spike.replay.session import Session
 from remote_spike.store.run import CANCELLED, EVIDENCE, PREPARED, Run
 from remote_spike.witnesses.discover import Witnesses
 from remote_spike.witnesses.suite import find

@@ -13,9 +13,9 @@ from remote_spike.init import proposing, sharing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Seal
+from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.session import open_session
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.tree.choose import choose

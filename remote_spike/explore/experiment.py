@@ -17,10 +17,10 @@ from remote_spike.explore.hypothesis import ANALYZE, FILE, FINDINGS, OUTPUT, RUN
 from remote_spike.job.stage import Step
 from remote_spike.model.run import Rules
 from remote_spike.model.seal import Seal
+from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.reading import OUTPUT_CHARACTERS
 from remote_spike.portable.text import last_lines, one_line, some
-from remote_spike.replay.session import open_session
 from remote_spike.store.home import Home
 
 RETRIES = 3

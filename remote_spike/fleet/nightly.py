@@ -21,8 +21,8 @@ from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
+from remote_spike.places.opening import session_for
 from remote_spike.portable.text import plural, some
-from remote_spike.replay.session import session_for
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 from remote_spike.store.run import CANCELLED, DISMISSED, FREED, RECORD, Run

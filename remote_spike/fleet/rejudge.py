@@ -21,11 +21,11 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import some
 from remote_spike.replay.environment import inherited
-from remote_spike.replay.session import open_session
 from remote_spike.store import documents
 from remote_spike.store.run import (
     CANCELLED,

@@ -6,7 +6,6 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,38 +21,9 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay import lending
 from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.place import TestPlace, TestRun
-from remote_spike.replay.sandboxed import SandboxedPlace
 from remote_spike.replay.suite import DefaultSuite
 from remote_spike.store.home import Home
-from remote_spike.store.run import Run
 from remote_spike.witnesses.discover import Witnesses
-
-
-@contextlib.contextmanager
-def open_session(
-    home: Home,
-    seal: Seal,
-    origin: Path,
-    rules: Rules,
-    logs: Path | None = None,
-    environment: Mapping[str, str] | None = None,
-) -> Iterator[Session]:
-    """`origin` is the user's directory, and `environment` what tests inherit, if not this process's own."""
-    with home.scratch() as scratch:
-        place = SandboxedPlace(home, seal, origin, rules, environment, scratch, logs or scratch)
-        yield Session(home, seal, origin, rules, place, environment or {})
-
-
-def session_for(
-    run: Run, tree: Iterable[Entry] | None = None, directory: Path | None = None, rules: Rules | None = None
-) -> AbstractContextManager[Session]:
-    """A session in the run's own surroundings. One on another `tree` reads only that, and keeps no logs."""
-    record, seal = run.record, run.seal
-    seal = seal if tree is None else replace(seal, files=tuple(sorted(tree)), holdout=())
-    logs = run.logs if tree is None else None
-    return open_session(
-        run.home, seal, directory or Path(record.directory), rules or record.rules, logs, record.environment
-    )
 
 
 class Session:

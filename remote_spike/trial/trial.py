@@ -15,7 +15,7 @@ from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, Spike
 from remote_spike.model.run import Evidence, Rules, WorkEnd
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
-from remote_spike.replay.session import session_for
+from remote_spike.places.opening import session_for
 from remote_spike.store import evidence_file
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, VERDICT, WORK_END, Run
 from remote_spike.trial import clock, debug_log, preparing, slurm

@@ -11,8 +11,8 @@ from remote_spike.model.limits import Limits
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice, Plan, Rules
 from remote_spike.model.watch import Watcher
+from remote_spike.places import opening
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay import place, session
 from remote_spike.sandbox.none import NoSandbox
 from remote_spike.store.home import Home
 from remote_spike.trial import by_hand
@@ -47,7 +47,7 @@ class Table(place.TestPlace):
 @pytest.fixture
 def table(tmp_path, monkeypatch):
     table = Table(Home(tmp_path / "state", Limits()))
-    monkeypatch.setattr(session, "SandboxedPlace", lambda *_: table)
+    monkeypatch.setattr(opening, "SandboxedPlace", lambda *_: table)
     return table
 
 

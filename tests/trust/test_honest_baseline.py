@@ -15,9 +15,9 @@ from remote_spike.model.run import Replayed, Rules
 from remote_spike.model.seal import IgnoreRules
 from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import open_session
 from remote_spike.portable import stall
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay.session import open_session
 from remote_spike.store import sealing
 from remote_spike.store.home import Home
 from tests.support.cli import BUGGY, HONEST, commit_all, git, make_spike, write_files

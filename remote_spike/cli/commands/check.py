@@ -16,9 +16,10 @@ from remote_spike.diagnosis import control
 from remote_spike.diagnosis.needs import shown_path
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.seal import Seal
+from remote_spike.places.opening import open_session
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output, plural, size, some
-from remote_spike.replay.session import Session, open_session
+from remote_spike.replay.session import Session
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store import sealing
 from remote_spike.store.documents import fields
