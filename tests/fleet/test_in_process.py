@@ -13,6 +13,7 @@ from remote_spike.model.run import AgentChoice, Plan, Rules
 from remote_spike.model.watch import Watcher
 from remote_spike.places import opening
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay import place
 from remote_spike.sandbox.none import NoSandbox
 from remote_spike.store.home import Home
 from remote_spike.trial import by_hand
