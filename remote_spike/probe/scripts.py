@@ -15,6 +15,7 @@ from pathlib import Path
 
 from remote_spike.ecosystems.registry import ECOSYSTEMS, RUNNERS
 from remote_spike.model.spike import Spike
+from remote_spike.portable import meter
 from remote_spike.portable.results.reading import read_result
 from remote_spike.portable.results.symptoms import Symptoms
 from remote_spike.portable.runner_table import ROWS, Row
@@ -101,11 +102,17 @@ def _joined(*names: str) -> str:
 
 
 def wrap(
-    command: str, spike: Spike | None = None, folders: Sequence[str] = (), *, plant: bool = False
+    command: str,
+    spike: Spike | None = None,
+    folders: Sequence[str] = (),
+    *,
+    plant: bool = False,
+    measured: bool = False,
 ) -> str:
     """A script for `sh -c`: empty `folders`, the spike's variables, build and services, and then `command`.
 
     Whoever runs it ends the services. Planting changes neither the exit code nor what the command prints.
+    A `measured` script needs a `Meter`.
     """
     for ecosystem in ECOSYSTEMS:
         command = ecosystem.keep_shims(command)
@@ -121,7 +128,8 @@ def wrap(
         failed = f'{{ status=$?; cat {_SERVICE_LOG}; exit "$status"; }}'
         lines += ['mkdir -p "$SPIKE_OUT/service"']
         lines += _phase("service_cmd", f'[ -n "$SPIKE_SERVING" ] || {start} || {failed}')
-    return "\n".join([*lines, f"export SPIKE_PLANT={'1' if plant else ''}", in_shell(command), ""])
+    lines.append(f"export SPIKE_PLANT={'1' if plant else ''}")
+    return meter.script(lines, in_shell(command)) if measured else "\n".join([*lines, in_shell(command), ""])
 
 
 def serving(command: str, spike: Spike, hidden: Sequence[str]) -> str:

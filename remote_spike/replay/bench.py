@@ -15,6 +15,7 @@ from remote_spike.ecosystems.registry import RUNTIMES
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.portable import files
+from remote_spike.portable.meter import Meter
 from remote_spike.portable.reports import gather
 from remote_spike.portable.results.reading import MAX_REPORT_BYTES
 from remote_spike.portable.results.result import CommandResult
@@ -69,8 +70,10 @@ class Bench:
         for overlays in (self._overlays, self._overlays, False):
             self._overlays = overlays
             layout = replace(self._layout(run, borrowed, overlays), git_dir=git_dir, no_tcp=no_tcp)
+            meter = Meter(run.measure) if run.measure else None
             with (
                 self._cache_kept() if run.extras and not overlays else contextlib.nullcontext(),
+                self._cache_emptied() if meter else contextlib.nullcontext(),
                 service_ports.claimed(serving, self.copy, self.stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
@@ -81,7 +84,7 @@ class Bench:
                 self._check_wanted()  # it may have stopped waiting for a port that is still in use
                 ending = process.run(
                     launch.prefix,
-                    scripts.wrap(run.command, spike, run.folders, plant=run.plant),
+                    scripts.wrap(run.command, spike, run.folders, plant=run.plant, measured=bool(meter)),
                     cwd=self.copy,
                     environment=environment.for_run(variables, self.origin, borrowed, launch),
                     timeout=run.seconds,
@@ -91,6 +94,7 @@ class Bench:
                     stop=self.stopped,
                     silence=run.silence,
                     reports=self._work / "out",
+                    meter=meter,
                 )
             self._check_wanted()
             if ending.started or ending.timed_out:
@@ -117,7 +121,10 @@ class Bench:
         if too_much:
             why = f"its results are over the limit of {size(MAX_REPORT_BYTES)}, so it must run fewer tests"
             result = replace(result, broken=why, exit_code=result.exit_code or 1)
-        return replace(result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait)
+        cost = meter.cost(str(self._work / "out")) if meter else None
+        return replace(
+            result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait, cost=cost
+        )
 
     def surroundings(self, state: Path, lent: Collection[Path]) -> str:
         """A fingerprint of what a command in the copy would borrow now."""
@@ -172,6 +179,7 @@ class Bench:
             lent=outside,
             is_control=bool(run.extras),
             overlays=overlays,
+            own_home=bool(run.measure),
             stand_ins={
                 path: text for each in RUNTIMES for path, text in each.stand_ins(self._inherited).items()
             },
@@ -195,6 +203,17 @@ class Bench:
     def _cache_kept(self) -> Iterator[None]:
         """Afterwards the build caches are as they were."""
         spare = shutil.copytree(self.cache, self._work / "spare-cache", symlinks=True)
+        try:
+            yield
+        finally:
+            files.remove(self.cache)
+            os.rename(spare, self.cache)
+
+    @contextlib.contextmanager
+    def _cache_emptied(self) -> Iterator[None]:
+        """Meanwhile the build caches are empty, and afterwards they are as they were."""
+        spare = self.cache.rename(self._work / "spare-cache")
+        self.cache.mkdir()
         try:
             yield
         finally:

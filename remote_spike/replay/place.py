@@ -38,6 +38,8 @@ class TestRun:
     extras: Extras | None = None  # with these it is a control run, which leaves no log and no trace
     plant: bool = False  # add a test that must fail
     no_tcp: bool = False  # the user did not name this command, so it must not reach their servers
+    # "time" or "memory", for the result's `cost`. It runs alone, and sees nothing that an earlier run left.
+    measure: str | None = None
 
 
 class TestPlace(ABC):

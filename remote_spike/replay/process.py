@@ -21,6 +21,7 @@ from remote_spike.host.logs import CappedLog
 from remote_spike.model import debug
 from remote_spike.model.debug import swallow
 from remote_spike.model.limits import Limits
+from remote_spike.portable.meter import Meter
 from remote_spike.portable.results.result import Excess
 from remote_spike.portable.stall import Stall
 from remote_spike.replay.usage import Gauge, prelude
@@ -77,6 +78,7 @@ def run(
     stop: threading.Event,
     silence: float | None,
     reports: Path,
+    meter: Meter | None = None,
 ) -> Ending:
     """`prefix` ends all that the script started when that exits, at a TERM, and when we are killed.
 
@@ -99,7 +101,7 @@ def run(
                 cwd=cwd,
                 env={**environment, processes.MARK: mark},
                 stdin=announce,
-                stdout=sink,
+                stdout=meter.marks.fileno() if meter else sink,
                 stderr=sink,
                 start_new_session=True,
             )
@@ -108,6 +110,8 @@ def run(
         finally:
             os.close(announce)
             os.close(sink)
+        if meter:
+            stack.enter_context(meter.watching(child.pid))
         output = _Output(pipe, capped)
         try:
             cut = _follow(child, output, began + timeout, stop, stall, partial(gauge.excess, alive))

@@ -16,7 +16,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay import building
+from remote_spike.replay import building, quiet
 from remote_spike.replay.bench import Bench
 from remote_spike.replay.place import TestPlace, TestRun
 from remote_spike.replay.repository import GitFolder
@@ -47,6 +47,8 @@ class SandboxedPlace(TestPlace):
         self._builds = BuildCache(home, origin, bench.cache)
 
     def run(self, run: TestRun) -> CommandResult:
+        if run.measure:  # even a folder's times or attributes could hold an answer
+            files.remove(self._copy.root)
         self._reset(run.tree)
         try:
             return self._execute(run)
@@ -81,7 +83,8 @@ class SandboxedPlace(TestPlace):
     def _execute(self, run: TestRun) -> CommandResult:
         root = self._copy.root
         folders = _folder_times(root, run.watched)
-        result = self._bench.run(run, self._log_of(run), self._git.place if self._git else None)
+        with quiet.turn(self._home.folder("turns"), self._bench.stopped, alone=bool(run.measure)):
+            result = self._bench.run(run, self._log_of(run), self._git.place if self._git else None)
         written = {*self._copy.touched(run.watched), *_moved(root, run.watched, folders)}
         if result.over:
             self._bench.empty()  # the verdict may need the room

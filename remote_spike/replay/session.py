@@ -98,7 +98,7 @@ class Session:
         falsifier, built = unbuilt or run("", spike.falsify_cmd, tree), tuple(sorted(self.built or ()))
         lent = tuple(sorted(str(path) for path in self.lent if os.path.exists(path)))
         found = Baseline(falsifier, naming=NAMING, built=built, surroundings=surroundings, lent=lent)
-        if falsifier.green or falsifier.missing or falsifier.timed_out:
+        if (falsifier.green and spike.has_falsifier) or falsifier.missing or falsifier.timed_out:
             return found
         silence = silence if falsifier.hung else 0  # the other commands may run that test too
         if spike.regression_cmd:

@@ -39,6 +39,7 @@ class Layout:
     lent: Collection[Path] = ()  # outside the spike directory: shown even if they are private or hold logins
     is_control: bool = False  # what is lent shows its logins too, and no cache keeps what it writes
     overlays: bool = False  # whether to let it write to what it borrows, in a layer that is thrown away
+    own_home: bool = False  # give it an empty home even if nothing confines it
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ builds/         what compilers cached in each project's last baseline; safe to d
 lent/           what each project's tests were found to need; safe to delete
 suites/         each seal's default regression suite without a patch; safe to delete
 scratch/        fresh copies while they are in use
+turns/          the locks by which a measured run has the machine to itself
 explorations/   the logs of each exploration, and the files that it replaced
 digests/        what each night did; nightly.log and nightly.lock are beside it
 debug.log       tracebacks of bugs that no stored run was there to log

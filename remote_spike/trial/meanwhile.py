@@ -5,7 +5,7 @@ prepares                runs its `baseline`, and compiles the `advice` for spike
 prepares, and works     has the falsifier `repeated` without a patch, and then runs the suite without one
 removes the workspace   replays the patch, in the main thread: see `Trial._judge`
 
-Under `local` the two may need the same ports for their services. Then they take turns.
+Under `local` the two take turns if their services need the same ports, or if home is to measure.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class Meanwhile:
             return prepared
 
         found = self._once("baseline", work)
-        if self._shares_ports:
+        if self._takes_turns:
             found.result()
         return found
 
@@ -46,7 +46,7 @@ class Meanwhile:
         return self._once("advice", lambda: advice.of_seal(run.seal, run.home.read, witnesses))
 
     def during_the_work(self, first: Baseline | None = None) -> None:
-        if self._run.record.plan and not self._shares_ports:
+        if self._run.record.plan and not self._takes_turns:
             self.repeated(first)
 
     def repeated(self, first: Baseline | None = None) -> Background[Baseline]:
@@ -74,9 +74,10 @@ class Meanwhile:
                 self._started[name].wait()
 
     @property
-    def _shares_ports(self) -> bool:
-        plan, has_own = self._run.record.plan, self.session.place.sandbox.own_network
-        return bool(plan and plan.route.is_local and self._run.seal.spike.service_cmd) and not has_own
+    def _takes_turns(self) -> bool:
+        plan, spike = self._run.record.plan, self._run.seal.spike
+        shares_ports = spike.service_cmd and not self.session.place.sandbox.own_network
+        return bool(plan and plan.route.is_local and (shares_ports or spike.measure_cmd))
 
     def _once(self, name: str, work: Callable[[], T]) -> Background[T]:
         if name not in self._started:

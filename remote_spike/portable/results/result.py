@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from remote_spike.portable.meter import Cost
+
 # "skipped" covers expected failures too. "unloaded" is a file, package or crate that failed to import or
 # compile: it stands under an id of its own until it loads and yields tests.
 Outcome = Literal["passed", "failed", "skipped", "unloaded"]
@@ -47,6 +49,7 @@ class CommandResult:
     over: Excess | None = None
     written: tuple[str, ...] = ()  # those of the watched files that it wrote to
     calls: str = ""  # JSON lines from `choosing`, if that recorded or made calls in this run
+    cost: Cost | None = None  # of a measured run that got to its end
 
     @property
     def red(self) -> list[str]:
