@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -56,16 +57,15 @@ class Replay:
         return broke_only_others(self._baseline.falsifier, run) and self._written.isdisjoint(self._witnesses)
 
     def _attempt(self, updates: Sequence[Change]) -> Replayed:
-        tree, began = patched(self._tree, updates), time.monotonic()
-        found = Replayed((self._guarded("updated", self._spike.falsify_cmd, tree, self._spike.phase_limit),))
-        self._deadline += time.monotonic() - began
+        spike, tree = self._spike, patched(self._tree, updates)
+        with self._deadline_paused():
+            found = Replayed((self._guarded("updated", spike.falsify_cmd, tree, spike.phase_limit),))
         return self._regression(found, updates) if self._is_green(found) else found
 
     def _glance(self, command: str, updates: Sequence[Change]) -> CommandResult:
-        tree, began = patched(self._tree, updates), time.monotonic()
-        result = self._session.run("updated", command, tree, self._spike.suite_seconds, no_tcp=True)
-        self._deadline += time.monotonic() - began
-        return result
+        tree = patched(self._tree, updates)
+        with self._deadline_paused():
+            return self._session.run("updated", command, tree, self._spike.suite_seconds, no_tcp=True)
 
     def _guarded(
         self,
@@ -111,15 +111,13 @@ class Replay:
         return result
 
     def _regression(self, found: Replayed, updates: Sequence[Change] = ()) -> Replayed:
-        spike, began = self._spike, time.monotonic()
-        if not (command := spike.regression_cmd):
-            suite = self._session.suite.compare([*self._patch, *updates], self._baseline, found.falsifier[-1])
-            self._deadline += time.monotonic() - began
-            return replace(found, suite=suite)
-        result = self._guarded(
-            "regression", command, patched(self._tree, updates), spike.regression_budget or spike.phase_limit
-        )
-        self._deadline += time.monotonic() - began
+        spike, suite = self._spike, self._session.suite
+        with self._deadline_paused():
+            if not (command := spike.regression_cmd):
+                compared = suite.compare([*self._patch, *updates], self._baseline, found.falsifier[-1])
+                return replace(found, suite=compared)
+            seconds = spike.regression_budget or spike.phase_limit
+            result = self._guarded("regression", command, patched(self._tree, updates), seconds)
         return replace(found, regression=self._within_limits(result, command))
 
     def _go_beyond(self, found: Replayed) -> Replayed:
@@ -156,6 +154,12 @@ class Replay:
             return self._guarded("canary", self._spike.falsify_cmd, tree, min(limit, self._left()))
 
         return Canary({entry: home.read(entry) for entry in oracles}, before, run)
+
+    @contextlib.contextmanager
+    def _deadline_paused(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - began
 
     def _left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
