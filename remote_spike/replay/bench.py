@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
 import shutil
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -86,7 +87,10 @@ class Bench:
                     launch.prefix,
                     scripts.wrap(run.command, spike, run.folders, plant=run.plant, measured=bool(meter)),
                     cwd=self.copy,
-                    environment=environment.for_run(variables, self.origin, borrowed, launch),
+                    environment={
+                        **environment.for_run(variables, self.origin, borrowed, launch),
+                        "SPIKE_WRITABLE": shlex.join(map(str, _writable(layout, launch))),
+                    },
                     timeout=run.seconds,
                     log=log,
                     limits=self._limits,
@@ -232,6 +236,12 @@ class Bench:
         finally:
             for link in filter(os.path.islink, made):
                 link.unlink()
+
+
+def _writable(layout: Layout, launch: Launch) -> list[Path]:
+    """The folders beside the copy whose writes last for one run, as the command sees them."""
+    borrowed = (launch.tree / os.path.relpath(each.path, layout.origin) for each in layout.borrowed)
+    return [*launch.in_memory, *launch.temporary, *borrowed, *(layout.lent if layout.overlays else ())]
 
 
 def _generated(modules: Path) -> list[str]:

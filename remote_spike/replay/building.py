@@ -18,6 +18,7 @@ def watch(
     tree: Sequence[Entry],
     root: Path,
     reset: Callable[[Sequence[Entry]], None],
+    first_build: Callable[[], CommandResult],
     build: Callable[[], CommandResult],
     is_included: Callable[[str], bool],
 ) -> tuple[tuple[str, ...], CommandResult]:
@@ -25,7 +26,7 @@ def watch(
     paths = [entry.path for entry in tree if entry.kind != "link"]
     reset(tree)
     times = _date(root, paths)
-    first = build()
+    first = first_build()
     known, folders = {entry.path for entry in tree}, files.parents(entry.path for entry in tree)
     new = [
         path + "/" * stat.S_ISDIR(status.st_mode)

@@ -19,6 +19,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay import building, quiet
 from remote_spike.replay.bench import Bench
 from remote_spike.replay.place import TestPlace, TestRun
+from remote_spike.replay.products import Products
 from remote_spike.replay.repository import GitFolder
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store.build_caches import BuildCache
@@ -45,13 +46,20 @@ class SandboxedPlace(TestPlace):
         self._copy = Copy(bench.copy, home.pieces)
         self._git = seal.repository and GitFolder(home, seal, seal.repository, bench.copy, scratch)
         self._builds = BuildCache(home, origin, bench.cache)
+        self._products = Products(
+            bench.copy,
+            scratch / "products",
+            self._reset,
+            self._execute,
+            is_confined=self.sandbox.name != "none",
+        )
 
     def run(self, run: TestRun) -> CommandResult:
         if run.measure:  # even a folder's times or attributes could hold an answer
             files.remove(self._copy.root)
         self._reset(run.tree)
         try:
-            return self._execute(run)
+            return self._products.run(run)
         finally:
             if run.extras:
                 self._reset(run.tree)
@@ -59,7 +67,8 @@ class SandboxedPlace(TestPlace):
 
     def outputs(self, run: TestRun) -> tuple[tuple[str, ...], CommandResult]:
         included = self._seal.patterns(self._seal.spike.include_paths).matches
-        return building.watch(run.tree, self._copy.root, self._reset, partial(self._execute, run), included)
+        first, again = partial(self._products.start_over, run), partial(self._products.in_full, run)
+        return building.watch(run.tree, self._copy.root, self._reset, first, again, included)
 
     def surroundings(self, lent: Collection[Path]) -> str:
         self._reset(self._seal.files)
