@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from remote_spike.agents import account, survey
 from remote_spike.agents.account import STEP, Account
-from remote_spike.agents.env import check_set, secrets, values
+from remote_spike.agents.env import check_set
 from remote_spike.agents.output import AgentOutput
 from remote_spike.ecosystems.proposal import program_of
 from remote_spike.formats import playbook
@@ -23,6 +23,7 @@ from remote_spike.host.tunnel import SPOOL
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Step
+from remote_spike.job.variables import secrets, values
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import AgentChoice

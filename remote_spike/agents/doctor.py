@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from remote_spike.agents import installing, survey
@@ -13,12 +14,19 @@ from remote_spike.agents.survey import Survey
 from remote_spike.formats.playbook import Playbook
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import Outcome
+from remote_spike.job.setup_env import with_setup_env
 from remote_spike.job.stage import Stage, Step, Tree
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import MB
+from remote_spike.model.run import Rules
+from remote_spike.model.seal import Seal
+from remote_spike.places.opening import NO_SEAL, open_session
+from remote_spike.places.reach import Reach
 from remote_spike.portable.text import last_lines, one_line, plain_output, size
 from remote_spike.sandbox import choice
+from remote_spike.sandbox.base import Sandbox
+from remote_spike.store.home import Home
 
 _INSTALL_SECONDS = 1800
 _LEAST_DISK, _AMPLE_DISK, _AMPLE_MEMORY = 50 * MB, 500 * MB, 256 * MB
@@ -46,12 +54,15 @@ def examine(
     *,
     named: bool,
     install: bool,
+    setup_env: Sequence[str] = (),
 ) -> list[Check]:
     """`named` says that the one playbook is required. Raises if the host cannot be reached."""
     steps = [Step("install", installing.script(books[0]), paths=survey.TOOLS)] if install else []
     stage = Stage("doctor", [*steps, survey.step(books, first=False), *probes], seconds=_INSTALL_SECONDS)
     try:
-        outcome = job.run(stage, tree)
+        outcome = job.run(
+            with_setup_env(stage, setup_env, own_account=job.connection.dialer.route.is_local), tree
+        )
     finally:
         job.connection.patience = 0
         with swallow(SpikeError):
@@ -74,14 +85,27 @@ def examine(
     ]
 
 
-def home_sandbox() -> Check:
-    box = choice.choose_sandbox("auto")
+def replay_place(home: Home, seal: Seal | None, origin: Path, rules: Rules, reach: Reach) -> list[Check]:
+    """Where the tests are replayed. A fresh environment is built, so that a run starts warm."""
+    if not rules.is_fresh:
+        return [_sandbox(choice.choose_sandbox("auto"), "at home")]
+    try:
+        with open_session(home, seal or NO_SEAL, origin, rules, reach=reach, is_own=True) as session:
+            place, box = session.place, session.place.sandbox
+    except SpikeError as error:
+        return [problem("replay", error)]
+    works = "set-up works" if seal and seal.spike.setup_cmd else "tests can run"
+    notes = (f" {note.detail}" for note in place.notes if note != box.caveat)
+    return [Check("replay", "ok", f"{works} {place.where}.{''.join(notes)}"), _sandbox(box, place.where)]
+
+
+def _sandbox(box: Sandbox, where: str) -> Check:
     if box.why_none:
-        detail = f"Patches would be replayed at home with no sandbox: {box.why_none}."
+        detail = f"Patches would be replayed {where} with no sandbox: {box.why_none}."
         return Check("sandbox", "warning", detail, choice.remedy())
     held = ["your keys and our state cannot be read", "writes stay in the copy"]
     held += ["there is no outside network"] * box.no_outside_network
-    detail = f"{box.name}, at home: {', '.join(held)}. {box.caveat.detail if box.caveat else ''}".strip()
+    detail = f"{box.name}, {where}: {', '.join(held)}. {box.caveat.detail if box.caveat else ''}".strip()
     if box.why_no_better:
         return Check("sandbox", "warning", f"{detail} It is used since {box.why_no_better}.", choice.remedy())
     return Check("sandbox", "ok", detail)

@@ -1,4 +1,4 @@
-"""`--env NAME`: which variables go to the agent, and which of them are secrets."""
+"""`--env NAME`: which variables go to the agent."""
 
 from __future__ import annotations
 
@@ -6,58 +6,32 @@ import os
 import re
 from collections.abc import Iterable
 
+from remote_spike.job.variables import secrets
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
 from remote_spike.relay.providers import KEY_VARIABLES
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
-_SETTING_NAME = re.compile(
-    r"(?:^|_)(?:MODEL|REGION|LOCATION|PROJECT|HOST|PATH|DIR|FILE|HOME|MODE|ENV|LEVEL|VERSION|LANG|TZ)$",
-    re.IGNORECASE,
-)
-_PLAIN_VALUE = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[\d.]{1,11}|\w+://[\w.:-]+(?:/[a-z\d]{0,12})*")
-_CREDENTIAL = re.compile(r"@|^sk-|[A-Za-z\d]{24}")
-_SHORTEST_SECRET = 6
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, flag: str = "--env") -> None:
     """A refusal never repeats what was typed, which may be the secret itself."""
     if not _NAME.fullmatch(name):
         raise SpikeError(
             "usage",
-            "--env takes only a variable's name, so that no value stands in a command line.",
-            "Set it first, as in `export NAME=value`, and pass --env NAME.",
+            f"{flag} takes only a variable's name, so that no value stands in a command line.",
+            f"Set it first, as in `export NAME=value`, and pass {flag} NAME.",
         )
 
 
-def check_set(names: Iterable[str]) -> None:
+def check_set(names: Iterable[str], flag: str = "--env") -> None:
     for name in names:
         if not os.environ.get(name):
-            raise SpikeError("env_missing", f"--env {name}: it is not set here.", f"Export {name} first.")
+            raise SpikeError("env_missing", f"{flag} {name}: it is not set here.", f"Export {name} first.")
 
 
-def values(names: Iterable[str]) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}
-
-
-def secrets(names: Iterable[str]) -> dict[str, str]:
-    """Without the line ending that a value may have from its file, and that the agent would drop."""
-    return {name: value.strip() for name, value in values(names).items() if is_secret(name, value.strip())}
-
-
-def is_secret(name: str, value: str) -> bool:
-    """A secret is cut out of the patch, so an everyday word or a setting must not count as one."""
-    if len(value) < _SHORTEST_SECRET:
-        return False
-    if _SETTING_NAME.search(name):
-        return bool(_CREDENTIAL.search(value))
-    if _SECRET_NAME.search(name):
-        return not (name.upper().endswith("TOKENS") and value.isdigit())
-    return not _PLAIN_VALUE.fullmatch(value)
-
-
-def withheld(choice: AgentChoice, route: Route) -> list[str]:
+def withheld(choice: AgentChoice, route: Route, for_setup: Iterable[str]) -> list[str]:
     """Home's variables that the host must not inherit. An ssh may need a forwarded secret, for its proxy."""
-    return [*(KEY_VARIABLES if choice.relay else ()), *(secrets(choice.env) if route.is_local else ())]
+    own = secrets(choice.env) if route.is_local else ()
+    return [*(KEY_VARIABLES if choice.relay else ()), *own, *for_setup]

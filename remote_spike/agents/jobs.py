@@ -22,6 +22,7 @@ from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
 from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
+from remote_spike.places.reach import Reach
 from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
@@ -51,6 +52,7 @@ class Terms:
     at_once: int = 1
     setup_cmd: str | None = None
     patience: float = 120.0
+    setup_env: tuple[str, ...] = ()
 
 
 class AgentJobs:
@@ -76,6 +78,7 @@ class AgentJobs:
         self._route = route
         self._choice = choice
         self._found: str | None = None
+        self.reach = Reach(route, "", ask, terms.patience, terms.setup_env)  # for the tests of their work
         # It makes one connection at a time, which also keeps us under sshd's MaxStartups.
         self._dialer = Dialer(route, ask)
         self._stopping = threading.Event()
@@ -91,6 +94,7 @@ class AgentJobs:
         self.agent().check_home()
         with contextlib.closing(self._job("connect")) as job:
             job.remove()
+            self.reach = replace(self.reach, account=job.connection.account)
             return job.connection.names
 
     def check(self, seal: Seal) -> None:
@@ -163,10 +167,8 @@ class AgentJobs:
             action()
 
     def _job(self, name: str) -> Job:
-        logs = self.logs / name
-        return Job(
-            self.home, self._dialer, new_id(), logs, self._watcher, withheld(self._choice, self._route)
-        )
+        hidden = withheld(self._choice, self._route, self.terms.setup_env)
+        return Job(self.home, self._dialer, new_id(), self.logs / name, self._watcher, hidden)
 
     @contextlib.contextmanager
     def _opened(self, name: str, seal: Seal) -> Iterator[Workspace]:
@@ -178,7 +180,13 @@ class AgentJobs:
         try:
             self.on_stop(job.connection.wind_down)
             with lock(self.home.folder("disposable") / job.id):  # so that gc leaves it while the link is down
-                yield Workspace(job, replace(seal, spike=spike), self.origin, self._stopping.is_set)
+                yield Workspace(
+                    job,
+                    replace(seal, spike=spike),
+                    self.origin,
+                    self._stopping.is_set,
+                    setup_env=self.terms.setup_env,
+                )
         finally:
             job.connection.wind_down()
             with contextlib.closing(job):

@@ -21,6 +21,7 @@ from remote_spike.ecosystems.registry import NAMES
 from remote_spike.job import setup, sifting, zone
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.outcome import Outcome
+from remote_spike.job.setup_env import with_setup_env
 from remote_spike.job.stage import Snapshot, Stage, Step
 from remote_spike.judge.evidence import unsafe_paths, unsafe_tree
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
@@ -55,6 +56,7 @@ class Workspace:
         origin: Path,
         stopping: Callable[[], bool] = bool,
         variables: Mapping[str, str] | None = None,
+        setup_env: Sequence[str] = (),
     ) -> None:
         """`variables` are those of the tests at home, if not this process's own."""
         self._zone = zone.of_home(variables or os.environ)
@@ -62,7 +64,7 @@ class Workspace:
         self.tree = setup.tree(origin.name or "spike", seal)
         self.left_by_setup: Mapping[str, Entry | None] = {}
         self.changes: list[Change] = []  # as the last `ask` or `run` left them
-        self._origin, self._stopping = origin, stopping
+        self._origin, self._stopping, self._setup_env = origin, stopping, setup_env
         self._is_prepared = False
         self._droppings: Sequence[str] = ()
 
@@ -88,7 +90,10 @@ class Workspace:
                 ports=self._ports,
                 zone=self._zone,
             )
-            outcome = self.job.run(stage, self.tree, policy)
+            is_local = self.job.connection.dialer.route.is_local
+            outcome = self.job.run(
+                with_setup_env(stage, self._setup_env, own_account=is_local), self.tree, policy
+            )
             try:
                 found = verify(outcome)
                 break

@@ -14,8 +14,11 @@ from remote_spike.apply.checks import Checks
 from remote_spike.apply.red_tests import red_tests
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.run import Rules
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import session_for
+from remote_spike.places.reach import Reach
 from remote_spike.portable import files
 from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import one_line
@@ -35,6 +38,8 @@ class Request:
     directory: Path | None = None  # in place of the run's own
     released: Sequence[str] = ()  # files whose secrets may be committed
     with_tests: bool = False
+    rules: Rules | None = None  # in place of the run's own
+    reach: Reach | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     tests_patch = own_tests.patch_of(run, request.directory) if request.with_tests else b""
     tests = edits_of(run, request.directory, tests_patch) if tests_patch else {}
     patch |= tests
+    testing = partial(session_for, run, directory=directory, rules=request.rules, reach=request.reach)
 
     with (
         writing.alone_in(directory),
@@ -63,7 +69,7 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
             if not edits:
                 detail = f"The patch is already applied in {directory}."
                 raise SpikeError("already_applied", detail, "Nothing was changed.")
-            checked = Checks(run, directory, patch, request.force, watcher).in_tree(edits, tests)
+            checked = Checks(run, directory, patch, request.force, watcher, testing).in_tree(edits, tests)
             with writing.written(directory, edits):
                 return Applied(directory, checked, tests=tuple(tests))
         shown = Disclosure(run, request.released)
@@ -71,7 +77,7 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
         was_on_it = left is not None and left == run.seal.base_commit
         base = "HEAD" if was_on_it else run.seal.base_commit
         branch = Branch(directory, request.branch, patch, base, partial(red_tests, run, directory))
-        checks = Checks(run, directory, patch, request.force, watcher)
+        checks = Checks(run, directory, patch, request.force, watcher, testing)
         checked = checks.in_tree(edits, tests) and checks.in_commit(branch)
         done = branch.switch(_message(shown.so_far(), stamped=checked), writing.written(directory, edits))
     # Without the sealed files the branch cannot verify.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from remote_spike.judge.suite import ids
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.watch import Watcher
-from remote_spike.places.opening import session_for
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.comparing import unmet
 from remote_spike.portable.text import one_line, some
@@ -28,15 +28,16 @@ class Checks:
     """Each method refuses a tree in which the verdict fails. False means that `force` passed it over."""
 
     def __init__(
-        self, run: Run, directory: Path, patch: Mapping[str, Edit], force: bool, watcher: Watcher
+        self,
+        run: Run,
+        directory: Path,
+        patch: Mapping[str, Edit],
+        force: bool,
+        watcher: Watcher,
+        session_on: Callable[[set[Entry]], AbstractContextManager[Session]],
     ) -> None:
-        self._run, self._directory, self._patch, self._force, self._watcher = (
-            run,
-            directory,
-            patch,
-            force,
-            watcher,
-        )
+        self._run, self._patch, self._force, self._watcher = run, patch, force, watcher
+        self._session_on = session_on
         self._now = today.files_now(run, directory, also=patch)
         self._is_ship = run.verdict().verdict == "ship"
 
@@ -46,13 +47,13 @@ class Checks:
         if tests and not self._force:
             self._watcher.say(f"The tests that were set aside run first: {one_line(some(list(tests), 3))}")
             without = self._with({path: edit for path, edit in edits.items() if path not in tests})
-            with session_for(self._run, tree, self._directory) as session:
+            with self._session_on(tree) as session:
                 own_tests.check(self._run, session, tests, sorted(without))
         if not (moved := self._moved(tree)) or self._force:
             return not moved
         since = f"Your tree has changed since the seal ({moved})"
         self._watcher.say(f"{since}, so the falsifier runs on it first.")
-        with session_for(self._run, tree, self._directory) as session:
+        with self._session_on(tree) as session:
             if why := today.why_red(self._run, session):
                 raise SpikeError(
                     "stale_ship",
@@ -73,7 +74,7 @@ class Checks:
             return not moved
         unlike = f"The commit differs from the tree that shipped ({moved})"
         self._watcher.say(f"{unlike}, so the falsifier and the other tests run on it first.")
-        with session_for(run, before, self._directory) as session:
+        with self._session_on(before) as session:
             if why := _why_broken(run, session, after):
                 raise SpikeError(
                     "stale_ship",

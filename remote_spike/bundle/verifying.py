@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from remote_spike.bundle import checkout, contents, signature
@@ -15,12 +15,13 @@ from remote_spike.formats import spike_file
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import GATES, Facts
 from remote_spike.judge.outcomes import red_to_green
-from remote_spike.model.run import Baseline, Rules, SandboxMode
+from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Withheld
 from remote_spike.model.spike import Spike
-from remote_spike.model.verdict import Finding, Gate
+from remote_spike.model.verdict import Finding, Gate, PackageChange
 from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import open_session
+from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import patched
 from remote_spike.portable.text import one_line, plural, some
 from remote_spike.replay.session import Session
@@ -58,6 +59,8 @@ class Verification:
     updated: tuple[str, ...] = ()  # the expectations in the patch, each of which a test needed here
     red_to_green: tuple[str, ...] = ()
     sandbox: str | None = None
+    replayed_on: str | None = None
+    packages: tuple[PackageChange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,9 @@ class Request:
     file: Path
     directory: Path
     allowed_signers: Path | None = None
-    sandbox: SandboxMode = "auto"
+    rules: Rules = field(default_factory=Rules)
     send_secrets: Sequence[str] = ()
-    accept_red: bool = False
+    reach: Reach = field(default_factory=Reach)
 
 
 def verify(home: Home, request: Request, watcher: Watcher) -> Verification:
@@ -146,7 +149,7 @@ class _Replayer:
         self._bundle = found
         self._watcher = watcher
         was_accepted = any(note.code == RED_ACCEPTED.code for note in found.verdict.notes)
-        self._rules = Rules(sandbox=request.sandbox, accept_red=request.accept_red or was_accepted)
+        self._rules = replace(request.rules, lend=(), accept_red=request.rules.accept_red or was_accepted)
 
     def reproduce(self, spike: Spike, result: Verification) -> Verification:
         request, said = self._request, self._bundle.verdict
@@ -161,13 +164,15 @@ class _Replayer:
             spike=replace(tree.seal.spike, holdout_cmd=None),
             withheld=(*tree.seal.withheld, Withheld(str(self._state), "excluded")),
         )
-        with open_session(self._home, seal, request.directory, self._rules) as session:
+        with open_session(self._home, seal, request.directory, self._rules, reach=request.reach) as session:
             facts = evaluate(facts, reading, session, lambda: self._baseline(session), self._watcher)
             green, notes = turned_green(facts), list(self._notes(tree))
             if facts.baseline:
-                notes += caveats(facts.baseline, reading, session)
+                notes += caveats(facts.baseline, facts, reading, session)
                 if tree.extra and decide(said, facts).verdict == "ship":
-                    facts = replace(facts, reasons=_with_extra_files(tree, session, facts.baseline))
+                    facts = replace(
+                        facts, reasons=_with_extra_files(tree, session, facts.baseline, request.reach)
+                    )
         if green and (unseen := sorted(set(said.red_to_green) - set(green))):
             notes.append(_note("other_tests", "Said to have gone green, and not seen to here", unseen))
         decided = decide(replace(said, notes=tuple(notes)), facts)
@@ -189,6 +194,8 @@ class _Replayer:
             updated=updated,
             red_to_green=green,
             sandbox=session.place.sandbox.name if facts.baseline else None,
+            replayed_on=session.place.name if facts.baseline else None,
+            packages=decided.packages,
         )
 
     def _read(self, tree: Checkout) -> tuple[Facts, Reading]:
@@ -211,7 +218,12 @@ class _Replayer:
         return Facts(reasons, collected=True, changes_read=True, strict=strict, accepted=accepted), reading
 
     def _baseline(self, session: Session) -> Baseline:
-        watcher, seal, box = self._watcher, session.seal, session.place.sandbox
+        watcher, seal = self._watcher, session.seal
+        if session.place.is_fresh and (command := seal.spike.setup_cmd):
+            watcher.say(
+                f"About to run {session.place.where}, with the network: {one_line(masked_command(command))}"
+            )
+        box = session.place.sandbox
         where = f"with NO sandbox ({box.why_none})" if box.why_none else f"in the {box.name} sandbox"
         for command in (*seal.spike.test_env, *seal.spike.support_commands, *seal.spike.test_commands):
             watcher.say(f"About to run {where}: {one_line(masked_command(command))}")
@@ -240,10 +252,12 @@ class _Replayer:
         return tuple(_note(*each) for each in lists if each[2])
 
 
-def _with_extra_files(tree: Checkout, session: Session, baseline: Baseline) -> tuple[Finding, ...]:
+def _with_extra_files(
+    tree: Checkout, session: Session, baseline: Baseline, reach: Reach
+) -> tuple[Finding, ...]:
     """Why the falsifier fails with the files that the seal lacks: the sender may have left out a red test."""
     whole = replace(session.seal, files=(*patched(tree.seal.files, tree.changes), *tree.extra))
-    with open_session(session.home, whole, session.origin, session.rules) as wider:
+    with open_session(session.home, whole, session.origin, session.rules, reach=reach) as wider:
         after = wider.falsify("replay", whole.files)
     names = some(sorted(entry.path for entry in tree.extra))
     return tuple(

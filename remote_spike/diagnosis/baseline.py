@@ -21,20 +21,18 @@ from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.session import Session
 from remote_spike.witnesses import suite
 
-Where = str  # "at home" or "on the host"
+Where = str  # "on the host", or a `TestPlace.where`
 HOME, HOST = "at home", "on the host"
 RED_ACCEPTED = Finding("red_accepted", "With --accept-red, nothing checked that the red came from the code.")
 
 
 def problem(session: Session, baseline: Baseline) -> SpikeError | None:
     """Why home's baseline cannot start a clock, if it cannot."""
-    home, seal = Examiner.of(session, HOME), session.seal
+    home, seal = Examiner.of(session), session.seal
     found = home.falsifier(baseline.falsifier)
     if not found and _ran_no_test(session, baseline.falsifier):
-        what = f"falsify_cmd calls a test runner, and gave no test result {HOME}."
-        remedy = (
-            "Mend what stops it before its tests. At home they have no network, so install everything first."
-        )
+        what = f"falsify_cmd calls a test runner, and gave no test result {home.where}."
+        remedy = "Mend what stops it before its tests. They have no network, so install everything first."
         found = home.doubt(what, baseline.falsifier, remedy)
     if not found and baseline.regression:
         found = home.command("regression_cmd", baseline.regression)
@@ -59,11 +57,14 @@ class Examiner:
     where: Where
     origin: Origin
     accept_red: bool = False
+    replayed: Where = HOME
 
     @classmethod
-    def of(cls, session: Session, where: Where) -> Examiner:
+    def of(cls, session: Session, where: Where | None = None) -> Examiner:
+        """Of the session's own place, unless another is named."""
         origin = Origin(session.origin, session.seal, session.home.read)
-        return cls(session.seal, where, origin, session.rules.accept_red)
+        own = session.place.where
+        return cls(session.seal, where or own, origin, session.rules.accept_red, own)
 
     def falsifier(self, result: CommandResult) -> SpikeError | None:
         result = awaiting(result, self.seal.spike.falsify_cmd, self.seal)
@@ -118,12 +119,16 @@ class Examiner:
         return self.doubt(what, result, remedy) if result.exit_code else _broken(what, result, remedy)
 
     def same_red(self, home: CommandResult, host: CommandResult) -> SpikeError | None:
-        if difference := surroundings.on_one_side(host, home, ("there", HOME)):
+        if difference := surroundings.on_one_side(host, home, ("there", self.replayed)):
             what = f"The host has a failure of its own, which the agent would chase: {one_line(difference)}."
             return self.doubt(
                 what, host, "Give the host what home has, with setup_cmd, host_tools or test_env."
             )
-        if difference := surroundings.on_one_side(home, host, (HOME, HOST)):
+        difference = surroundings.on_one_side(home, host, (self.replayed, HOST))
+        if difference and self.replayed != HOME:
+            what = f"There is a failure {self.replayed} that no fix would mend: {one_line(difference)}."
+            return self.doubt(what, home, "Have setup_cmd or host_tools supply what only the host has.")
+        if difference:
             what = (
                 f"Home has a failure of its own, which no fix on the host would mend: {one_line(difference)}."
             )

@@ -56,6 +56,8 @@ def examine(session: Session, watcher: Watcher, *, own_code: bool = False) -> Ex
     baseline, sandbox = session.baseline(own_code=own_code), session.place.sandbox
     if baseline.falsifier.timed_out or baseline.falsifier.over:
         found = Examined(baseline)
+    elif session.place.is_fresh:
+        found = Examined(baseline, notes=(_unchecked(f"the tests run {session.place.where}"),))
     elif sandbox.fits_a_control:
         found = _Control(session, baseline, watcher).examine()
     else:

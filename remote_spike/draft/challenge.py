@@ -15,7 +15,7 @@ from remote_spike.agents.advice import Advice
 from remote_spike.agents.agent import Agent, Role
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
 from remote_spike.agents.workspace import Stopped, Workspace, described
-from remote_spike.diagnosis.baseline import HOME, Examiner
+from remote_spike.diagnosis.baseline import Examiner
 from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.job.job import Job
@@ -29,6 +29,7 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import session_for
+from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
@@ -51,7 +52,8 @@ class _Void(Exception):
 class Challenging:
     """Its job has a fixed id, so a controller that was interrupted leaves it to the next."""
 
-    def __init__(self, run: Run, plan: Plan, job: Job, rules: Rules, watcher: Watcher) -> None:
+    def __init__(self, run: Run, plan: Plan, job: Job, rules: Rules, watcher: Watcher, reach: Reach) -> None:
+        self._reach = reach
         self._run, self._plan, self._job, self._rules, self._watcher = run, plan, job, rules, watcher
         usual = min(max(run.record.budget_seconds, _SHORTEST), _LONGEST)
         self._seconds = (plan.challenge and plan.challenge.seconds) or usual
@@ -93,7 +95,12 @@ class Challenging:
         run.home.mark_disposable(self._job.id)
         timed = replace(fixed, spike=replace(spike, max_seconds=self._seconds))
         workspace = Workspace(
-            self._job, timed, Path(run.record.directory), lambda: run.has(CANCELLED), run.record.environment
+            self._job,
+            timed,
+            Path(run.record.directory),
+            lambda: run.has(CANCELLED),
+            run.record.environment,
+            self._reach.released,
         )
         if not self._job.started("challenge"):
             Agent(choice).check_home()
@@ -128,16 +135,16 @@ class Challenging:
         with_test = replace(fixed, files=tuple(sorted([*fixed.files, test])))
         if not (command := _command(test.path, with_test, run)):
             raise _Void(f"the falsifier does not show how to run {name}")
-        with session_for(run, rules=self._rules) as session:
+        with session_for(run, rules=self._rules, reach=self._reach) as session:
             self._session, runs = session, []
             falsify = partial(session.falsify, command=command, seconds=self._seconds, no_tcp=True)
             for _ in range(_RUNS):
                 runs.append(falsify("counterexample", with_test.files))
                 if why := counterexample.why_void(runs):
                     raise _Void(f"{name} {why}")
-            if unfair := Examiner(with_test, HOME, Origin(session.origin, with_test, home.read)).red(
-                name, runs[0]
-            ):
+            if unfair := Examiner(
+                with_test, session.place.where, Origin(session.origin, with_test, home.read)
+            ).red(name, runs[0]):
                 raise _Void(unfair.detail.partition("\n")[0].rstrip("."))
             before = falsify("counterexample-before", [*run.seal.files, test])
         source, passed = (

@@ -14,6 +14,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.places.opening import open_session
+from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.store.home import Home
@@ -40,13 +41,16 @@ class Checker:
     setup_cmd: str | None
     rules: Rules
     logs: Path
+    reach: Reach
 
     def check(self, draft: Draft) -> Checked:
         """Raises Failure unless it is red. Held-out tests that cannot run are left out."""
         if not draft.tests:
             raise Failure("the agent wrote no test that could be taken")
         written, notes, seal = self._sealed(draft)
-        with open_session(self.home, seal, self.directory, self.rules, self.logs) as session:
+        with open_session(
+            self.home, seal, self.directory, self.rules, self.logs, reach=self.reach
+        ) as session:
             baseline = session.baseline(no_tcp=True)
             if unfair := problem(session, Baseline(baseline.falsifier)):
                 raise Failure(unfair.detail)

@@ -138,7 +138,10 @@ def analyse(jobs: AgentJobs, tree: Seal, rules: Rules, result: Result) -> None:
     """Run the sealed analyze.py on the outputs. Nothing else ever sets a verdict."""
     hypothesis = result.hypothesis
     enter = f"cd {shlex.quote(hypothesis.folder)} && mkdir -p {OUTPUT} || exit"
-    with open_session(jobs.home, replace(tree, repository=None), jobs.origin, rules, jobs.logs) as session:
+    seal = replace(tree, repository=None, spike=replace(tree.spike, setup_cmd=jobs.terms.setup_cmd))
+    with open_session(jobs.home, seal, jobs.origin, rules, jobs.logs, reach=jobs.reach) as session:
+        if why := session.place.sandbox.why_none:
+            result.notes.append(f"analyze.py ran without a sandbox: {why}.")
         jobs.on_stop(session.place.stop)
         files, sealed = [*tree.files, *result.outputs], [entry.path for entry in result.sealed]
         try:

@@ -24,7 +24,6 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Rules
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import duration
-from remote_spike.sandbox.choice import choose_sandbox
 
 _FIRST_ANGLES = ("the most obvious gap", "performance", "edge cases")
 _LATER_ANGLES = ("configuration", "integration", "recent changes")
@@ -191,8 +190,6 @@ class Exploration(contextlib.ExitStack):
         experiment.run(jobs, tree, index, result, lambda why: board.show(row, RUNNING, why))
         board.show(row, RUNNING, "analyze.py, at home")
         experiment.analyse(jobs, tree, self._rules, result)
-        if why := choose_sandbox(self._rules.sandbox).why_none:
-            result.notes.append(f"analyze.py ran without a sandbox: {why}.")
         board.show(row, RUNNING, f"{result.status}; writing the interpretation")
         tree = experiment.with_folder(self._seal, hypothesis, [*result.sealed, *result.outputs])
         prompt = self._prompt("document", hypothesis, verdict=result.status, metrics=result.metrics)

@@ -71,4 +71,5 @@ def check_plan(plan: Plan, rules: Rules) -> None:
     """Raise what would stop a run on any host, before one is opened for it."""
     Dialer(plan.route, None)
     planning.check_plan(plan, rules)
-    choose_sandbox(rules.sandbox)
+    if not rules.is_fresh:
+        choose_sandbox(rules.sandbox)

@@ -21,7 +21,8 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding
 from remote_spike.model.watch import Watcher
-from remote_spike.places.opening import open_session
+from remote_spike.places.opening import open_session, reach_of
+from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import some
@@ -50,7 +51,13 @@ _STANDING -= {"agent_interrupted"}  # which kills only a patch that is still red
 
 
 def open_rejudge(
-    earlier: Run, rules: Rules, watcher: Watcher, *, current: bool = False, accept: bool = False
+    earlier: Run,
+    rules: Rules,
+    watcher: Watcher,
+    reach: Reach | None = None,
+    *,
+    current: bool = False,
+    accept: bool = False,
 ) -> Run:
     """A run that lacks only its verdict. With `current`, its seal is of today's tree.
 
@@ -69,7 +76,10 @@ def open_rejudge(
         content = earlier.sealed_bytes() if seal == earlier.seal else seal_bytes(seal)
         record = replace(_record(earlier, seal, documents.digest(content), rules), accepted=accepted)
         logs = shutil.copytree(earlier.logs, scratch / "logs", ignore=shutil.ignore_patterns("home-*"))
-        with open_session(home, seal, Path(record.directory), rules, logs) as session:
+        reach = reach_of(earlier, reach)
+        with open_session(
+            home, seal, Path(record.directory), rules, logs, None, reach, is_own=True
+        ) as session:
             prepared = preparing.at_home(session, watcher)
         problems = tuple(dict.fromkeys([*evidence.problems, *standing]))
         return Run.create(
@@ -202,6 +212,7 @@ def _files(earlier: Run, at_home: Prepared, evidence: Evidence) -> dict[RunFile[
         spans=tuple(replace(span, start=span.start + shift) for span in before.spans),
         agent=before.agent,
         host_runtimes=before.host_runtimes,
+        host_account=before.host_account,
         left_by_setup=before.left_by_setup,
     )
     kept: Iterable[RunFile[Any]] = (WORK_END, CANCELLED, SHELL_OPENED)

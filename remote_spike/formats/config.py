@@ -21,6 +21,7 @@ class Config:
     rounds: int | None = None
     host: str | None = None
     hosts: tuple[str, ...] = ()
+    replay_host: str | None = None
     lend: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
 

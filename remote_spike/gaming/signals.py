@@ -27,6 +27,7 @@ MEANINGS = {
     "changes_test_data": "changes data that only tests mention",
     "drops_check": "removes a check",
     "swallows_error": "catches any error, and hides it",
+    "new_dependency": "adds a package, or takes one from a URL or another index",
     "test_rewritten": "changes or switches off an existing test; the sealed test was replayed instead",
 }
 _VARIABLES = [each.signals.variables for each in ECOSYSTEMS if each.signals.variables]

@@ -54,6 +54,10 @@ class Decoder:
     def feed(self, data: bytes) -> None:
         self._buffer += data
 
+    @property
+    def unread(self) -> bytes:
+        return bytes(self._buffer)
+
     def next(self) -> Frame | None:
         if len(self._buffer) < _HEADER.size:
             return None

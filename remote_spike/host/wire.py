@@ -54,6 +54,12 @@ class Wire:
             frame = self._decoder.next()
         return frame
 
+    def hand_over(self, command: list[str], environment: dict[str, str]) -> None:
+        """Become another program, with this connection. Its last argument is what was read ahead, in hex."""
+        with self._sending:
+            os.dup2(self._out, 1)
+            os.execve(command[0], [*command, self._decoder.unread.hex()], environment)
+
     def _beat(self) -> None:
         with contextlib.suppress(EOFError):
             while True:

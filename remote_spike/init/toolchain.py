@@ -30,6 +30,7 @@ _PROBE_SECONDS = 60
 class Toolchain:
     directory: Path
     seal: Seal | None
+    needed_at_home: bool = True
 
     @classmethod
     def of(cls, home: Home, directory: Path | None) -> Toolchain:
@@ -89,7 +90,7 @@ class Toolchain:
         for tool, step in zip(self.tools, self._probes(), strict=True):
             ran = outcome.steps.get(step.name)
             there = version_in(outcome.tail(step.name)) if ran and not ran.exit_code else ""
-            if not proposing.ask(self.directory, tool.probe.split()):
+            if self.needed_at_home and not proposing.ask(self.directory, tool.probe.split()):
                 detail = f"{tool.program} is not on the PATH at home, where the tests are replayed."
                 yield Check(_NAME, "problem" if self.spike else "warning", detail, "Install it here.")
             else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import closing
 from typing import Any, TypeVar
@@ -74,6 +75,13 @@ class Connection:
             f"{route.target.rpartition('@')[2]} {route.port}",
             f"{self.hello.get('machine')} {root}"[:500],
         }
+
+    @property
+    def account(self) -> str:
+        """Who we are on which machine, by whatever name or address it was dialled."""
+        if not self.hello:
+            self.attempt(self.receive)
+        return "{uid}@{machine} {machine_id}".format_map(defaultdict(str, self.hello))[:500]
 
     def attempt(self, action: Callable[[Link], T]) -> T:
         """Do `action`, which must be safe to repeat, on a link that works."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from remote_spike.ecosystems.conda import has_version
 from remote_spike.ecosystems.registry import DEPENDENCIES, ECOSYSTEMS, NAMES, RUNTIMES
 from remote_spike.ecosystems.setup import toolchain_remedy
 from remote_spike.formats import named_spikes, spike_file
 from remote_spike.host.layout import COLD, WARM
+from remote_spike.host.logs import DISK_FULL
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Step, Tree
@@ -44,23 +46,18 @@ def tree(name: str, seal: Seal) -> Tree:
 def steps(seal: Seal, origin: Path, agents: Collection[str] = (), *, cold: bool = False) -> list[Step]:
     """`origin` is the user's directory, and `agents` are the programs that no tool may stand in for."""
     found, setup_cmd, seconds = [], seal.spike.setup_cmd, seal.spike.phase_limit
+    required: dict[str, Any] = {"seconds": seconds, "required": True, "installs": True}
     if seal.repository or setup_cmd or seal.spike.build_cmd or seal.spike.host_tools:
-        found.append(
-            Step("tools", _tools(seal, setup_cmd or "", origin, agents), seconds=seconds, required=True)
-        )
+        found.append(Step("tools", _tools(seal, setup_cmd or "", origin, agents), **required))
     if seal.repository:
         plan = {"tag": seal.repository.tag, "ignored": NAMES.tool_folders}
         found.append(Step("repository", programs.command("setup.repository", plan), seconds=seconds))
     if setup_cmd:
-        found.append(
-            Step(
-                "setup", _setup(seal, setup_cmd), {COLD: "1"} if cold else {}, seconds=seconds, required=True
-            )
-        )
+        found.append(Step("setup", _setup(seal, setup_cmd), {COLD: "1"} if cold else {}, **required))
     return found
 
 
-def check(outcome: Outcome) -> None:
+def check(outcome: Outcome, where: str = "on the host") -> None:
     """Raise if one of those steps failed."""
     for step, (what, remedy) in REQUIRED.items():
         ran = outcome.steps.get(step)
@@ -73,7 +70,11 @@ def check(outcome: Outcome) -> None:
             said = last_lines(plain_output(outcome.tail(step)))
             missing = re.findall(r"([\w.-]+): (?:command )?not found", said)
             remedy = next(filter(None, map(toolchain_remedy, missing)), remedy)
-            raise SpikeError("setup_failed", f"{what} {how} on the host.\n{said}".strip(), remedy)
+            raise SpikeError("setup_failed", f"{what} {how} {where}.\n{said}".strip(), remedy)
+
+
+def filled_disk(outcome: Outcome) -> bool:
+    return any(outcome.tail(step).endswith(DISK_FULL) for step in outcome.begun)
 
 
 def was_warm(outcome: Outcome) -> bool:

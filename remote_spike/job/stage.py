@@ -37,6 +37,7 @@ class Step:
     silence: float = 0  # if set, it is ended as hung after so long without progress; the stage goes on
     required: bool = False  # a failure ends the stage
     forward: bool = False  # it sees the stage's forwarded variables
+    installs: bool = False  # it sees them too, and is no agent
     keep_stdout: bool = False  # also keep stdout apart from the log
     out: str | None = None  # an earlier step, whose $SPIKE_OUT it gets, emptied
     needs: str | None = None  # it is skipped unless an earlier step has made this file

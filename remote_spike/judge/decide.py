@@ -46,6 +46,7 @@ def decide(draft: Verdict, facts: Facts) -> Verdict:
         ),
         notes=(*draft.notes, *(note for result in results.values() for note in result.notes)),
         gates=tuple(_gate(rule, results[rule.name], reasons) for rule in GATES),
+        packages=facts.packages or (),
         next_step=step.format(run=draft.run),
         strength=strength(facts, results) if decision == "ship" else "",
     )

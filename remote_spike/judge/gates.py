@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from remote_spike.judge import outcomes, suite
 from remote_spike.judge.result import NOT_RUN, GateResult, broken
 from remote_spike.model.run import Baseline, Replayed
-from remote_spike.model.verdict import Finding
+from remote_spike.model.verdict import Finding, PackageChange
 from remote_spike.portable.text import one_line
 
 
@@ -31,6 +31,7 @@ class Facts:
     strict: bool = False
     baseline: Baseline | None = None
     replayed: Replayed | None = None
+    packages: tuple[PackageChange, ...] | None = None  # None unless the patch changes dependencies
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 LOCAL = "local"
+HOME = "home"  # as a place for tests: the user's own environment
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from remote_spike.model.challenge import Challenge
-from remote_spike.model.route import Route
+from remote_spike.model.route import HOME, Route
 from remote_spike.model.suite import SuiteResult
 from remote_spike.model.verdict import Finding, Span, Try, Usage
 from remote_spike.portable.changes import Change, Entry, SetAside
@@ -60,6 +60,13 @@ class Rules:
     sandbox: SandboxMode = "auto"
     accept_red: bool = False
     lend: tuple[str, ...] = ()  # full paths that the tests at home may read
+    replay_on: str | None = None  # a target, `local` or `home`; None if the user has not said
+    setup_env: tuple[str, ...] = ()  # the names of variables for set-up alone, never their values
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the tests run in an environment that is built for them."""
+        return self.replay_on not in (None, HOME)
 
 
 @dataclass(frozen=True)
@@ -118,6 +125,7 @@ class Prepared:
     spans: tuple[Span, ...] = ()
     agent: str | None = None  # the playbook that was found ready on the host
     host_runtimes: dict[str, str] = field(default_factory=dict)
+    host_account: str = ""  # where the agent works: see `Connection.account`
     left_by_setup: dict[str, Entry | None] = field(default_factory=dict)
     notes: tuple[Finding, ...] = ()
 

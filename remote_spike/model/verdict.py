@@ -51,6 +51,20 @@ class Span:
 
 
 @dataclass(frozen=True)
+class PackageChange:
+    """A package that came, went or moved with the patch. Its version is None where it was not installed."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        if self.before and self.after:
+            return f"{self.name} {self.before} to {self.after}"
+        return f"{self.name} {self.before or self.after} {'removed' if self.before else 'added'}"
+
+
+@dataclass(frozen=True)
 class Try:
     """An earlier run that a rerun follows, and its time on the clock if that is known."""
 
@@ -111,6 +125,8 @@ class Verdict:
     clock: Literal["home", "host"] | None = None
     timeline: tuple[Span, ...] = ()
     sandbox: str | None = None
+    replayed_on: str | None = None  # `home`, `local` or a replay host
+    packages: tuple[PackageChange, ...] = ()
     lent: tuple[str, ...] = ()  # the user's paths that the tests at home saw, beyond the usual
     runtimes: dict[str, dict[str, str]] = field(default_factory=dict)  # under "home" and "host"
     spike_file: str | None = None

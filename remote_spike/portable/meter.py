@@ -136,8 +136,8 @@ class _Processes:
         if not os.path.exists("/proc/self/status"):
             return sum(self._table[pid].resident for pid in self._own)
         # A page that several share is divided among them, which is slow to work out.
-        shares = [_figure(pid, "smaps_rollup", b"Pss:") for pid in self._own if len(self._own) > 1]
-        return max([sum(shares), *(_figure(pid, "status", b"VmHWM:") for pid in self._own)])
+        shares = [figure(pid, "smaps_rollup", b"Pss:") for pid in self._own if len(self._own) > 1]
+        return 1024 * max([sum(shares), *(figure(pid, "status", b"VmHWM:") for pid in self._own)])
 
     def _look(self) -> None:
         earlier, self._table = self._table, _process_table(self._table)
@@ -178,9 +178,10 @@ def _described(pid: int) -> _Process:
     return _Process(int(fields[19]), pid, int(fields[1]), name)
 
 
-def _figure(pid: int, file: str, label: bytes) -> int:
-    kilobytes = _read(pid, file).partition(b"\n" + label)[2].split(None, 1)
-    return 1024 * int(kilobytes[0]) if kilobytes else 0
+def figure(pid: int, file: str, label: bytes) -> int:
+    """The number after this label in one of a process's files in /proc, or 0. Sizes are in kilobytes."""
+    words = _read(pid, file).partition(b"\n" + label)[2].split(None, 1)
+    return int(words[0]) if words else 0
 
 
 def _read(pid: int, name: str) -> bytes:

@@ -42,7 +42,9 @@ class Bench:
         hidden: Sequence[Path],
         limits: Limits,
         inherited: Mapping[str, str] | None = None,
+        given: Sequence[Path] = (),
     ) -> None:
+        self._given = given
         self.origin = origin.resolve()
         self.sandbox = sandbox
         self._hidden = tuple(hidden)
@@ -152,7 +154,7 @@ class Bench:
         inside = [path for path in lent if path.is_relative_to(self.origin)]
         outside = [path for path in lent if path not in inside]
         mounted = lending.put_in_copy(
-            inside, self.origin, self.copy, small_folders=bool(run.extras) and not overlays
+            inside, self.origin, self.copy, small_folders=bool(run.extras or self._given) and not overlays
         )
         hidden = {*self._hidden, *toolchains.secrets(*around), *toolchains.secrets_in(run.lent)}
         builds = bool(run.spike and run.spike.build_cmd) and not overlays
@@ -181,6 +183,7 @@ class Bench:
             ],
             read_only=run.read_only,
             lent=outside,
+            given=self._given,
             is_control=bool(run.extras),
             overlays=overlays,
             own_home=bool(run.measure),
@@ -241,7 +244,8 @@ class Bench:
 def _writable(layout: Layout, launch: Launch) -> list[Path]:
     """The folders beside the copy whose writes last for one run, as the command sees them."""
     borrowed = (launch.tree / os.path.relpath(each.path, layout.origin) for each in layout.borrowed)
-    return [*launch.in_memory, *launch.temporary, *borrowed, *(layout.lent if layout.overlays else ())]
+    shown = (*layout.lent, *layout.given)
+    return [*launch.in_memory, *launch.temporary, *borrowed, *(shown if layout.overlays else ())]
 
 
 def _generated(modules: Path) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from remote_spike.model.suite import SuiteResult
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.journal import ENDED_EARLY
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay import clock
 from remote_spike.witnesses.suite import FoundSuite
 
 # Given a log's name, a command, a tree and the most seconds.
@@ -43,9 +43,9 @@ class Allowance:
     def run(
         self, name: str, command: str, tree: Iterable[Entry], most: float = float("inf")
     ) -> CommandResult:
-        began = time.monotonic()
+        began = clock.now()
         result = self._run(name, command, tree, min(most, self.left))
-        seconds = time.monotonic() - began
+        seconds = clock.now() - began
         self.left -= seconds
         return replace(result, seconds=seconds)
 
@@ -163,9 +163,9 @@ class Comparison:
     ) -> Suspects:
         """Rerun both trees, in an order that a test which fails every other time cannot follow."""
         order = (False, True, True, False) if needs_timing else (True, False, False, True)
-        began, has_timed_out = time.monotonic(), False
+        began, has_timed_out = clock.now(), False
         for number, with_patch in enumerate(islice(cycle(order), _MOST_RERUNS)):
-            is_enough = number >= _FEWEST_RERUNS and time.monotonic() - began > _QUICK_SECONDS
+            is_enough = number >= _FEWEST_RERUNS and clock.now() - began > _QUICK_SECONDS
             if not suspects.open or is_enough or self._reruns.left <= 0:
                 break
             if not with_patch:

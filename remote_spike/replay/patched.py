@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from remote_spike.model.run import Baseline, Replayed
 from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.comparing import broke_only_others, colour
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.replay import clock
 from remote_spike.replay.canary import Canary, Code
 from remote_spike.replay.sandboxed import disk_full
 from remote_spike.replay.session import Session
@@ -32,7 +32,7 @@ class Replay:
         self._tree = patched(self._seal.files, patch)
         self._witnesses = [path for path in session.witnesses.read_only if path not in baseline.rewritten]
         self._written: set[str] = set()
-        self._deadline = time.monotonic() + seconds
+        self._deadline = clock.now() + seconds
 
     def run(self, host_green: bool, offered: Sequence[Change] = ()) -> Replayed:
         """`offered` are updates to expectations. The tests that were red are judged without them."""
@@ -107,7 +107,7 @@ class Replay:
         ).over:
             raise _Ended(Replayed((), over=result.over))
         if result.over.limit is None:
-            raise disk_full(self._session.home)
+            raise disk_full(f"the tests {self._session.place.where}")
         return result
 
     def _regression(self, found: Replayed, updates: Sequence[Change] = ()) -> Replayed:
@@ -157,12 +157,12 @@ class Replay:
 
     @contextlib.contextmanager
     def _deadline_paused(self) -> Iterator[None]:
-        began = time.monotonic()
+        began = clock.now()
         yield
-        self._deadline += time.monotonic() - began
+        self._deadline += clock.now() - began
 
     def _left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
+        if (left := self._deadline - clock.now()) <= 0:
             raise _Ended(Replayed((), out_of_time=True))
         return left
 

@@ -7,7 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from remote_spike.model.route import HOME
 from remote_spike.model.spike import Spike
+from remote_spike.model.verdict import Finding
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.sandbox.base import Sandbox
@@ -46,6 +48,27 @@ class TestPlace(ABC):
     """It serves one seal. Only build caches carry over from one run to the next."""
 
     sandbox: Sandbox  # what a run is kept from
+    name = HOME  # as --replay-on has it
+    where = "at home"
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it builds an environment from a tree's own dependencies, and borrows none."""
+        return self.name != HOME
+
+    @property
+    def known_sandbox(self) -> Sandbox | None:
+        """None if it would take a connection to tell."""
+        return self.sandbox
+
+    @property
+    def notes(self) -> list[Finding]:
+        """What a reader should know of this place, as far as it has been used."""
+        return [box.caveat] if (box := self.known_sandbox) and box.caveat else []
+
+    def packages(self, tree: Sequence[Entry]) -> Mapping[str, Sequence[str]]:
+        """The versions of each package that it has installed for this tree."""
+        return {}
 
     @abstractmethod
     def run(self, run: TestRun) -> CommandResult: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +27,15 @@ from remote_spike.store.home import Home
 from remote_spike.tree.copy import Copy
 
 
+@dataclass(frozen=True)
+class Own:
+    """For a place whose `origin` is a fresh environment."""
+
+    given: Sequence[Path]  # its folders outside the workspace
+    hidden: Sequence[Path]
+    shared: Home  # with the other places on this machine, which wait for a measured run
+
+
 class SandboxedPlace(TestPlace):
     def __init__(
         self,
@@ -37,10 +46,11 @@ class SandboxedPlace(TestPlace):
         environment: Mapping[str, str] | None,
         scratch: Path,
         logs: Path,
+        own: Own | None = None,
     ) -> None:
-        self.sandbox = choose_sandbox(rules.sandbox)
-        hidden = [home.root, *(origin / each.path for each in seal.withheld)]
-        bench = Bench(origin, scratch, self.sandbox, hidden, home.limits, environment)
+        self.sandbox, self._own = choose_sandbox(rules.sandbox), own or Own((), (), home)
+        hidden = [home.root, *self._own.hidden, *(origin / each.path for each in seal.withheld)]
+        bench = Bench(origin, scratch, self.sandbox, hidden, home.limits, environment, self._own.given)
         self._home, self._seal, self._bench, self._logs = home, seal, bench, logs
         self._scratch = scratch
         self._copy = Copy(bench.copy, home.pieces)
@@ -92,18 +102,18 @@ class SandboxedPlace(TestPlace):
     def _execute(self, run: TestRun) -> CommandResult:
         root = self._copy.root
         folders = _folder_times(root, run.watched)
-        with quiet.turn(self._home.folder("turns"), self._bench.stopped, alone=bool(run.measure)):
+        with quiet.turn(self._own.shared.folder("turns"), self._bench.stopped, alone=bool(run.measure)):
             result = self._bench.run(run, self._log_of(run), self._git.place if self._git else None)
         written = {*self._copy.touched(run.watched), *_moved(root, run.watched, folders)}
         if result.over:
             self._bench.empty()  # the verdict may need the room
         if not result.green and shutil.disk_usage(root).free < MB:
-            raise disk_full(self._home)
+            raise disk_full(self._home.root)
         return replace(result, written=tuple(sorted(written)))
 
 
-def disk_full(home: Home) -> SpikeError:
-    detail = f"The disk that holds {home.root} is full, so a red test proves nothing."
+def disk_full(holds: object) -> SpikeError:
+    detail = f"The disk that holds {holds} is full, so a red test proves nothing."
     return SpikeError("disk_full", detail, "Free some space; `remote-spike gc` may help.")
 
 

@@ -39,11 +39,12 @@ class Session:
         self.home, self.seal, self.origin, self.rules, self.place = home, seal, origin, rules, place
         self._turn = threading.RLock()  # the suite's first run may be going on in the background
         self.built: frozenset[str] | None = None  # what the build and the services make, once known
-        self.lent = {*lending.remembered(home, origin), *map(Path, rules.lend)}
+        self.lent: set[Path] = set()
+        self._lend([*lending.remembered(home, origin), *rules.lend])
         self._has_run = False
         # No baseline has shown which witnesses the suite writes to, so none is guarded.
         unguarded = partial(self.run, no_tcp=True)
-        self.suite = DefaultSuite(home, seal, place.sandbox, unguarded, {"": str(origin), **variables})
+        self.suite = DefaultSuite(home, seal, place, unguarded, {"": str(origin), **variables})
 
     @cached_property
     def witnesses(self) -> Witnesses:
@@ -124,7 +125,7 @@ class Session:
     def renewed(self, baseline: Baseline) -> Baseline | None:
         """A whole new baseline, if what the tests borrow has changed since this one began."""
         with self._turn:
-            self.lent.update(map(Path, baseline.lent))
+            self._lend(baseline.lent)
             if self.surroundings() == baseline.surroundings:
                 return None
             baseline = self.baseline()
@@ -144,8 +145,12 @@ class Session:
         """Have the place to oneself, for runs that build on this baseline."""
         with self._turn:
             self.built = frozenset(baseline.built)
-            self.lent.update(map(Path, baseline.lent))
+            self._lend(baseline.lent)
             yield
+
+    def _lend(self, paths: Iterable[str | Path]) -> None:
+        if not self.place.is_fresh:
+            self.lent.update(map(Path, paths))
 
     def _test_run(
         self, name: str, command: str, tree: Sequence[Entry], seconds: float, silence: float, **how: Any

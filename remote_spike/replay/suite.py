@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,8 +19,9 @@ from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines
+from remote_spike.replay import clock
 from remote_spike.replay.comparison import Allowance, Comparison, RunTests, Scope
-from remote_spike.sandbox.base import Sandbox
+from remote_spike.replay.place import TestPlace
 from remote_spike.store import documents
 from remote_spike.store.home import Home
 from remote_spike.witnesses.commands import Commands
@@ -36,9 +36,9 @@ class DefaultSuite:
     """Wherever it is asked for, `falsifier` is the falsifier's baseline."""
 
     def __init__(
-        self, home: Home, seal: Seal, sandbox: Sandbox, run: _WatchedRun, variables: Mapping[str, str]
+        self, home: Home, seal: Seal, place: TestPlace, run: _WatchedRun, variables: Mapping[str, str]
     ) -> None:
-        self._home, self._seal, self._sandbox, self._run = home, seal, sandbox, run
+        self._home, self._seal, self._place, self._run = home, seal, place, run
         self._variables = sorted(variables.items())
         self._first: dict[tuple[str, str], CommandResult] = {}  # by command, and fingerprint of surroundings
 
@@ -81,9 +81,9 @@ class DefaultSuite:
             elif left <= 0:
                 part, seen = SuiteResult(unreached=(found.command,)), CommandResult(1)
             elif scope := self._scope(found, after if after.tests else falsifier):
-                seen, began = self._unpatched(scope, baseline), time.monotonic()
+                seen, began = self._unpatched(scope, baseline), clock.now()
                 part = self._compare(scope, seen, patch, falsifier, left)
-                left -= time.monotonic() - began
+                left -= clock.now() - began
             else:
                 part, seen = SuiteResult(only_own_files=True), CommandResult(1)
             if part.is_falsifier or part.kept or not found.declared or found.declared.concerns:
@@ -118,7 +118,7 @@ class DefaultSuite:
         """The part of a suite that may run here, and that the falsifier does not run itself."""
         if found.adds_nothing_beyond((*falsifier.tests, *falsifier.empty)):
             return None
-        if self._sandbox.shields_servers:
+        if self._place.sandbox.shields_servers:
             return Scope(found, found.command, found.suite.files)
         own = [file for file in found.files_of(falsifier.tests) if file not in found.suite.covered]
         return Scope(found, found.command_for(own), own) if own and not found.declared else None
@@ -159,7 +159,7 @@ class DefaultSuite:
                 )
         nearest = partial(nearest_first, changed=[c.path for c in patch], project=scope.found.project)
         found = Comparison(scope, run, budget, sealed, tree, nearest).against(first)
-        return replace(found, only_own_files=not self._sandbox.shields_servers)
+        return replace(found, only_own_files=not self._place.sandbox.shields_servers)
 
     def _with_conclusion(
         self, total: SuiteResult, own: Collection[str], settled: Sequence[FoundSuite]
@@ -193,7 +193,7 @@ class DefaultSuite:
         return run
 
     def _file(self, command: str, surroundings: str) -> Path:
-        key = (self._seal, command, self._sandbox.name, self._variables, surroundings, NAMING)
+        key = (self._seal, command, self._place.sandbox.name, self._variables, surroundings, NAMING)
         name = documents.digest(documents.to_json(key).encode()).partition(":")[2][:32]
         return self._home.folder("suites") / f"{name}.json"
 

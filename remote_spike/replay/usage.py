@@ -5,21 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from remote_spike.model.limits import MB, Limits
+from remote_spike.model.limits import KB, MB, Limits
 from remote_spike.portable import files
+from remote_spike.portable.meter import figure
 from remote_spike.portable.results.result import Excess
 from remote_spike.portable.text import size
 from remote_spike.sandbox.base import Launch
 
-if TYPE_CHECKING:
-    from psutil import Process
-
+_RESIDENT, _SHARE = ("status", b"VmRSS:"), ("smaps_rollup", b"Pss:")
 _LOOK_SECONDS = 0.25
 _LEAST_TO_BLAME = 4 * MB  # a disk that less than this fills was full already
 _MOST_KEPT_FREE = 256 * MB
@@ -88,13 +87,13 @@ class Gauge:
 
     def _of_processes(self, pids: Collection[int]) -> Excess | None:
         most, memory = self._limits.replay_processes, self._limits.replay_memory_bytes
-        if len(pids) > most or _total(pids, lambda process: process.num_threads()) > most:
+        if len(pids) > most or sum(figure(pid, "status", b"Threads:") for pid in pids) > most:
             return Excess(f"had more than {most:,} processes and threads", "replay_processes")
         held = self._in_memory(pids)
         if held > self._limits.replay_disk_bytes:
             return self._too_much_written()
         # Resident sizes count a shared page once for each process. The exact figure is slow to get.
-        if all(held + _total(pids, measure) > memory for measure in (_resident, _share)):
+        if all(held + _memory(pids, *where) > memory for where in (_RESIDENT, _SHARE)):
             return Excess(f"took more than {size(memory)} of memory", "replay_memory_bytes")
         return None
 
@@ -107,20 +106,9 @@ class Gauge:
         return 0
 
 
-def _total(pids: Collection[int], measure: Callable[[Process], int]) -> int:
-    import psutil  # a quick command has ended before the first look
-
-    total = 0
-    for pid in pids:
-        with contextlib.suppress(psutil.Error):
-            total += measure(psutil.Process(pid))
-    return total
-
-
-def _resident(process: Process) -> int:
-    return process.memory_info().rss
-
-
-def _share(process: Process) -> int:
+def _memory(pids: Collection[int], file: str, label: bytes) -> int:
     """Only Linux divides shared pages among those that map them."""
-    return process.memory_full_info().pss if sys.platform == "linux" else _resident(process)
+    if sys.platform == "linux":
+        return KB * sum(figure(pid, file, label) for pid in pids)
+    listed = subprocess.run(["ps", "-o", "rss=", "-p", ",".join(map(str, pids))], capture_output=True)
+    return KB * sum(map(int, listed.stdout.split()))

@@ -9,6 +9,7 @@ from remote_spike.ecosystems.registry import worth_naming
 from remote_spike.judge.gates import BY_NAME, EXPECTATIONS_CHANGED
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.route import HOME, LOCAL
 from remote_spike.model.verdict import Gate, Usage, Verdict
 from remote_spike.portable.text import duration, plural
 from remote_spike.store.disclosure import Disclosure
@@ -25,6 +26,7 @@ _ASKING = (
     "The red tests went green, and other tests need new expectations. If those are right, "
     "`remote-spike rejudge --accept` ships them with the fix."
 )
+_PLACES = {HOME: "home, with the user's own packages", LOCAL: "home, in a fresh environment (local)"}
 ACCOUNT = "The agent's own account, which is no evidence"
 
 
@@ -59,6 +61,7 @@ class Facts:
     def rows(self) -> list[tuple[str, str]]:
         """The circumstances, as labels and plain text."""
         verdict = self.verdict
+        is_home = verdict.replayed_on in (None, HOME)
         rows = [
             ("Agent", verdict.agent or ("" if verdict.target else "none: judged from a patch or a tree")),
             ("Model", verdict.model or ""),
@@ -68,7 +71,12 @@ class Facts:
             ("Started from", f"the patch of run {verdict.continued_from}" if verdict.continued_from else ""),
             ("Rejudge of", f"run {verdict.rejudge_of}, whose work this is" if verdict.rejudge_of else ""),
             ("Usage", _usage(verdict.usage) if verdict.target else ""),
-            ("Runtime at home", _runtimes(verdict.runtimes.get("home", {}))),
+            ("Replayed on", _PLACES.get(verdict.replayed_on or "", verdict.replayed_on or "")),
+            *(("Package", str(change)) for change in verdict.packages),
+            (
+                f"Runtime {'at home' if is_home else 'of the replay'}",
+                _runtimes(verdict.runtimes.get("home", {})),
+            ),
             ("Runtime on the host", _runtimes(verdict.runtimes.get("host", {})) if verdict.target else ""),
             ("Sandbox", verdict.sandbox or ""),
             (ACCOUNT, " ".join((verdict.agent_said or "").split())),

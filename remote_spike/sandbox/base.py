@@ -40,6 +40,10 @@ class Layout:
     is_control: bool = False  # what is lent shows its logins too, and no cache keeps what it writes
     overlays: bool = False  # whether to let it write to what it borrows, in a layer that is thrown away
     own_home: bool = False  # give it an empty home even if nothing confines it
+    given: Collection[Path] = ()  # a fresh environment's own folders: read, though they lie in what is hidden
+    # These two are for the command that builds such an environment.
+    writable: Collection[Path] = ()
+    network: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Bubblewrap(Sandbox):
     @contextmanager
     def enter(self, layout: Layout) -> Iterator[Launch]:
         # By its full path, since the command's PATH starts with folders of the project.
-        prefix = [shutil.which("bwrap") or "/usr/bin/bwrap", *_ISOLATION]
+        prefix = [shutil.which("bwrap") or "/usr/bin/bwrap", *_ISOLATION, *["--share-net"] * layout.network]
         in_memory = [Path("/dev")]
         plan = mounts(layout)
         in_memory += [mount.place for mount in plan if mount.kind == "overlay"][:1]  # they share one store

@@ -23,6 +23,9 @@ _UBUNTU = (
 )
 
 
+KINDS: dict[str, type[Sandbox]] = {kind.name: kind for kind in (Bubblewrap, Landlock, Seatbelt, NoSandbox)}
+
+
 def choose_sandbox(mode: SandboxMode) -> Sandbox:
     if mode == "off":
         return NoSandbox(why_no_better="the sandbox was switched off")

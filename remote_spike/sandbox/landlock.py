@@ -68,10 +68,11 @@ class Landlock(Sandbox):
             }
             system = [Path(os.path.realpath(path)) for path in (*SYSTEM, "/proc", "/etc/resolv.conf")]
             grants = [*_grants([*system, *access.shown], closed), *_own(access)]
+            guarded = self.guarded and not layout.network
             plan = {
                 "version": self.version,
-                "no_tcp": (layout.no_tcp or self.guarded) and self.version >= landlock_rules.TCP,
-                "sockets": list(map(str, access.writable)) if self.guarded else None,
+                "no_tcp": (layout.no_tcp or guarded) and self.version >= landlock_rules.TCP,
+                "sockets": list(map(str, access.writable)) if guarded else None,
                 "grants": grants,
             }
             (file := layout.work / "landlock.json").write_text(json.dumps(plan))

@@ -49,12 +49,12 @@ def linked_with_own_home(layout: Layout, policy: Policy) -> Iterator[tuple[Launc
             path for path, text in layout.stand_ins.items() if path.read_text(errors="replace") == text
         ]
         shown = [*policy.shown, *harmless, *(each.path for each in layout.borrowed)]
-        own = [layout.copy, layout.work / "out", layout.work / "cache", temporary]
+        own = [layout.copy, layout.work / "out", layout.work / "cache", temporary, *layout.writable]
         own += [_counterpart(each.path, layout) for each in layout.borrowed if each.has_links]  # for caches
         own += [Path(os.path.normpath(layout.copy / layout.git_dir))] if layout.git_dir else []
         access = Access(
             shown=[Path(os.path.realpath(path)) for path in shown],
-            readable=[layout.work / "tree", layout.work / "probe"],
+            readable=[layout.work / "tree", layout.work / "probe", *layout.given],
             writable=own,
         )
         variables = {**launch.variables, "HOME": str(home), "TMPDIR": str(scratch)}

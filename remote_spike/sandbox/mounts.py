@@ -43,6 +43,8 @@ def mounts(layout: Layout) -> list[Mount]:
             plan[path] = Mount("read", path, path)
     for mount in _masks({*policy.hidden, *(_sockets() if layout.lent else ())}, list(plan.values())):
         plan[mount.place] = mount
+    plan.update((path, _lent(path, path, layout)) for path in layout.given)
+    plan.update((path, Mount("write", path, path)) for path in layout.writable)
     plan.update((mount.place, mount) for mount in (*_stand_ins(layout), *_witnesses(layout)))
     plan[WORK / "probe"] = Mount("read", WORK / "probe", layout.work / "probe")
     plan.update((WORK / name, Mount("write", WORK / name, layout.work / name)) for name in ("out", "cache"))

@@ -45,10 +45,11 @@ class Access:
 def policy_for(layout: Layout) -> Policy:
     homes = _homes(layout)
     around = _surroundings(layout.origin)
-    private = {*homes, *TEMPORARY, *([] if layout.is_control else around)} - set(layout.lent)
+    own = {home for home in homes if any(map(home.is_relative_to, layout.given))}
+    private = {*homes, *TEMPORARY, *([] if layout.is_control else around)} - {*layout.lent, *own}
 
     def in_homes(names: Iterable[str]) -> set[Path]:
-        return {Path(os.path.realpath(home / name)) for home in homes for name in names}
+        return {Path(os.path.realpath(home / name)) for home in homes - own for name in names}
 
     closed = {*(Path(os.path.realpath(path)) for path in layout.hidden), *in_homes(NEVER_SHOWN)}
     closed.update(folder / ".git" for folder in around if layout.lent)
@@ -62,9 +63,9 @@ def policy_for(layout: Layout) -> Policy:
             (path, *path.parents)
         )
 
-    return Policy(
-        homes, private, sorted({*filter(may_be_shown, layout.needed), *lent}), {*hidden, *_closed_in_etc()}
-    )
+    resolver = [Path(os.path.realpath("/etc/resolv.conf"))] if layout.network else []
+    shown = {*filter(may_be_shown, layout.needed), *lent, *layout.given, *own, *filter(Path.exists, resolver)}
+    return Policy(homes, private, sorted(shown), {*hidden, *_closed_in_etc()})
 
 
 def _homes(layout: Layout) -> set[Path]:

@@ -40,6 +40,8 @@ _LOOPBACK = (
     '(allow network-outbound (remote ip "localhost:*"))',
 )
 
+_OUTSIDE = ('(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))',)
+
 
 class Seatbelt(Sandbox):
     name = "seatbelt"
@@ -95,6 +97,7 @@ def profile(layout: Layout, policy: Policy, access: Access) -> str:
         "(deny network*)",
         f"(allow network* {_under(access.writable)})",  # Unix sockets
         *(() if layout.no_tcp else _LOOPBACK),
+        *(_OUTSIDE if layout.network else ()),
         f"(deny mach-lookup {services})",
         "(deny appleevent-send lsopen job-creation signal)",
         "(allow signal (target same-sandbox))",

@@ -19,7 +19,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -27,7 +27,7 @@ from typing import Any, Generic, TypeVar, cast
 from remote_spike.host.objects import Damaged, Objects
 from remote_spike.model.debug import log, swallow
 from remote_spike.model.errors import SealDamaged
-from remote_spike.model.run import Baseline, Evidence, Instant, Prepared, Record, WorkEnd
+from remote_spike.model.run import Baseline, Evidence, Instant, Prepared, Record, Rules, WorkEnd
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Verdict
 from remote_spike.portable import files
@@ -136,6 +136,12 @@ class Run:
         with swallow(OSError, ValueError, KeyError, TypeError):
             return documents.validate(Record, json.loads(self._path(RECORD).read_bytes())["value"])
         return Record(self.id, "", "", "", "", "", 0, "")
+
+    @property
+    def rules(self) -> Rules:
+        """The record's, with the place for tests that gave its verdict: `attach` may have named another."""
+        rules = replace(self.record.rules, replay_on=self.verdict().replayed_on)
+        return rules if rules.is_fresh else self.record.rules
 
     @cached_property
     def seal(self) -> Seal:

@@ -30,7 +30,7 @@ class Dialer:
         self.route = route
         self.transport: str = LOCAL if route.is_local else route.transport or "fabric"
         self._target = None if route.is_local else parse_target(route)
-        self._ask = ask
+        self.ask = ask
         self._known: tuple[Settings, Prompts] | None = None
         self._master_failed = False
         self._lock = threading.Lock()
@@ -48,7 +48,7 @@ class Dialer:
             with self._lock:
                 if self._known is None:
                     settings = read_settings(self.route, self._target)
-                    self._known = settings, Prompts(None if settings.is_on("BatchMode") else self._ask)
+                    self._known = settings, Prompts(None if settings.is_on("BatchMode") else self.ask)
                 settings, prompts = self._known
                 try:
                     return self._connect(settings, prompts, command, first, env)

@@ -111,10 +111,10 @@ class _Writer(logging.Handler):
 @functools.lru_cache(maxsize=1)
 def _own_secrets(variables: tuple[tuple[bytes, bytes], ...], arguments: tuple[str, ...]) -> set[str]:
     """Whatever is forwarded to an agent comes from our environment, so all of that is looked at."""
-    from remote_spike.agents import env
+    from remote_spike.job.variables import secrets
     from remote_spike.secrets import credentials
 
-    values = env.secrets(os.fsdecode(name) for name, _ in variables).values()
+    values = secrets(os.fsdecode(name) for name, _ in variables).values()
     return {value for value in values if not os.path.exists(value)}.union(
         *map(credentials.in_command, arguments)
     )

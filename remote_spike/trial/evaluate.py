@@ -29,7 +29,7 @@ from remote_spike.replay.session import Session
 from remote_spike.secrets import leaks
 from remote_spike.tree.diffing import diff
 from remote_spike.tree.line_endings import as_stored
-from remote_spike.trial import expectations
+from remote_spike.trial import expectations, upgrades
 from remote_spike.witnesses.discover import Witnesses
 
 _MOST_REPLAYS = 2
@@ -116,6 +116,7 @@ def evaluate(
         return facts
     reasons = (*facts.reasons, *found.reasons[len(hopeful.reasons) :])
     found, seal = replace(found, reasons=reasons, warnings=facts.warnings), session.seal
+    found = upgrades.with_packages(found, session, reading.sorted.patch)
     read = as_stored(session.home.read, seal.converted)
     return expectations.settled(found, needed, seal, session.witnesses.rules, read)
 
@@ -133,6 +134,8 @@ def _replayed(
     seconds: float,
 ) -> Facts:
     patch = reading.sorted.patch
+    if facts.gave_up is None:
+        upgrades.check(session, patch)
     facts = _in_todays_surroundings(replace(facts, baseline=baseline()), session, watcher)
     # What the tests borrow may change during the replay too. The last check still shows red after green.
     for _ in range(_MOST_REPLAYS):
@@ -153,8 +156,11 @@ def _in_todays_surroundings(facts: Facts, session: Session, watcher: Watcher) ->
     """`facts`, with a new baseline if what the tests borrow has changed since the one that they have."""
     if not (old := facts.baseline) or not (new := session.renewed(old)):
         return facts
-    watcher.say("What the tests borrow has changed since the baseline, so that was run again.")
     unfair = problem(session, new)
+    if not session.rules.replay_on:
+        watcher.say("What the tests borrow has changed since the baseline, so that was run again.")
+    elif unfair and not new.falsifier.green:  # a place that cannot run the tests says nothing of the patch
+        raise unfair
     reasons = outcomes.no_longer_red(old.falsifier, new.falsifier, unfair.detail if unfair else None)
     return replace(facts, baseline=new, reasons=(*facts.reasons, *reasons))
 
@@ -165,11 +171,10 @@ def turned_green(facts: Facts) -> tuple[str, ...]:
     return tuple(comparing.turned_green(facts.baseline.falsifier, facts.replayed.falsifier[-1]))
 
 
-def caveats(baseline: Baseline, reading: Reading, session: Session) -> list[Finding]:
+def caveats(baseline: Baseline, facts: Facts, reading: Reading, session: Session) -> list[Finding]:
     """Notes on how far the replay can be trusted."""
-    sandbox, witnesses = session.place.sandbox, session.witnesses
-    notes = [sandbox.caveat] if sandbox.caveat else []
-    if baseline.lent:
+    notes, witnesses = [*session.place.notes, *upgrades.notes(facts)], session.witnesses
+    if baseline.lent and not session.place.is_fresh:
         paths = some([shown_path(Path(path)) for path in baseline.lent], 20)
         notes.append(Finding("lent", f"The tests at home could also read: {paths}"))
     if not baseline.falsifier.tests:

@@ -76,8 +76,9 @@ class Meanwhile:
     @property
     def _takes_turns(self) -> bool:
         plan, spike = self._run.record.plan, self._run.seal.spike
-        shares_ports = spike.service_cmd and not self.session.place.sandbox.own_network
-        return bool(plan and plan.route.is_local and (shares_ports or spike.measure_cmd))
+        if not (plan and plan.route.is_local):
+            return False
+        return bool(spike.measure_cmd or (spike.service_cmd and not self.session.place.sandbox.own_network))
 
     def _once(self, name: str, work: Callable[[], T]) -> Background[T]:
         if name not in self._started:

@@ -42,17 +42,17 @@ def open_trial(
         from remote_spike.store import sealing
 
         Background(lambda: grammars.parse("", "shell"))  # which starts the parser's process
-        probed = Background(lambda: choose_sandbox(rules.sandbox))
+        probed = Background(lambda: rules.is_fresh or choose_sandbox(rules.sandbox))
         found = sealing.seal(home, directory, source, send_secrets, watcher)
         import_module("remote_spike.trial.trial")
         probed.result()
         return found
 
     run, dialer, job = Run(home, new_id()), Dialer(plan.route, ask) if plan else None, None
-    policy = ConnectionPolicy(dialer=dialer)
+    policy = ConnectionPolicy(ask=ask, dialer=dialer)
     if plan:
         check_plan(plan, rules)
-        job = policy.job(run, plan, watcher)
+        job = policy.job(run, plan, watcher, rules=rules)
     with contextlib.ExitStack() as undo, home.holding_content():
         sealed = Background(seal)
         try:

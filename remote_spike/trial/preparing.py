@@ -23,7 +23,7 @@ from remote_spike.portable.text import one_line, plural, some
 from remote_spike.replay.session import Session
 from remote_spike.store import drafted
 from remote_spike.store.run import CANCELLED, Run
-from remote_spike.trial import continuing, slurm, stages
+from remote_spike.trial import continuing, slurm, stages, upgrades
 from remote_spike.trial.background import Background
 from remote_spike.witnesses.discover import Witnesses
 
@@ -48,7 +48,7 @@ def describe_red(result: CommandResult) -> str:
 
 def at_home(session: Session, watcher: Watcher) -> Prepared:
     watcher.begin("home baseline")
-    if caution := off_limits(session.witnesses):
+    for caution in filter(None, (off_limits(session.witnesses), upgrades.caution(session))):
         watcher.say(caution)
     began = time.time()
     found = control.examine(session, watcher, own_code=True)
@@ -100,6 +100,7 @@ def on_host(
             *drafted.notes(run.home, job.connection.names, run.record.directory, run.seal),
         ),
         host_runtimes={"python": str(job.connection.hello.get("python"))[:20], **result.runtimes},
+        host_account=job.connection.account,
         left_by_setup=dict(workspace.left_by_setup),
     )
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from remote_spike.agents import env
 from remote_spike.agents.advice import Advice
 from remote_spike.agents.agent import Agent
 from remote_spike.agents.workspace import PREPARE, Workspace
+from remote_spike.job import variables
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.stage import Stage
 from remote_spike.model.debug import swallow
@@ -41,8 +41,13 @@ class Remote:
 
     @cached_property
     def workspace(self) -> Workspace:
+        record = self._run.record
         return Workspace(
-            self.job, self._run.seal, Path(self._run.record.directory), variables=self._run.record.environment
+            self.job,
+            self._run.seal,
+            Path(record.directory),
+            variables=record.environment,
+            setup_env=record.rules.setup_env,
         )
 
     def go(self) -> None:
@@ -121,7 +126,7 @@ class Remote:
 
     def _stop(self, stage: str = stages.WORK) -> None:
         """This needs none of the run's files, which may be what is damaged."""
-        self.job.run(Stage(stage, [], secrets=env.secrets(self.plan.agent.env)), policy=Stopper())
+        self.job.run(Stage(stage, [], secrets=variables.secrets(self.plan.agent.env)), policy=Stopper())
 
     def _briefly(self) -> contextlib.suppress:
         """Tidying is worth a short try, and never worth a failure: gc can do it later."""

@@ -171,7 +171,9 @@ class Trial(contextlib.ExitStack):
         job = replace(self.policy, dialer=remote.job.connection.dialer).job(
             run, remote.plan, Watcher(), "challenge"
         )
-        challenging = Challenging(run, remote.plan, job, self._rules, self._watcher)
+        challenging = Challenging(
+            run, remote.plan, job, self._rules, self._watcher, self.policy.reach(remote.plan)
+        )
         self._stops.append(challenging.stop)
         self._deliver(challenging.added_to(ship, partial(slurm.options, remote.plan)))
 
@@ -194,7 +196,10 @@ class Trial(contextlib.ExitStack):
 
     @cached_property
     def _home(self) -> Meanwhile:
-        session = self.enter_context(session_for(self.run, rules=self._rules))
+        reach = self.policy.reach(self.run.record.plan)
+        if self._rules.is_fresh and not self.run.has(PREPARED) and self._remote:
+            reach = replace(reach, account=self._remote.job.connection.account)
+        session = self.enter_context(session_for(self.run, rules=self._rules, reach=reach))
         self._stops.append(session.place.stop)
         return self.enter_context(contextlib.closing(Meanwhile(self.run, session, self._watcher)))
 

@@ -10,6 +10,8 @@ from functools import partial
 from remote_spike.judge.clock import timing
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import EXPECTATIONS_CHANGED, Facts
+from remote_spike.model.debug import swallow
+from remote_spike.model.errors import NotCollected, SpikeError
 from remote_spike.model.run import Baseline, Evidence, Prepared
 from remote_spike.model.verdict import Finding, Span, Verdict
 from remote_spike.model.watch import Watcher
@@ -22,7 +24,7 @@ from remote_spike.store.home import Home
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, WORK_END, Run
 from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
-from remote_spike.trial import expectations, overrun
+from remote_spike.trial import expectations, overrun, upgrades
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
 from remote_spike.witnesses.discover import Witnesses
 
@@ -104,19 +106,25 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
         strict=session.rules.strict,
     )
     began = time.time()
-    facts, late = evaluate(given, reading, session, repeated, watcher), []
+    try:
+        facts, late = evaluate(given, reading, session, repeated, watcher), []
+    except upgrades.NeedsFreshEnvironment as error:
+        remedy = f"To judge it in a fresh environment: remote-spike attach {run.id} {upgrades.FLAG}"
+        raise NotCollected(error.code, error.detail, remedy) from error
 
     def replay_late(in_time: Facts, work: Reading) -> Facts:
         seconds = overrun.time_to_replay(run.seal.spike, prepared.baseline)
         return evaluate(in_time, work, session, repeated, watcher, seconds)
 
-    if overrun.is_only_late(facts):
-        green, note = overrun.replayed(given, partial(replay_late, work=reading), run.undecided())
-        facts, late = green or facts, [note]
-    elif evidence.late and decide(run.undecided(), facts).verdict != "ship":
-        work = sort_changes(run, evidence.late, run.home, session.witnesses)[0]
-        unjudged = replace(given, host_green=False, gave_up=None)
-        late = [overrun.of_cut_round(replay_late(unjudged, work), run.undecided(), evidence.rounds or 0)]
+    # Work that came too late is replayed only for a note, which no verdict is to wait for.
+    with swallow(SpikeError):
+        if overrun.is_only_late(facts):
+            green, note = overrun.replayed(given, partial(replay_late, work=reading), run.undecided())
+            facts, late = green or facts, [note]
+        elif evidence.late and decide(run.undecided(), facts).verdict != "ship":
+            work = sort_changes(run, evidence.late, run.home, session.witnesses)[0]
+            unjudged = replace(given, host_green=False, gave_up=None)
+            late = [overrun.of_cut_round(replay_late(unjudged, work), run.undecided(), evidence.rounds or 0)]
     if facts.replayed and facts.replayed.updates:
         read = as_stored(run.home.read, run.seal.converted)
         reading = reading.after(facts, read)
@@ -124,14 +132,18 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
     elapsed = time_kept.elapsed and round(time_kept.elapsed, 2)
     replay = Span("replay", max(began - run.need(CLOCK).wall, elapsed or 0), time.time() - began)
     draft = _draft(run, prepared, evidence, reading)
-    notes = [*late, *prepared.notes, *evidence.notes, *caveats(prepared.baseline, reading, session)]
+    notes = [*late, *prepared.notes, *evidence.notes, *caveats(prepared.baseline, facts, reading, session)]
+    place, before = session.place, facts.baseline or prepared.baseline
     notes += [_SHELL] * run.has(SHELL_OPENED)
     draft = replace(
         draft,
         elapsed_seconds=elapsed,
         total_seconds=_total(run, elapsed),
         clock=time_kept.clock,
-        sandbox=session.place.sandbox.name,
+        sandbox=place.known_sandbox.name if place.known_sandbox else None,
+        replayed_on=place.name,
+        lent=before.lent,
+        runtimes={"home": before.falsifier.runtimes, "host": prepared.host_runtimes},
         notes=(*notes, *_notes(prepared, evidence, reading, facts)),
         timeline=(*draft.timeline, replay) if facts.replayed else draft.timeline,
         red_to_green=turned_green(facts),
@@ -174,13 +186,11 @@ def _draft(run: Run, prepared: Prepared, evidence: Evidence, reading: Reading) -
         patch=documents.digest(joined(reading.diffs)),
         baseline_red=tuple(prepared.baseline.falsifier.red),
         base_commit=run.seal.base_commit,
-        lent=prepared.baseline.lent,
         agent=prepared.agent or (plan.agent.command if plan else None),
         model=(plan and plan.agent.model) or evidence.model,
         rounds=evidence.rounds,
         agent_said=evidence.agent_said,
         timeline=(*before, *evidence.spans),
-        runtimes={"home": prepared.baseline.falsifier.runtimes, "host": prepared.host_runtimes},
         usage=evidence.usage,
     )
 

@@ -6,9 +6,9 @@ import contextlib
 import shlex
 from dataclasses import replace
 
-from remote_spike.agents import env
 from remote_spike.agents.agent import Agent
 from remote_spike.host.logs import Redactor
+from remote_spike.job import variables
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import parse_changes
 from remote_spike.job.shell import Terminal, open_shell
@@ -47,7 +47,7 @@ def changes_so_far(run: Run, policy: ConnectionPolicy, watcher: Watcher) -> dict
                 raise NotCollected(error.code, error.detail, error.remedy) from error
         changes = evidence.changes if (evidence := run.get(EVIDENCE)) else changes
         _, diffs = sort_changes(run, changes, fetched)
-    redactor = Redactor(env.secrets(plan.agent.env))
+    redactor = Redactor(variables.secrets(plan.agent.env))
     return {name: redactor.whole(b"".join(joined(files))) for name, files in diffs.items()}
 
 
@@ -75,7 +75,7 @@ def shell(
     with _job(run, plan, policy) as job:
         try:
             is_live = not run.has(EVIDENCE) and not job.peek(
-                Stage(stages.WORK, [], secrets=env.secrets(plan.agent.env))
+                Stage(stages.WORK, [], secrets=variables.secrets(plan.agent.env))
             )
             if is_live and not run.decided:
                 run.put(SHELL_OPENED, clock.now())

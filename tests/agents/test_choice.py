@@ -3,9 +3,9 @@
 import pytest
 
 from remote_spike.agents.agent import Agent
-from remote_spike.agents.env import is_secret
 from remote_spike.cli.flags.agent import AgentFlags
 from remote_spike.formats import config, playbook
+from remote_spike.job.variables import is_secret
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice

@@ -13,6 +13,7 @@ from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
+from remote_spike.places.reach import Reach
 from remote_spike.portable.text import one_line, some
 
 
@@ -26,6 +27,8 @@ def apply(
         str | None, Option(metavar="NAME", help="Switch to this new branch, and commit the patch on it.")
     ] = None,
     to: Annotated[Path | None, Option(metavar="DIR", help="The spike directory, if it has moved.")] = None,
+    *,
+    place: options.PlaceFlags,
     with_tests: Annotated[
         bool, Option("--with-tests", help="Also take the tests that were set aside, if they pass.")
     ] = False,
@@ -34,10 +37,17 @@ def apply(
 ) -> None:
     """Merge a shipped patch into the spike directory: all of it, or nothing."""
     found = options.find_run(run)
+    screen = Display(as_json)
     request = applying.Request(
-        force, branch, to and options.spike_directory(to), send_secret or (), with_tests
+        force,
+        branch,
+        to and options.spike_directory(to),
+        send_secret or (),
+        with_tests,
+        place.rules(found.rules),
+        Reach(ask=screen.ask, released=place.released),
     )
-    done, verdict = applying.apply(found, request, Display(as_json)), found.verdict()
+    done, verdict = applying.apply(found, request, screen), found.verdict()
     committed = done.committed
     if as_json:
         on_branch = {"branch": branch, **asdict(committed)} if committed else {}

@@ -19,6 +19,7 @@ from remote_spike.portable.text import duration
 from remote_spike.store.run import CLOCK, Run
 from remote_spike.trial import by_hand
 from remote_spike.trial.opening import open_trial
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.trial import Trial
 
 
@@ -34,7 +35,7 @@ def seal(
     (directory, source), rules = read_spike(home, spike), judging.rules()
     with (
         display(as_json) as screen,
-        open_trial(home, directory, source, None, rules, send_secret or (), screen) as trial,
+        open_trial(home, directory, source, None, rules, send_secret or (), screen, screen.ask) as trial,
     ):
         mention_what_stays(source, trial.run.seal, screen)
         trial.start()
@@ -62,8 +63,10 @@ def judge(
         remedy = "Start from the unpatched tree with `remote-spike seal`."
         raise SpikeError("not_open", f"Run {found.id} {why}, and a run is judged once.", remedy)
     rules = judging.rules(found.record.rules)
-    with display(as_json) as screen, found.home.holding_content(), Trial(found, screen, rules=rules) as trial:
-        verdict = trial.hand_in(lambda: _evidence(found, patch, tree))
+    with display(as_json) as screen, found.home.holding_content():
+        policy = ConnectionPolicy(ask=screen.ask, released=judging.released)
+        with Trial(found, screen, policy, rules) as trial:
+            verdict = trial.hand_in(lambda: _evidence(found, patch, tree))
     return summary.conclude(verdict, as_json)
 
 

@@ -17,13 +17,13 @@ from remote_spike.diagnosis.needs import shown_path
 from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.model.seal import Seal
 from remote_spike.places.opening import open_session
+from remote_spike.places.reach import Reach
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output, plural, size, some
 from remote_spike.replay.session import Session
-from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store import sealing
 from remote_spike.store.documents import fields
-from remote_spike.trial import preparing
+from remote_spike.trial import preparing, upgrades
 
 _MOST_LISTED = 40
 
@@ -37,16 +37,17 @@ def check(
 ) -> int:
     """Read the spike file, list what would leave, and run the baseline at home."""
     home = options.open_home()
-    (directory, source), box = read_spike(home, spike), choose_sandbox(judging.rules().sandbox)
+    (directory, source), rules = read_spike(home, spike), judging.rules()
     with display(as_json) as screen, home.holding_content():
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")
-        with open_session(home, seal, directory, judging.rules()) as session:
-            found = control.examine(session, screen)
+        with open_session(home, seal, directory, rules, reach=Reach(ask=screen.ask), is_own=True) as session:
+            found, box = control.examine(session, screen), session.place.sandbox
         baseline = found.baseline
         witnesses = session.witnesses.read_only
         regression, remark = _regression(seal, session, baseline.falsifier)
-        for caution in filter(None, (idle_exclusions(seal), preparing.off_limits(session.witnesses))):
+        cautions = (idle_exclusions(seal), preparing.off_limits(session.witnesses), upgrades.caution(session))
+        for caution in filter(None, cautions):
             screen.say(caution)
         for note in found.notes:
             screen.say(note.detail)
@@ -68,12 +69,15 @@ def check(
                 **{k: v for k, v in fields(result).items() if k != "written"},
             },
             "sandbox": box.name,
+            "replayed_on": session.place.name,
             "lent": baseline.lent,
         }
         output.emit({**report, "error": output.error_json(unfair)} if unfair else report)
     else:
         _describe(source, seal, witnesses, "\n".join(filter(None, (regression, remark))))
         output.field("sandbox", box.name, (f"  {box.why_no_better}" if box.why_no_better else "", "dim"))
+        if session.place.is_fresh:
+            output.field("replay on", session.place.name)
         if baseline.lent:
             output.field("lent", _listed([shown_path(Path(path)) for path in baseline.lent]))
     if unfair:

@@ -14,8 +14,8 @@ from remote_spike.cli.flags.spike import read_spike
 from remote_spike.cli.ui import output, summary
 from remote_spike.cli.ui.progress import display
 from remote_spike.model.data import bundled
-from remote_spike.model.route import LOCAL, Route
-from remote_spike.model.run import AgentChoice, Plan
+from remote_spike.model.route import HOME, LOCAL, Route
+from remote_spike.model.run import AgentChoice, Plan, Rules
 from remote_spike.portable import files
 from remote_spike.trial.opening import open_trial
 
@@ -40,7 +40,9 @@ def demo(*, judging: SandboxFlags, as_json: Json = False) -> int:
         _, source = read_spike(home, directory)
         with (
             display(as_json) as screen,
-            open_trial(home, directory, source, plan, judging.rules(), (), screen) as trial,
+            open_trial(
+                home, directory, source, plan, judging.rules(Rules(replay_on=HOME)), (), screen
+            ) as trial,
         ):
             verdicts.append(trial.finish())
         if not as_json:

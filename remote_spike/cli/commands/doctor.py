@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -20,6 +21,7 @@ from remote_spike.init.toolchain import Toolchain
 from remote_spike.job.job import Job
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.watch import Watcher
+from remote_spike.places.reach import Reach
 from remote_spike.portable.text import plural
 from remote_spike.replay import service_ports
 from remote_spike.store.run import new_id
@@ -39,6 +41,7 @@ def doctor(
         bool, Option("--install", help="Install the agent under the remote root, without sudo.")
     ] = False,
     link: LinkFlags,
+    place: options.PlaceFlags,
     as_json: Json = False,
 ) -> int:
     """Check that a host is ready for an agent and for this project. Exits 2 on a problem."""
@@ -47,11 +50,11 @@ def doctor(
     choice = AgentFlags(agent=agent, allow_local_agent=True).choice(route)
     if install and not choice.name:
         raise SpikeError("usage", "--install needs to know which agent.", "Pass --agent NAME.")
-    books, failure = Agent(choice).candidates(), None
+    books, failure, rules = Agent(choice).candidates(), None, place.rules()
     with display(as_json) as screen, home.holding_content(), home.scratch() as logs:
-        project = Toolchain.of(home, spike)
+        project = replace(Toolchain.of(home, spike), needed_at_home=not rules.is_fresh)
         probes = project.steps(service_ports.of_seal(project.seal, home.read) if project.seal else ())
-        job = Job(home, Dialer(route, screen.ask), new_id(), logs, Watcher())
+        job = Job(home, Dialer(route, screen.ask), new_id(), logs, Watcher(), rules.setup_env)
         home.mark_disposable(job.id)
         found = [Check("connection", "ok", target)]
         with contextlib.closing(job):
@@ -59,14 +62,22 @@ def doctor(
                 job.connect()
                 screen.begin("install" if install else "checks")
                 found += checks.examine(
-                    job, books, project.tree, probes, project.checks, named=bool(choice.name), install=install
+                    job,
+                    books,
+                    project.tree,
+                    probes,
+                    project.checks,
+                    named=bool(choice.name),
+                    install=install,
+                    setup_env=rules.setup_env,
                 )
             except SpikeError as error:
                 if error.code == "usage":
                     raise
                 failure, name = error, _failed_check(error)
                 found = [*(each for each in found if each.name != name), checks.problem(name, error)]
-    found.append(checks.home_sandbox())
+        reach = Reach(route, job.connection.account if job.connection.hello else "", screen.ask)
+        found += checks.replay_place(home, project.seal, project.directory, rules, reach)
     problems = sum(check.state == "problem" for check in found)
     if as_json:
         more = {"error": output.error_json(failure)} if failure else {}

@@ -21,8 +21,8 @@ from remote_spike.explore import answers
 from remote_spike.explore.project import open_project
 from remote_spike.formats import named_spikes
 from remote_spike.model.errors import SpikeError
+from remote_spike.places.opening import sandbox_of
 from remote_spike.portable.text import last_lines, plain_output
-from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store import drafted
 from remote_spike.tree.diffing import diff
 from remote_spike.tree.writing import present
@@ -70,9 +70,13 @@ def draft(
         drafts.ask_on_the_terminal()
     if not yes and not sys.stdin.isatty():
         raise SpikeError("usage", "There is no terminal on which to approve the draft.", "Pass --yes.")
-    home, box = options.open_home(), choose_sandbox(judging.rules().sandbox)
+    home, rules = options.open_home(), judging.rules()
     terms = Terms(
-        answers.seconds(job_timeout), 1, setup_cmd, Terms.patience if patience is None else patience
+        answers.seconds(job_timeout),
+        1,
+        setup_cmd,
+        Terms.patience if patience is None else patience,
+        judging.released,
     )
     choice, replaced = agent.choice(route), present(directory, [file])[file]
     try:
@@ -81,6 +85,7 @@ def draft(
                 project = open_project(home, directory, send_secret or ())
                 jobs, seal = AgentJobs(home, route, choice, terms, screen.ask, screen), project.seal(home)
                 host, jobs.origin = jobs.connect(), directory
+                box = sandbox_of(home, rules, jobs.reach)
                 screen.say(f"The agent has {job_timeout} to write a test. Logs: {jobs.logs}")
                 found = asking.ask(jobs, seal, project.describe(), text, may_rewrite=force)
                 screen.end("work")
@@ -89,7 +94,9 @@ def draft(
             drafts.show(found, patch, jobs, as_json)
             if box.why_none and found.tests:
                 drafts.ask_to_run(found, box.why_none, copy)
-            checked = Checker(home, directory, seal, file, setup_cmd, judging.rules(), jobs.logs).check(found)
+            checked = Checker(home, directory, seal, file, setup_cmd, rules, jobs.logs, jobs.reach).check(
+                found
+            )
             drafts.show_red(checked, found, as_json)
             if not yes and not drafts.agrees(f"Write these tests and {file}?"):
                 raise Failure("you did not approve it")

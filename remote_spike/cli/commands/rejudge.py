@@ -11,6 +11,7 @@ from remote_spike.cli.flags.options import Json, RuleFlags, RunId
 from remote_spike.cli.ui import summary
 from remote_spike.cli.ui.progress import display
 from remote_spike.fleet.rejudge import open_rejudge
+from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.trial import Trial
 
 
@@ -29,9 +30,12 @@ def rejudge(
     """Judge a run's stored changes again, as a new run with no agent and no host."""
     earlier = options.find_run(run)
     with display(as_json) as screen:
-        rules = judging.rules(earlier.record.rules)
-        opened = open_rejudge(earlier, rules, screen, current=current, accept=accept)
+        rules, policy = (
+            judging.rules(earlier.rules),
+            ConnectionPolicy(ask=screen.ask, released=judging.released),
+        )
+        opened = open_rejudge(earlier, rules, screen, policy.reach(None), current=current, accept=accept)
         screen.say(f"run: {opened.id}, a rejudge of {earlier.id}")
-        with Trial(opened, screen) as trial:
+        with Trial(opened, screen, policy) as trial:
             verdict = trial.finish()
     return summary.conclude(verdict, as_json)

@@ -128,10 +128,12 @@ def verify(
     Exit codes: 0 a ship, reproduced here; 1 not verified; 2 the check could not be made.
     """
     from remote_spike.bundle import verifying
+    from remote_spike.places.reach import Reach
 
-    directory, mode = options.spike_directory(directory), judging.rules().sandbox
-    request = verifying.Request(file, directory, allowed_signers, mode, send_secret or (), judging.accept_red)
+    directory, rules = options.spike_directory(directory), judging.rules()
     with display(as_json) as screen:
+        reach = Reach(ask=screen.ask, released=judging.released)
+        request = verifying.Request(file, directory, allowed_signers, rules, send_secret or (), reach)
         result = verifying.verify(options.open_home(), request, screen)
     if as_json:
         output.emit(result)

@@ -20,8 +20,8 @@ from remote_spike.explore import answers
 from remote_spike.explore.exploration import Exploration
 from remote_spike.explore.folder import Folder
 from remote_spike.model.errors import SpikeError
+from remote_spike.places.opening import sandbox_of
 from remote_spike.portable.text import plural, some
-from remote_spike.sandbox.choice import choose_sandbox
 
 _JOBS = "Jobs"
 
@@ -56,18 +56,23 @@ def explore(
     if not screen.can_ask:
         given.check_complete()
     terms = Terms(
-        answers.seconds(job_timeout), jobs, setup_cmd, Terms.patience if patience is None else patience
+        answers.seconds(job_timeout),
+        jobs,
+        setup_cmd,
+        Terms.patience if patience is None else patience,
+        judging.released,
     )
-    home, box = options.open_home(), choose_sandbox(judging.rules().sandbox)
+    home, rules = options.open_home(), judging.rules()
     agent_jobs = AgentJobs(home, route, agent.choice(route), terms, screen.ask if screen.can_ask else None)
     with home.holding_content():
         agent_jobs.connect()
+        box = sandbox_of(home, rules, agent_jobs.reach)
         screen.heading(1)
         setup = ask_setup(screen, home, directory or HERE, given, send_secret or ())
         _check_numbers(given, setup)
         show_setup(screen, setup, agent_jobs.logs)
         try:
-            with Exploration(agent_jobs, setup.project, setup.focus, judging.rules()) as exploration:
+            with Exploration(agent_jobs, setup.project, setup.focus, rules) as exploration:
                 problem = _go_through(
                     Screens(screen, exploration, given, target), exploration, setup, box.why_none
                 )

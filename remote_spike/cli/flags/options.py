@@ -14,11 +14,12 @@ from typer import Argument, Option
 
 from remote_spike.formats import config
 from remote_spike.model.errors import SpikeError
-from remote_spike.model.route import Route
+from remote_spike.model.route import LOCAL, Route
 from remote_spike.model.run import Rules
 from remote_spike.store import runs
 from remote_spike.store.home import Home, default_root
 from remote_spike.store.run import Run
+from remote_spike.transport.target import parse_target
 
 UsualTarget = Annotated[
     str | None,
@@ -125,8 +126,53 @@ def _to_lend(given: Path) -> str:
     return str(path)
 
 
+ReplayOn = Annotated[
+    str | None,
+    Option(
+        metavar="TARGET",
+        help="Run the tests in a fresh environment, on this host or `local`; or in your own, `home`.",
+        rich_help_panel=_JUDGING,
+    ),
+]
+
+
 @dataclass(frozen=True)
-class SandboxFlags:
+class PlaceFlags:
+    replay_on: ReplayOn = None
+    setup_env: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Give this variable to set-up alone. Repeatable.", rich_help_panel=_JUDGING
+        ),
+    ] = None
+
+    @property
+    def released(self) -> tuple[str, ...]:
+        """The names given, once they are known to be those of variables that are set."""
+        if not self.setup_env:
+            return ()
+        from remote_spike.agents import env
+        from remote_spike.job.setup_env import LOGINS
+
+        for name in self.setup_env:
+            env.check_name(name, "--setup-env")
+        env.check_set((name for name in self.setup_env if name != LOGINS), "--setup-env")
+        return tuple(self.setup_env)
+
+    def rules(self, earlier: Rules | None = None) -> Rules:
+        """What these flags say, over an `earlier` run's rules."""
+        rules = earlier or Rules()
+        place = self.replay_on or rules.replay_on or config.load().replay_host
+        rules = replace(
+            rules, replay_on=place, setup_env=tuple(dict.fromkeys([*rules.setup_env, *self.released]))
+        )
+        if place and rules.is_fresh and place != LOCAL:
+            parse_target(Route(place))
+        return rules
+
+
+@dataclass(frozen=True)
+class SandboxFlags(PlaceFlags):
     require_sandbox: Annotated[
         bool,
         Option(
@@ -142,12 +188,14 @@ class SandboxFlags:
     ] = None
 
     def rules(self, earlier: Rules | None = None) -> Rules:
-        """What these flags say, over an `earlier` run's rules."""
         if self.require_sandbox and self.no_sandbox:
             raise SpikeError(
                 "usage", "--require-sandbox and --no-sandbox contradict each other.", "Give one."
             )
-        rules = earlier or Rules()
+        rules = super().rules(earlier)
+        if self.lend and rules.is_fresh:
+            detail = "--lend shows your own files to the tests, and a fresh environment borrows nothing."
+            raise SpikeError("usage", detail, "Have setup_cmd fetch them, or list them under include_paths.")
         configured = filter(os.path.exists, map(Path, config.load().lend))
         lent = (_to_lend(path) for path in (*(self.lend or ()), *configured))
         rules = replace(rules, lend=tuple(dict.fromkeys([*rules.lend, *lent])))

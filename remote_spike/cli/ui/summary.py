@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.output import field
+from remote_spike.model.route import HOME
 from remote_spike.model.verdict import EXIT_CODES, Finding, Verdict
 from remote_spike.portable.text import duration, last_lines, one_line, plural, some
 
@@ -35,6 +36,8 @@ def show(verdict: Verdict, *, in_full: bool = False) -> None:
     if verdict.changed:
         lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added} -{verdict.lines_removed}"
         field("patch", _names(verdict.changed, in_full), (f"  ({lines})", "dim"))
+    if verdict.packages:
+        field("packages", _names(tuple(map(str, verdict.packages)), in_full))
     if set_aside := worth_naming(verdict.set_aside):
         field("set aside", (_names(set_aside, in_full), "dim"))
     if verdict.agent_said and (in_full or verdict.verdict != "ship"):
@@ -89,6 +92,7 @@ def _circumstances(verdict: Verdict) -> str:
     usage, elapsed = verdict.usage, verdict.elapsed_seconds
     facts = [
         f"on {verdict.target}" if verdict.target else "by hand",
+        verdict.replayed_on not in (None, HOME) and f"replayed on {verdict.replayed_on}",
         elapsed is not None and f"{duration(elapsed)} of {duration(verdict.budget_seconds)}",
         (verdict.rounds or 0) > 1 and f"{verdict.rounds} rounds",
         verdict.model and one_line(verdict.model),

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 
 from remote_spike.host import gc, inventory, processes, snapshot, transfer
 from remote_spike.host.frames import Frame
-from remote_spike.host.layout import NO_ROOM, PREPARING, JobFolder, Refusal
+from remote_spike.host.layout import FRESH, NO_ROOM, PREPARING, JobFolder, Refusal
 from remote_spike.host.serve.checkout import Checkout
 from remote_spike.host.serve.follow import Follower
 from remote_spike.host.serve.shell import Shell
@@ -35,7 +35,13 @@ def main(unread: bytes, sources: dict[str, str]) -> None:
         opening = None
         while opening is None:
             opening = wire.receive(_SLOWEST_POLL)
-        server = Server(wire, opening.head, sources)
+        attend(wire, functools.partial(Server, wire, opening.head, sources))
+
+
+def attend(wire: Wire, make: Callable[[], Server]) -> None:
+    """Serve until home hangs up."""
+    with contextlib.suppress(EOFError):
+        server = make()
         try:
             server.serve()
         except (Refusal, OSError) as error:
@@ -50,6 +56,7 @@ class Server:
     def __init__(self, wire: Wire, opening: dict[str, Any], sources: dict[str, str]) -> None:
         self._wire = wire
         self._sources = sources
+        self._opening = opening
         self._owner = opening["owner"]
         # From the account's home, since a login script may have changed directory.
         root = os.path.join(os.path.expanduser("~"), os.path.expanduser(opening["root"]))
@@ -73,13 +80,14 @@ class Server:
             "jobs": self._jobs,
             "look": self._look,
             "shell": self._open_shell,
+            "become": self._become_worker,
             "input": self._to_shell,
             "size": self._to_shell,
             "tunnel": Tunnel(self._job, wire).take,
         }
         wire.compress = opening["compress"]
         python = ".".join(map(str, sys.version_info[:3]))
-        account = {"uid": os.getuid(), "machine": os.uname().nodename}
+        account = {"uid": os.getuid(), "machine": os.uname().nodename, "machine_id": _machine_id()}
         wire.send(0, {"op": "hello", "folder": self._job.folder, "python": python, **account})
 
     def serve(self) -> None:
@@ -193,9 +201,26 @@ class Server:
         variables = toolchains.with_tools(self._job, variables, for_agent=False)
         self._shell = Shell(self._job, frame.head, variables, self._replier(frame))
 
+    def _become_worker(self, frame: Frame) -> None:
+        """Hand the connection to `fresh.worker`, which greets home anew."""
+        base = self._login.environment() if self._login else dict(os.environ)
+        variables = for_job(self._job, self._job.load("stages/prepare"), base)
+        del variables[processes.MARK]  # it must outlive the job's removal
+        if not os.path.exists(self._job.path(FRESH)):
+            raise self._job.wiped()
+        opening = json.dumps({**self._opening, "root": self._job.root, "login": False})
+        self._wire.hand_over([self._job.path(FRESH), "serve", opening], variables)
+
     def _to_shell(self, frame: Frame) -> None:
         if self._shell:
             self._shell.take(frame)
+
+
+def _machine_id() -> str:
+    """A digest, since the id itself is meant to stay on its machine."""
+    with contextlib.suppress(OSError):
+        return files.measure(files.read("/etc/machine-id"))[1][:16]
+    return ""
 
 
 def _return_memory() -> None:

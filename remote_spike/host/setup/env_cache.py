@@ -17,9 +17,10 @@ import time
 from typing import Any, Collection, Dict, Iterable
 
 from remote_spike.host import processes
-from remote_spike.host.layout import COLD, WARM, JobFolder
+from remote_spike.host.layout import COLD, CONFINED, FRESH, SCRUB, UNSTORED, WARM, JobFolder
 from remote_spike.host.objects import Damaged, key_of
 from remote_spike.host.setup import env_archive, reads, toolchains
+from remote_spike.host.setup.scrub import scrub
 from remote_spike.portable import files
 from remote_spike.portable.names import Names
 
@@ -38,16 +39,24 @@ _BEYOND = re.compile(
 
 def main(plan: dict[str, Any]) -> int:
     processes.drop_pythons_name()
-    cache = EnvCache(JobFolder.of_step(), plan)
-    wanted = not _BEYOND.search(plan["command"])
+    job, began = JobFolder.of_step(), time.time()
+    confined, unstored, secret = (os.environ.pop(name, "") for name in (CONFINED, UNSTORED, SCRUB))
+    cache = EnvCache(job, {**plan, "confined": True} if confined else plan)
+    wanted = bool(confined) or not _BEYOND.search(plan["command"])
     if wanted and not os.environ.pop(COLD, None) and cache.restore():
         print("Nothing that set-up read has changed, so this is a copy of what it made last time.")
         return 0
     if wanted:
         reads.watch(cache.job)
     before = _listing(cache.job)
-    code = subprocess.call(["/bin/sh", "-c", plan["script"]])
-    if not code:
+    code = subprocess.call(
+        [*([job.path(FRESH), "set-up"] if confined else ["/bin/sh", "-c"]), plan["script"]]
+    )
+    if secret:
+        told = json.loads(secret)
+        settings = (os.path.expanduser(f"~/{name}") for name in told["files"])
+        scrub(job, told["secrets"], began, settings)
+    if not code and not unstored:
         with contextlib.suppress(OSError):  # the cache only saves time
             cache.keep(before, wanted=wanted)
     return code if code >= 0 else 128 - code
@@ -161,13 +170,16 @@ class EnvCache:
         """Whether a copy of `made` is as good as running the set-up, and may be stored."""
         folders = {os.path.basename(path) for path, status in made.items() if stat.S_ISDIR(status.st_mode)}
         toolchain = toolchains.of_job(self.job)
-        return (
+        is_within = self._plan.get("confined") or (
             all(folders.intersection(names) for names in self._plan["needs"])
+            and not any(_BEYOND.search(self._script(path)) for path in read)
+        )
+        return (
+            is_within
             and self.job.private.isdisjoint(read)
             and sum(status.st_size for status in made.values()) <= _LARGEST_BYTES
             and not any(files.kind_of(s) == "special" and not stat.S_ISDIR(s.st_mode) for s in made.values())
             and not any("/.git/refs/" in path for path in (*made, *replaced))  # they name this tree's commit
-            and not any(_BEYOND.search(self._script(path)) for path in read)
             and not (toolchain and any(not self._names.is_tool_cache(path) for path in toolchain.changed()))
         )
 

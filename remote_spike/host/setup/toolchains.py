@@ -43,15 +43,13 @@ def main(plan: dict[str, Any]) -> int:
         os.path.exists(failed) and time.time() - os.stat(failed).st_mtime < _DISCOURAGED_SECONDS
     ):
         try:
-            toolchain = _get(job, both, plan["disposable"], hasty=True)
+            toolchain = get(job, both, plan["disposable"], hasty=True)
         except OSError as error:
             print(f"Going on without {', '.join(sorted(wished))}. {error}", flush=True)
             with contextlib.suppress(OSError):
                 files.write(failed, [b"\n"])
     try:
-        toolchain = toolchain or (
-            _get(job, sorted(specs), plan["disposable"], hasty=False) if specs else None
-        )
+        toolchain = toolchain or (get(job, sorted(specs), plan["disposable"], hasty=False) if specs else None)
     except OSError as error:
         print(error)
         return 1
@@ -79,7 +77,7 @@ def with_tools(job: JobFolder, environment: dict[str, str], *, for_agent: bool) 
     return {**environment, **note["variables"], "PATH": ":".join(dict.fromkeys([*own, *tools, *folders]))}
 
 
-def _get(job: JobFolder, specs: Sequence[str], disposable: str, *, hasty: bool) -> leases.Toolchain:
+def get(job: JobFolder, specs: Sequence[str], disposable: str, *, hasty: bool) -> leases.Toolchain:
     toolchain = leases.lease(job, key_of([os.uname().machine, *specs])[:16])
     if not toolchain.mend(disposable):
         print(f"Installing {', '.join(specs)} from conda-forge.", flush=True)

@@ -165,7 +165,7 @@ class Supervisor:
         self._job.record(self._name, "began", step=step["name"], at=began)
         variables = {
             **toolchains.with_tools(self._job, self._variables, for_agent=step["forward"]),
-            **(self._forwarded if step["forward"] else {}),
+            **(self._forwarded if step["forward"] or step.get("installs") else {}),
             "SPIKE_DEADLINE": str(int(time.time() + limit - began)),
         }
         code, why = Command(self._job, step, self.secrets).run(variables, interrupted)

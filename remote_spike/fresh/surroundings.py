@@ -1,0 +1,61 @@
+"""What set-up and the tests have around them in a fresh environment: a home directory of its own."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from remote_spike.ecosystems.installers import INSTALLERS
+from remote_spike.ecosystems.registry import NAMES, RUNTIMES
+from remote_spike.fresh.terms import Terms
+from remote_spike.host.layout import JobFolder
+from remote_spike.host.setup import toolchains
+from remote_spike.portable import files
+from remote_spike.replay import environment
+from remote_spike.replay.sandboxed import Own
+from remote_spike.store.home import Home
+
+_STORES = {store for installer in INSTALLERS for store in installer.stores}
+
+
+class Surroundings:
+    """The home lies in the job's scratch folder, so that a warm start brings back what set-up put there."""
+
+    def __init__(self, job: JobFolder, terms: Terms) -> None:
+        self._job = job
+        self.workspace = Path(job.workspace).resolve()
+        self.home = Path(job.path("scratch", "home")).resolve()
+        tools, state = toolchains.of_job(job), Path(terms.state or job.root)
+        given = (job.path("scratch"), job.path("fallbacks"), *([tools.prefix] if tools else []))
+        self.own = Own(
+            [Path(path).resolve() for path in given], [Path(job.root), state], Home(state, terms.limits)
+        )
+
+    def variables(self) -> dict[str, str]:
+        found = toolchains.with_tools(self._job, environment.inherited(), for_agent=False)
+        own = {
+            name: value.format(home=self.home)
+            for installer in INSTALLERS
+            for name, value in installer.variables.items()
+        }
+        found |= {**own, "HOME": str(self.home), "PATH": f"{found['PATH']}:{self.home}/.local/bin"}
+        return {name: value for name, value in found.items() if value}
+
+    def furnish(self) -> None:
+        """Make the home, with links to the account's toolchains, which look for themselves there."""
+        self.home.mkdir(exist_ok=True)
+        names = {name for runtime in RUNTIMES for name in (*runtime.under_home, *runtime.version_files)}
+        for name in sorted(names - _STORES):
+            if (Path.home() / name).exists() and not os.path.lexists(link := self.home / name):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(Path.home() / name)
+
+    def made(self) -> list[Path]:
+        """What set-up has added to the workspace."""
+        sent = self._job.load("index.json")
+        folders = files.parents(sent)
+        return [
+            self.workspace / path
+            for path, _ in files.walk(str(self.workspace), folders.__contains__)
+            if path not in sent and path != ".git" and not any(map(NAMES.is_tool_cache, (path, f"{path}/")))
+        ]

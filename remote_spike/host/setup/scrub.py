@@ -1,0 +1,46 @@
+"""Blot out the secrets that set-up was given from the files that it wrote."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import re
+import stat
+from typing import Iterable, Iterator
+
+from remote_spike.host.layout import JobFolder
+from remote_spike.portable import files
+
+_SHORTEST = 6  # a shorter value would be found by chance
+
+
+def scrub(job: JobFolder, secrets: Iterable[str], since: float, also: Iterable[str] = ()) -> None:
+    """In the job, and in `also` these files. As many stars take their place, so no offset moves."""
+    values = sorted((os.fsencode(each) for each in secrets if len(each) >= _SHORTEST), key=len, reverse=True)
+    pattern = re.compile(b"|".join(map(re.escape, values)))
+    as_sent = {row[2] for row in job.load("index.json").values()}
+    for path, status in _files([job.top, job.path("scratch"), *also]) if values else ():
+        is_new = status.st_ctime >= since - 1 and files.signature(status) not in as_sent
+        if is_new and stat.S_ISREG(status.st_mode) and status.st_size:
+            with contextlib.suppress(OSError):
+                _blot(path, status, pattern)
+
+
+def _files(places: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    for place in filter(os.path.exists, places):
+        if os.path.isdir(place):
+            yield from ((f"{place}/{path}", status) for path, status in files.walk(place, lambda _: True))
+        else:
+            yield place, os.lstat(place)
+
+
+def _blot(path: str, status: os.stat_result, pattern: re.Pattern[bytes]) -> None:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        spans = [found.span() for found in pattern.finditer(content)]
+    if spans:
+        os.chmod(path, status.st_mode | stat.S_IWUSR)
+        with open(path, "r+b") as opened:
+            for start, end in spans:
+                os.pwrite(opened.fileno(), b"*" * (end - start), start)
+        os.chmod(path, status.st_mode)
