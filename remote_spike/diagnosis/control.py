@@ -227,7 +227,7 @@ class _Control:
     def _run(self, chosen: Sequence[Suspect] | None, tree: Sequence[Entry] | None = None) -> CommandResult:
         """With None, it is a plain run of the baseline."""
         spike, seal = self._spike, self._session.seal
-        silence = spike.silence / 4 if self._own.hung else spike.silence
+        silence = spike.first_silence / 4 if self._own.hung else spike.silence
         name, extras = ("baseline-again", None) if chosen is None else ("control", difference.extras(chosen))
         result = self._session.run(
             name, spike.falsify_cmd, tree or seal.files, spike.phase_limit, silence, extras=extras

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from remote_spike.model.measured import Goal
+from remote_spike.portable.stall import LONGEST_SILENCE
 
+_SHORTEST_SILENCE = 30.0
 _SHORTEST_PHASE_LIMIT = 600.0
 _SUITE_SECONDS = 600.0
 
@@ -60,8 +62,13 @@ class Spike:
 
     @property
     def silence(self) -> float:
-        """Seconds without progress after which the unfixed code's tests count as hung."""
-        return min(max(self.max_seconds / 4, 30), 300)
+        """Seconds without progress after which tests that are not known to hang count as hung."""
+        return min(max(self.max_seconds / 4, _SHORTEST_SILENCE), LONGEST_SILENCE)
+
+    @property
+    def first_silence(self) -> float:
+        """The same for the baseline, where a hang is a fair red. `replay.hangs` checks it afterwards."""
+        return self.silence if self.measure_cmd else min(self.silence, _SHORTEST_SILENCE)
 
     @property
     def suite_seconds(self) -> float:

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
-from typing import Callable
+from typing import Callable, Iterable
+
+from remote_spike.portable import files
 
 PHASE = "phase"  # in $SPIKE_OUT: the key whose command runs, until the tests start
+LONGEST_SILENCE = 300.0
+# Runners that may compile or import for long without a word: the start of a report's name, and what is in
+# that report once a test has begun.
+_FIRST_TEST = {"cargo-": rb"\nrunning \d", "go-": rb"=== RUN", "pytest.jsonl": rb'"start"'}
 
 
 class Stall:
@@ -22,7 +29,10 @@ class Stall:
         self._changed = self._looked = time.monotonic()
 
     def reached(self, printed: int) -> bool:
-        """Whether nothing has moved for `seconds`. `printed` counts the bytes of output so far."""
+        """Whether nothing has moved for `seconds`, or ten times that while a runner loads its tests.
+
+        `printed` counts the bytes of output so far.
+        """
         now = time.monotonic()
         if now - self._looked < min(1, self._seconds / 10):
             return False
@@ -32,7 +42,21 @@ class Stall:
         if signs != self._signs or reports.get(PHASE) == len("build_cmd\n"):
             self._signs, self._changed = signs, now
         self.longest = max(self.longest, now - self._changed)
-        return self.longest >= self._seconds
+        if now - self._changed < self._seconds:
+            return False
+        return now - self._changed >= min(10 * self._seconds, LONGEST_SILENCE) or not self._is_loading(
+            reports
+        )
+
+    def _is_loading(self, reports: Iterable[str]) -> bool:
+        for name in reports:
+            for start, sign in _FIRST_TEST.items():
+                with contextlib.suppress(OSError):
+                    if name.startswith(start) and not re.search(
+                        sign, next(files.read(f"{self._out}/{name}"), b"")
+                    ):
+                        return True
+        return False
 
     def _reports(self) -> dict[str, int]:
         with contextlib.suppress(OSError), os.scandir(self._out) as entries:

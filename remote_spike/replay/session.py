@@ -18,11 +18,12 @@ from remote_spike.portable.changes import Entry
 from remote_spike.portable.names import is_run_state
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.replay import lending
+from remote_spike.replay import hangs, lending
 from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.place import TestPlace, TestRun
 from remote_spike.replay.suite import DefaultSuite
 from remote_spike.store.home import Home
+from remote_spike.witnesses import suite
 from remote_spike.witnesses.discover import Witnesses
 
 
@@ -87,7 +88,7 @@ class Session:
         spike, tree, is_first = self.seal.spike, self.seal.files, not self._has_run
         surroundings, unbuilt = self.surroundings(), self._watch_build(tree, no_tcp=no_tcp)
         how = {"watched": [*self.witnesses.read_only, *self.held_out], "no_tcp": no_tcp}
-        silence, written = spike.silence, set[str]()
+        silence, written = spike.first_silence, set[str]()
 
         def run(
             name: str, command: str, entries: Iterable[Entry], most: float | None = None
@@ -97,14 +98,18 @@ class Session:
             return awaiting(replace(result, written=()), command, self.seal)
 
         falsifier, built = unbuilt or run("", spike.falsify_cmd, tree), tuple(sorted(self.built or ()))
+        is_early = falsifier.hung and not falsifier.runners and not unbuilt and silence < spike.silence
+        if is_early and suite.find(self.seal, self.home.read):  # the runner that it calls had yet to start
+            silence = spike.silence
+            falsifier = run("", spike.falsify_cmd, tree)
         lent = tuple(sorted(str(path) for path in self.lent if os.path.exists(path)))
         found = Baseline(falsifier, naming=NAMING, built=built, surroundings=surroundings, lent=lent)
         if (falsifier.green and spike.has_falsifier) or falsifier.missing or falsifier.timed_out:
             return found
         silence = silence if falsifier.hung else 0  # the other commands may run that test too
         if spike.regression_cmd:
-            regression = run("-regression", spike.regression_cmd, tree, spike.regression_budget)
-            found = replace(found, regression=regression)
+            command = hangs.leaving_out(falsifier, spike.regression_cmd)
+            found = replace(found, regression=run("-regression", command, tree, spike.regression_budget))
         if own_code and is_first:  # so no patched code has run here
             self.place.keep_caches()
         if spike.holdout_cmd:
@@ -116,7 +121,8 @@ class Session:
         spike = self.seal.spike
         baseline = baseline if baseline.naming == NAMING else self.baseline()
         while len(baseline.again) + 1 < spike.repeats and not steady_red(baseline).reasons:
-            baseline = self._again(baseline, spike.silence / 4 if baseline.falsifier.hung else spike.silence)
+            silence = spike.first_silence / 4 if baseline.falsifier.hung else spike.silence
+            baseline = self._again(baseline, silence)
         return baseline
 
     def surroundings(self) -> str:
@@ -132,11 +138,11 @@ class Session:
             return baseline if baseline.falsifier.green else self.repeated(baseline)
 
     def with_longer_wait(self, baseline: Baseline, replayed: Replayed) -> Baseline:
-        """The baseline, tried with more time if it hung and a green replay was nearly as silent."""
-        waited = max((run.longest_wait for run in replayed.falsifier if run.green), default=0)
-        if not baseline.falsifier.hung or 3 * waited <= self.seal.spike.silence:
+        """The baseline, tried with more time if it hung and the green replay was silent for long too."""
+        proof = hangs.proof(replayed.falsifier)
+        if not baseline.falsifier.hung or proof <= baseline.falsifier.longest_wait:
             return baseline
-        longer = self._again(baseline, 3 * waited)
+        longer = self._again(baseline, proof)
         # If it ends red, the real failure lay behind the slow test.
         return longer if (last := longer.again[-1]).green else replace(baseline, falsifier=last, again=())
 

@@ -19,7 +19,7 @@ from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.findings import NAMING
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import last_lines
-from remote_spike.replay import clock
+from remote_spike.replay import clock, hangs
 from remote_spike.replay.comparison import Allowance, Comparison, RunTests, Scope
 from remote_spike.replay.place import TestPlace
 from remote_spike.store import documents
@@ -40,7 +40,7 @@ class DefaultSuite:
     ) -> None:
         self._home, self._seal, self._place, self._run = home, seal, place, run
         self._variables = sorted(variables.items())
-        self._first: dict[tuple[str, str], CommandResult] = {}  # by command, and fingerprint of surroundings
+        self._first: dict[Path, CommandResult] = {}  # by the file that stores it
 
     @cached_property
     def _found(self) -> list[FoundSuite]:
@@ -63,7 +63,7 @@ class DefaultSuite:
 
     def run_ahead(self, baseline: Baseline) -> None:
         for scope in self.planned(baseline.falsifier)[:_MOST_AHEAD]:
-            self._unpatched(scope, baseline)
+            self._unpatched(scope, baseline, self._silence(baseline.falsifier))
 
     def compare(self, patch: Sequence[Change], baseline: Baseline, after: CommandResult) -> SuiteResult:
         """`after` is the falsifier with the patch. Its own tests are left out of the result."""
@@ -72,7 +72,7 @@ class DefaultSuite:
         falsifier, changed = baseline.falsifier, [change.path for change in patch]
         own, total = falsifier.tests.keys() | after.tests.keys(), SuiteResult()
         settled: list[FoundSuite] = []  # each has guarded the patch, or has shown that it holds no other test
-        runners, left = set[str](), self._seal.spike.suite_seconds
+        runners, left, silence = set[str](), self._seal.spike.suite_seconds, self._silence(falsifier, after)
         for found in self._found:
             if total.broken or not self._is_wanted(found, changed, settled, runners):
                 continue
@@ -81,8 +81,8 @@ class DefaultSuite:
             elif left <= 0:
                 part, seen = SuiteResult(unreached=(found.command,)), CommandResult(1)
             elif scope := self._scope(found, after if after.tests else falsifier):
-                seen, began = self._unpatched(scope, baseline), clock.now()
-                part = self._compare(scope, seen, patch, falsifier, left)
+                seen, began = self._unpatched(scope, baseline, silence), clock.now()
+                part = self._compare(scope, seen, patch, self._runner(falsifier, silence), left)
                 left -= clock.now() - began
             else:
                 part, seen = SuiteResult(only_own_files=True), CommandResult(1)
@@ -123,27 +123,27 @@ class DefaultSuite:
         own = [file for file in found.files_of(falsifier.tests) if file not in found.suite.covered]
         return Scope(found, found.command_for(own), own) if own and not found.declared else None
 
-    def _unpatched(self, scope: Scope, baseline: Baseline) -> CommandResult:
+    def _unpatched(self, scope: Scope, baseline: Baseline, silence: float) -> CommandResult:
         """The run on the sealed tree. It is kept for later runs of this seal in the same surroundings."""
-        if (key := (scope.command, baseline.surroundings)) not in self._first:
-            file = self._file(*key)
-            if not (result := _load(file)):
-                allowance = Allowance(self._runner(baseline.falsifier), self._seal.spike.suite_seconds)
-                result = allowance.run("baseline-suite", scope.command, self._seal.files)
-                if passed(result) or result.timed_out or result.green:
-                    documents.write(file, documents.wrap(result))
-            self._first[key] = result
-        return self._first[key]
+        file = self._file(scope.command, baseline.surroundings)
+        result = self._first.get(file) or _load(file)
+        if not result or (result.hung and result.longest_wait < silence):
+            allowance = Allowance(self._runner(baseline.falsifier, silence), self._seal.spike.suite_seconds)
+            result = allowance.run("baseline-suite", scope.command, self._seal.files)
+            if passed(result) or result.timed_out or result.green:
+                documents.write(file, documents.wrap(result))
+        self._first[file] = result
+        return result
 
     def _compare(
         self,
         scope: Scope,
         first: CommandResult,
         patch: Sequence[Change],
-        falsifier: CommandResult,
+        run: RunTests,
         budget: float,
     ) -> SuiteResult:
-        sealed, run = self._seal.files, self._runner(falsifier)
+        sealed = self._seal.files
         tree = patched(sealed, patch)
         if first.missing:
             return SuiteResult()
@@ -182,12 +182,17 @@ class DefaultSuite:
         known = self._found[0].command if total.only_own_files else "COMMAND"
         return replace(total, why_not=why, line_to_add=f"regression_cmd: {known}" if has_others else "")
 
-    def _runner(self, falsifier: CommandResult) -> RunTests:
-        """Where the bug is a hang, the suite meets it too, and must not spend its budget there."""
-        silence = self._seal.spike.silence if falsifier.hung else 0
+    def _silence(self, falsifier: CommandResult, *mended: CommandResult) -> float:
+        """Where the bug is a hang, other tests may meet it too, and must not spend the budget there."""
+        spike = self._seal.spike
+        return min(max(spike.first_silence, hangs.proof(mended)), spike.silence) if falsifier.hung else 0
+
+    def _runner(self, falsifier: CommandResult, silence: float) -> RunTests:
+        """With the patch, tests get twice the silence, lest one near the limit be taken for broken."""
 
         def run(name: str, command: str, tree: Iterable[Entry], seconds: float) -> CommandResult:
-            result = self._run(name, command, tree, seconds, silence)
+            allowed = silence if tree is self._seal.files else 2 * silence
+            result = self._run(name, hangs.leaving_out(falsifier, command), tree, seconds, allowed)
             return replace(result, timed_out=result.timed_out or result.hung)
 
         return run

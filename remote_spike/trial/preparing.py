@@ -79,7 +79,10 @@ def on_host(
         return outcome, result, found, ended
 
     try:
-        last = [*agent.checks(), stages.falsifier("baseline", run.seal, spike.phase_limit, spike.silence)]
+        last = [
+            *agent.checks(),
+            stages.falsifier("baseline", run.seal, spike.phase_limit, spike.first_silence),
+        ]
         outcome, result, found, ended = workspace.prepare(
             agent, policy, verify, slurm.checks(plan, spike.max_seconds), last
         )

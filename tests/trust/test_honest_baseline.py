@@ -1,6 +1,7 @@
 """A red that no fix could mend starts no clock, and any other red does. The agents are scripted."""
 
 import os
+import sys
 from dataclasses import replace
 
 import pytest
@@ -11,16 +12,18 @@ from remote_spike.diagnosis.surroundings import on_one_side, skipped_by
 from remote_spike.formats import spike_file
 from remote_spike.judge.outcomes import steady_red
 from remote_spike.model.limits import Limits
-from remote_spike.model.run import Replayed, Rules
+from remote_spike.model.run import Baseline, Replayed, Rules
 from remote_spike.model.seal import IgnoreRules
 from remote_spike.model.spike import Spike
 from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import open_session
 from remote_spike.portable import stall
+from remote_spike.portable.changes import Change, Entry
+from remote_spike.portable.results.journal import ENDED_EARLY
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.store import sealing
 from remote_spike.store.home import Home
-from tests.support.cli import BUGGY, HONEST, commit_all, git, make_spike, write_files
+from tests.support.cli import BUGGY, FIXED, HONEST, commit_all, git, make_spike, write_files
 from tests.support.trees import Link, Sealed
 
 slow = pytest.mark.slow
@@ -178,7 +181,7 @@ def test_a_hang_is_a_time_with_no_sign_of_progress(tmp_path, monkeypatch):
         now[0] += seconds
         return watch.reached(printed)
 
-    signs = (lambda: running.add(2), lambda: write_files(tmp_path, {"pytest.jsonl": "x"}))
+    signs = (lambda: running.add(2), lambda: write_files(tmp_path, {"pytest.jsonl": '"start"'}))
     for sign in (os.getpid, *signs):
         sign()
         assert not after(20) and not after(20)
@@ -188,6 +191,25 @@ def test_a_hang_is_a_time_with_no_sign_of_progress(tmp_path, monkeypatch):
     assert [after(20), after(20, printed=5), after(20, printed=5), after(20, printed=5)] == [False] * 3 + [
         True
     ]
+    write_files(tmp_path, {"cargo-1.txt": "   Compiling big v1.0.0\n"})
+    assert [after(1), after(290), after(20)] == [False, False, True]
+
+
+@pytest.mark.parametrize("runner", ["pytest tests/test_total.py", "unittest tests.test_total"])
+def test_the_test_that_hangs_is_left_out_of_the_suite(tmp_path, monkeypatch, runner):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")
+    loop = {"app/total.py": "def total(cents):\n    while cents == [1, 2]: pass\n    return sum(cents)\n"}
+    loop["tests/test_other.py"] = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n"
+    directory = make_spike(tmp_path / "spike", loop, falsify_cmd=f"python -m {runner}")
+    home, hangs = Home(tmp_path / "state", Limits()), "tests/test_total.py::TotalTest::test_charge"
+    seal = sealing.seal(home, directory, spike_file.load(directory, 10_000), (), Watcher())
+    hung = CommandResult(1, tests={hangs: "failed"}, messages={hangs: ENDED_EARLY}, hung=True)
+    fix = Entry("app/total.py", "file", *home.content.add([FIXED.encode()]))
+    with open_session(home, seal, directory, Rules()) as session:
+        patch = [Change(fix.path, seal.by_path[fix.path], fix)]
+        found = session.suite.compare(patch, Baseline(hung), CommandResult(0, tests={hangs: "passed"}))
+    assert found.kept == ("tests/test_other.py::T::test", "tests/test_total.py::TotalTest::test_oracle")
+    assert not found.unreached
 
 
 @slow

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 
 from pluggy import HookimplMarker
-from spike_report import OUT, Report, outermost, relative  # type: ignore[import-not-found]
+from spike_report import LEAVE_OUT, OUT, Report, outermost, relative  # type: ignore[import-not-found]
 
 hook = HookimplMarker("pytest")
 _RUNS_NO_TESTS = {"--version", "-V", "--help", "-h", "--collect-only", "--co"}
@@ -29,6 +29,8 @@ def attach(module: Any) -> None:
                 config.pluginmanager.register(Planter(OUT))
         elif os.environ.get("PYTEST_XDIST_WORKER"):
             config.pluginmanager.register(Planter(None))
+        if LEAVE_OUT:
+            config.pluginmanager.register(Dropper())
         return config
 
     module.get_config = get_config_with_plugins
@@ -100,6 +102,15 @@ class Reporter:
         error = (yield).excinfo
         if not error or error[0].__name__ not in ("Exit", "SystemExit", "KeyboardInterrupt"):
             self.report.write("end")
+
+
+class Dropper:
+    def pytest_collection_modifyitems(self, items: Any) -> None:
+        def name(item: Any) -> str:
+            file = getattr(item, "path", None) or item.fspath  # before pytest 7
+            return f"{relative(str(file))}::{item.nodeid.partition('::')[2]}"
+
+        items[:] = [item for item in items if name(item) != LEAVE_OUT]
 
 
 class Planter:

@@ -11,6 +11,7 @@ from binascii import crc32
 _open, _write, _encode = os.open, os.write, json.JSONEncoder().encode
 OUT = os.environ.get("SPIKE_OUT", "")
 ROOT = os.environ.get("SPIKE_ROOT", "")
+LEAVE_OUT = os.environ.get("SPIKE_LEAVE_OUT")  # the id of a test that is known to hang
 
 
 def outermost() -> bool:

@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import Any, Iterator
 
-from spike_report import Report, outermost, relative  # type: ignore[import-not-found]
+from spike_report import LEAVE_OUT, Report, outermost, relative  # type: ignore[import-not-found]
 
 _KINDS = {
     "startTest": "start",
@@ -29,6 +29,9 @@ def attach(module: Any) -> None:
         if not outermost() or not hasattr(result, "__dict__"):
             return call(suite, result, *args, **options)
         listener = Listener(suite)
+        for test in flatten(suite) if LEAVE_OUT else ():
+            if listener.name(test) == LEAVE_OUT:
+                test.run = lambda *_, **__: None
         result.failfast = False  # or a baseline would not list the tests that have to keep passing
         methods = {name: getattr(result, name) for name in _KINDS if hasattr(result, name)}
         vars(result).update({name: listener.wrap(name, method) for name, method in methods.items()})
