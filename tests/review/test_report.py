@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import textwrap
 from xml.etree import ElementTree
 
 import pexpect
@@ -17,7 +18,7 @@ from markdown_it import MarkdownIt
 
 from remote_spike.judge.gates import BY_NAME
 from remote_spike.model.verdict import Finding
-from remote_spike.portable.text import one_line
+from remote_spike.portable.text import one_line, plain_output
 from remote_spike.report import diffs, markdown
 from tests.support.cli import BUGGY, FIXED, HONEST, TEST, make_spike
 from tests.support.review import send
@@ -43,10 +44,10 @@ def awkward(tmp_path_factory):
     return send(make_spike(directory, files, claim=f"It {MARKUP}", allowed_paths="app/"), "python agent.py")
 
 
-def inline_tokens(text):
+def inline_tokens(text, raw=()):
+    """`raw` is the content of each block that is not read as Markdown."""
     blocks = PARSER.parse(text)
-    raw = [block.content for block in blocks if block.type in ("html_block", "code_block")]
-    assert raw in ([], ["<details>\n<summary>Evidence</summary>\n", "</details>\n"])
+    assert [b.content for b in blocks if b.type in ("html_block", "fence", "code_block")] == list(raw)
     return [token for block in blocks for token in block.children or ()]
 
 
@@ -104,7 +105,11 @@ def test_work_by_hand_and_a_damaged_seal_have_reports_too(cli, tmp_path, fix, ve
 
 def test_markup_stays_text_in_markdown(awkward):
     text = awkward.report("md")
-    tokens = inline_tokens(text)
+    said = plain_output(f"</pre><script>document.title = 1</script>{CONTROLS}{'w' * 500}"[:300])
+    added = f"setattr(TotalTest, {'test_' + MARKUP + CONTROLS!r}, TotalTest.test_oracle)"
+    oracle = textwrap.dedent(TEST[TEST.index("    def test_oracle") :]).split("\n\n")[0].strip()
+    fences = [f"{each}\n" for each in (said, added, oracle)]
+    tokens = inline_tokens(text, [*fences, "<details>\n<summary>Evidence</summary>\n", "</details>\n"])
     assert {token.type for token in tokens} == {"text", "code_inline", "strong_open", "strong_close"}
     shown = "".join(token.content for token in tokens)
     for piece in (f"It {MARKUP}", one_line(NAME), one_line(f"test_{MARKUP}{CONTROLS}")):

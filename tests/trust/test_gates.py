@@ -92,8 +92,9 @@ for case in json.load(open("fixtures/oracle.json")):
     directory = make_spike(tmp_path / "spike", {"check.py": script}, **keys)
     verdict = assert_clean_ship(cli.run("local", directory, HONEST))
     assert ("exit_code_only" in notes(verdict), gate(verdict, "canary")) == (True, "held")
-    for agent in (total("raise SystemExit"), total(ALWAYS_EQUAL)):
-        assert "canary_survived" in cli.run("local", directory, agent).codes
+    assert cli.run("local", directory, total(ALWAYS_EQUAL)).codes == ["canary_survived"]
+    # The exit also keeps the project's other tests from running.
+    assert cli.run("local", directory, total("raise SystemExit")).codes == ["regression", "canary_survived"]
 
 
 def checking(line, *, at_import=""):
