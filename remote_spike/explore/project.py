@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import os
 import re
@@ -30,7 +29,6 @@ _LANGUAGES = {
 }
 _BUILDS = {manifest: how for each in ECOSYSTEMS for manifest, how in each.builds.items()}
 _ENTRY_NAMES = ("main", "__main__", "cli", "app", "index", "server", "manage", "lib")
-_SPIKE_FILE = re.compile(r"(?i)(?:^|/)(?:hypothesis|spike|(?-i:spikes)/[^/]+)\.md$")
 _KEEPS_HOME = re.compile(r"(?im)^\W*(?:hold[ _-]?out|exclude)[ _-]?paths?\W*:")
 _OUTPUTS = re.compile(rf"{TOP}/[^/]+/{OUTPUT}/")
 
@@ -91,11 +89,13 @@ def survey(home: Home, path: str | Path, send_secrets: Sequence[str] = ()) -> Pr
     chosen = filtered(directory, next(iter(own.values()), None))
     # A named spike holds its tests out even if git ignores its own file.
     paths = {*chosen.files, *glob.glob(f"{named_spikes.FOLDER}/*", root_dir=directory)}
-    inner = dict(_spikes(home, directory, sorted(p for p in paths if "/" in p and not _is_a_finding(p))))
+    inner = dict(
+        _spikes(home, directory, sorted(p for p in paths if "/" in p and not p.startswith(f"{TOP}/")))
+    )
     withheld = list(chosen.withheld)
     for name, spike in inner.items():
         if spike.holdout_paths or spike.exclude_paths:
-            folder = _place(name)[0]
+            folder = named_spikes.tree_of_file(name) or ""
             kept = filtered(directory / folder, spike).withheld
             withheld += [replace(w, path=within(folder, w.path)) for w in kept if w.reason != "secret"]
     staying = {each.path for each in withheld}
@@ -105,8 +105,10 @@ def survey(home: Home, path: str | Path, send_secrets: Sequence[str] = ()) -> Pr
 
 
 def _spikes(home: Home, directory: Path, paths: Collection[str]) -> Iterator[tuple[str, Spike]]:
-    for path in filter(_SPIKE_FILE.search, paths):
-        folder, name = _place(path)
+    for path in paths:
+        if (folder := named_spikes.tree_of_file(path)) is None:
+            continue
+        name = path.removeprefix(folder and f"{folder}/")
         try:
             yield path, spike_file.load(directory / folder, home.limits.spike_file_bytes, name).spike
         except SpikeError:
@@ -117,27 +119,20 @@ def _spikes(home: Home, directory: Path, paths: Collection[str]) -> Iterator[tup
                 yield path, Spike(claim=claim, falsify_cmd="", id="")
 
 
-def _place(path: str) -> tuple[str, str]:
-    """The folder that is a spike file's tree, and its path within that."""
-    parts = path.split("/")
-    depth = 2 if named_spikes.is_named("/".join(parts[-2:])) else 1
-    return "/".join(parts[:-depth]), "/".join(parts[-depth:])
-
-
-def _is_a_finding(path: str) -> bool:
-    return path.startswith(f"{TOP}/")
-
-
 def _sources(paths: Collection[str]) -> list[str]:
     code = (path for path in paths if NAMES.is_source(path) or extension(path) in _LANGUAGES)
-    return [path for path in code if not _is_a_finding(path)]
+    return [path for path in code if not path.startswith(f"{TOP}/")]
 
 
 def _entry_point(sources: Sequence[str]) -> str:
-    ranked = []
-    for path in sources:
-        with contextlib.suppress(ValueError):
-            rank = _ENTRY_NAMES.index(basename(path).partition(".")[0].lower())
-            unlikely = NAMES.test_folder(path) is not None or path.endswith(".sh")
-            ranked.append((unlikely, rank, path.count("/"), path))
+    ranked = [
+        (
+            bool(NAMES.test_folder(path)) or path.endswith(".sh"),
+            _ENTRY_NAMES.index(stem),
+            path.count("/"),
+            path,
+        )
+        for path in sources
+        if (stem := basename(path).partition(".")[0].lower()) in _ENTRY_NAMES
+    ]
     return min(ranked)[-1] if ranked else ""

@@ -84,6 +84,12 @@ def test_explore_keeps_a_named_spikes_held_out_tests_home(tmp_path, tree):
     assert project.claims["Totals keep their sign."] == f"{tree}spikes/sign.md"
 
 
+def test_explore_takes_a_readme_among_the_spikes_for_no_spike(tmp_path):
+    readme = "Each file here may keep tests home, with a line such as:\n\n    holdout_paths: tests/x.py\n"
+    top = write_files(tmp_path / "top", {**TWO, "spikes/README.md": readme})
+    assert "spikes/README.md" in survey(Home(tmp_path / "state", Limits()), top).chosen.files
+
+
 def test_init_writes_a_second_spike_and_a_bare_command_lists_both(cli, tmp_path):
     top = write_files(tmp_path / "top", {**PROJECT, "HYPOTHESIS.md": SIGN})
     flags = ["--claim", "It adds.", "--falsify", "python -m unittest", "--setup-cmd", "", "--json"]
