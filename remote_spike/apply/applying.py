@@ -59,11 +59,8 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     patch |= tests
     testing = partial(session_for, run, directory=directory, rules=request.rules, reach=request.reach)
 
-    with (
-        writing.alone_in(directory),
-        run.home.holding_content(),
-        _on_base(run, directory, request.branch) as left,
-    ):
+    on_base = nullcontext(False) if request.branch is None else _on_base(run, directory)
+    with writing.alone_in(directory), run.home.holding_content(), on_base as was_on_it:
         edits = today.merged(run, patch, writing.present(directory, patch), "Undo those edits")
         if request.branch is None:
             if not edits:
@@ -74,7 +71,6 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
                 return Applied(directory, checked, tests=tuple(tests))
         shown = Disclosure(run, request.released)
         shown.check_patch("a commit", tests_patch)
-        was_on_it = left is not None and left == run.seal.base_commit
         base = "HEAD" if was_on_it else run.seal.base_commit
         branch = Branch(directory, request.branch, patch, base, partial(red_tests, run, directory))
         checks = Checks(run, directory, patch, request.force, watcher, testing)
@@ -86,21 +82,26 @@ def apply(run: Run, request: Request, watcher: Watcher) -> Applied:
     return Applied(directory, checked, replace(done, uncommitted=uncommitted), tuple(tests), was_on_it)
 
 
-def _on_base(run: Run, directory: Path, branch: str | None) -> AbstractContextManager[str | None]:
+def _on_base(run: Run, directory: Path) -> AbstractContextManager[bool]:
     """One branch holds one fix. The tests and the defaults that this spike shares with the last one stay."""
+    verdict = run.verdict()
+    own = {test.partition("::")[0] for test in verdict.baseline_red}
 
-    def is_shared(left: str, path: str) -> bool:
-        is_own = any(test.partition("::")[0] == path for test in run.verdict().baseline_red)
-        if left == run.seal.base_commit and NAMES.has_test_name(path) and not is_own:
+    def is_shared(path: str, sealed_there: bool) -> bool:
+        if sealed_there and NAMES.has_test_name(path) and path not in own:
             return False  # it was sealed only because the last spike's branch was checked out
-        is_test = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path) is not None
         sealed, now = run.seal.by_path.get(path), directory / path
-        if not sealed or not (is_test or path.lower() == SPIKE_DEFAULTS) or not now.is_file():
+        if (
+            not sealed
+            or not (NAMES.serves_tests(path) or path.lower() == SPIKE_DEFAULTS)
+            or not now.is_file()
+        ):
             return False
         return files.measure(files.read(str(now)))[1] == sealed.digest
 
-    own = (f"Spike-Run: {run.id}", _about(run.verdict()))
-    return nullcontext() if branch is None else from_its_start(directory, own, is_shared)
+    return from_its_start(
+        directory, (f"Spike-Run: {run.id}", _about(verdict)), run.seal.base_commit, is_shared
+    )
 
 
 def _check_wanted(run: Run, force: bool) -> None:

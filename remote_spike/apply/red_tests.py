@@ -28,7 +28,7 @@ def red_tests(run: Run, directory: Path, paths: Collection[str]) -> dict[str, Fi
     Held-out tests are not among the sealed files. A file with a secret in it is left out.
     """
     seal, verdict = run.seal, run.verdict()
-    lost = set(seal.sent_secrets)
+    lost, git = set(seal.sent_secrets), Git(directory, user_config=True)
 
     def read(entry: Entry) -> bytes:
         with swallow(SealDamaged):
@@ -50,7 +50,9 @@ def red_tests(run: Run, directory: Path, paths: Collection[str]) -> dict[str, Fi
             return False
         tests = own.inline_tests(entry.path, lambda: read(entry).decode(errors="replace"), witnesses.commands)
         found = names.intersection(word for test in tests for word in _words(test.name))
-        return bool(found and found - _words(_committed(directory, entry.path)))
+        return bool(
+            found and found - _words(git.word("cat-file", "blob", f"HEAD:./{entry.path}", ok=ANY_EXIT))
+        )
 
     def belongs(entry: Entry) -> bool:
         path, role = entry.path, witnesses.role(entry.path)
@@ -75,8 +77,3 @@ def red_tests(run: Run, directory: Path, paths: Collection[str]) -> dict[str, Fi
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text))
-
-
-def _committed(directory: Path, path: str) -> str:
-    done = Git(directory, user_config=True).run("cat-file", "blob", f"HEAD:./{path}", ok=ANY_EXIT)
-    return done.stdout.decode(errors="replace")

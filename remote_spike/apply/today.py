@@ -13,7 +13,7 @@ from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
 from remote_spike.store.home import Home
 from remote_spike.store.run import PREPARED, Run
-from remote_spike.tree.merging import Conflict, Edit, File, merge
+from remote_spike.tree.merging import Edit, File, merge
 from remote_spike.trial import by_hand
 
 
@@ -21,10 +21,7 @@ def merged(
     run: Run, patch: Mapping[str, Edit], present: Mapping[str, File | None], remedy: str
 ) -> dict[str, Edit]:
     """The edits that bring `patch` into the `present` files. `remedy` is what to do about a conflict."""
-    try:
-        return merge(patch, present)
-    except Conflict as conflict:
-        raise clash(run, conflict.paths, remedy) from None
+    return merge(patch, present, lambda paths: clash(run, paths, remedy))
 
 
 def clash(run: Run, paths: Sequence[str], remedy: str) -> SpikeError:

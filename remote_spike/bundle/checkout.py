@@ -5,7 +5,6 @@ from __future__ import annotations
 import filecmp
 import os
 import re
-import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -144,13 +143,7 @@ def _in_own_form(home: Home, tree: Checkout, with_crlf: set[str]) -> Checkout:
 
 
 def _take(home: Home, directory: Path, paths: Iterable[str]) -> dict[str, Entry]:
-    disk = Disk(directory)
-    present: dict[str, os.stat_result] = {}
-    for path in paths:
-        status = disk.lstat(path)
-        if status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-            present[path] = status
-    return {entry.path: entry for entry in take_in(home, directory, present)}
+    return {entry.path: entry for entry in take_in(home, directory, Disk(directory).with_content(paths))}
 
 
 def _is_stored(home: Home, entry: Entry) -> bool:

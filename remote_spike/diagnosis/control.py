@@ -144,7 +144,7 @@ class _Control:
         needs = [needed(cause, session) for cause in causes or ()]
         loans = [need.loan for need in needs if need.loan]
         if loans and not self._own_source_counts(causes or ()):
-            needs, loans = [stands_in(loans, session)], []
+            needs, loans = [stands_in(loans)], []
         if loans:
             session.lent.update(loans)
             lending.remember(session.home, session.origin, loans)
@@ -158,7 +158,7 @@ class _Control:
         ]
         if session.rules.accept_red and not baseline.falsifier.green:
             return Examined(baseline)
-        return Examined(baseline, refusal(unmet, baseline.falsifier, self._users, session))
+        return Examined(baseline, refusal(unmet, baseline.falsifier, self._users))
 
     def _search(self) -> list[Suspect] | None:
         """The narrowest paths, and the variables, with which the tests fail as the user's do."""
@@ -170,23 +170,18 @@ class _Control:
             is_wide = (
                 Path.home().is_relative_to(folder) or folder.parent == Path("/") or folder.name in _STORES
             )
-            inside = (
-                [] if kinds.is_installed(folder) and not is_wide else difference.parts(folder, self._session)
-            )
+            if kinds.is_installed(folder) and not is_wide:
+                continue
+            inside, suffice = difference.parts(folder, self._session), partial(self._suffice, others=others)
             if inside and len(causes) < 2 * _MOST_CAUSES:
                 self._watcher.say(
                     f"Searching in {shown_path(folder)} (run {len(self._tried)} of at most {_MOST_RUNS})."
                 )
-            suffice = partial(self._suffice_with, others)
             # What is needed may be the folder itself, as a place to write to.
-            if (
-                inside
-                and suffice(inside)
-                and (
-                    found := search.likeliest_first(
-                        inside, self._is_named, suffice, _MOST_CAUSES if is_wide else 1
-                    )
-                )
+            if not inside or not suffice(inside):
+                continue
+            if found := search.likeliest_first(
+                inside, self._is_named, suffice, _MOST_CAUSES if is_wide else 1
             ):
                 causes, waiting = [*others, *found], [*waiting, *found]
         return causes if causes and self._suffice(causes) else None
@@ -200,10 +195,8 @@ class _Control:
         )
         return is_usual or (len(name) > 2 and any(name in text for text in said))
 
-    def _suffice_with(self, others: Sequence[Suspect], chosen: Sequence[Suspect]) -> bool:
-        return self._suffice([*others, *chosen])
-
-    def _suffice(self, chosen: Sequence[Suspect]) -> bool:
+    def _suffice(self, chosen: Sequence[Suspect], others: Sequence[Suspect] = ()) -> bool:
+        chosen = [*others, *chosen]
         if (key := frozenset(chosen)) not in self._tried:
             if len(self._tried) >= _MOST_RUNS or time.monotonic() > self._deadline:
                 raise _OutOfRuns

@@ -86,7 +86,7 @@ def _of_checkout(cause: Path, session: Session, may_lend: bool) -> Need:
     return Need(f"{name}, which git ignores", remedy)
 
 
-def stands_in(paths: Sequence[Path], session: Session) -> Need:
+def stands_in(paths: Sequence[Path]) -> Need:
     """For dependencies that hold an installed copy of the project, which the tests run in its place."""
     remedy = (
         "Install the project there in editable form, or have the tests find the tree first, as with "
@@ -98,7 +98,7 @@ def stands_in(paths: Sequence[Path], session: Session) -> Need:
     )
 
 
-def refusal(needs: Sequence[Need], own: CommandResult, users: CommandResult, session: Session) -> SpikeError:
+def refusal(needs: Sequence[Need], own: CommandResult, users: CommandResult) -> SpikeError:
     differs = (
         "passes in the sandbox, and fails"
         if own.green
@@ -121,7 +121,7 @@ def refusal(needs: Sequence[Need], own: CommandResult, users: CommandResult, ses
         f"{detail} The cause was not found.\nIn the sandbox:\n{_indented(own)}",
         remedy.strip(),
     )
-    error.private = f"In your own surroundings:\n{_masked(_indented(users), own, session)}"
+    error.private = f"In your own surroundings:\n{_masked(_indented(users), own)}"
     return error
 
 
@@ -132,7 +132,7 @@ def _indented(result: CommandResult) -> str:
     )
 
 
-def _masked(text: str, own: CommandResult, session: Session) -> str:
+def _masked(text: str, own: CommandResult) -> str:
     """`text`, without the value of any variable, or any long word that the baseline has not printed too."""
     known = "\n".join([*own.messages.values(), own.output])
     for value in sorted(os.environ.values(), key=len, reverse=True):

@@ -16,6 +16,7 @@ from remote_spike.model.patterns import Patterns
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
 from remote_spike.portable.changes import Change, patched
+from remote_spike.portable.paths import basename
 from remote_spike.portable.text import duration, fenced
 from remote_spike.store.home import Home
 from remote_spike.tree.diffing import diff
@@ -41,7 +42,8 @@ def ask(jobs: AgentJobs, seal: Seal, project: str, report: str, *, may_rewrite: 
     with jobs.workspace(role.name, seal) as workspace:
         spike = _spike(workspace.ask(jobs.find_agent(workspace), role), seal.spike.id)
         changes, commands = workspace.own_changes(), " ".join(spike.test_commands)
-        likely = {change.path for change in changes if _may_be_a_test(change.path, commands)}
+        # By its name, so that a build's output is not fetched to find out.
+        likely = {c.path for c in changes if NAMES.serves_tests(c.path) or basename(c.path) in commands}
         fetched = {entry.path for entry in workspace.fetch(likely.__contains__)}
     candidates = [change for change in changes if change.path in fetched]
     taken = _tests_among(candidates, replace(seal, spike=spike), jobs.home)
@@ -76,12 +78,6 @@ def _spike(reply: str, name: str) -> Spike:
         holdout_paths=tuple(map(posixpath.normpath, paths)),
         holdout_cmd=literal(reply, "HOLDOUT_CMD") or None,
     )
-
-
-def _may_be_a_test(path: str, commands: str) -> bool:
-    """By its name, so that a build's output is not fetched to find out."""
-    by_name = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path)
-    return bool(by_name) or posixpath.basename(path) in commands
 
 
 def _tests_among(changes: Sequence[Change], seal: Seal, home: Home) -> list[Change]:

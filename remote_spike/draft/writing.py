@@ -10,7 +10,7 @@ from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import one_line, some
 from remote_spike.store.home import Home
 from remote_spike.tree import writing
-from remote_spike.tree.merging import Conflict, Edit, File, merge
+from remote_spike.tree.merging import Edit, File, merge
 
 
 def write(
@@ -21,17 +21,15 @@ def write(
     def file(entry: Entry | None) -> File | None:
         return File(entry.kind, home.read(entry)) if entry else None
 
+    def clash(paths: list[str]) -> SpikeError:
+        detail = f"The draft would overwrite {one_line(some(paths))}."
+        return SpikeError("patch_conflict", detail, f"Nothing was written. Its tests are in {copy}")
+
     changes = (*checked.draft.tests, *checked.draft.held_out)
     wanted = {change.path: Edit(file(change.before), file(change.after)) for change in changes}
     for path, text in checked.files.items():
         wanted[path] = Edit(replaced if path == name else None, File("file", text.encode()))
     with writing.alone_in(directory):
-        try:
-            edits = merge(wanted, writing.present(directory, wanted))
-        except Conflict as conflict:
-            detail = f"The draft would overwrite {one_line(some(conflict.paths))}."
-            raise SpikeError(
-                "patch_conflict", detail, f"Nothing was written. Its tests are in {copy}"
-            ) from None
+        edits = merge(wanted, writing.present(directory, wanted), clash)
         with writing.written(directory, edits):
             pass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import shutil
 import stat
@@ -19,6 +18,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.paths import parents
 from remote_spike.tree.disk import Disk
+from remote_spike.tree.writing import locked
 
 CONTEXT = f"{TOP}/problem-context.md"
 
@@ -88,7 +88,8 @@ class Folder:
 
     def add(self, claim: str, refuted_if: str, elsewhere: dict[str, str]) -> Hypothesis | str:
         """The new hypothesis, or the name of a claim, here or `elsewhere`, that it nearly repeats."""
-        with self._locked(TOP, wait=True):
+        (top := self._place(f"{TOP}/")).mkdir(exist_ok=True)
+        with locked(top):
             for other, name in (elsewhere | self.claims()).items():
                 if near_duplicates(claim, other):
                     return name
@@ -102,7 +103,7 @@ class Folder:
         if not self._load(wanted.number, wanted.name):
             yield None
             return
-        with self._locked(wanted.folder, wait=False) as taken:
+        with locked(self._place(wanted.path("")), wait=False) as taken:
             now = self._load(wanted.number, wanted.name)
             yield now if taken and now and now.status == PENDING else None
 
@@ -115,7 +116,7 @@ class Folder:
     def write_catalog(self, concluded: Collection[str]) -> None:
         if not self._folders():
             return
-        with self._locked(TOP, wait=True):
+        with locked(self._place(f"{TOP}/")):
             self.check()
             findings = {each: self._key_finding(each) for each in self.hypotheses()}
             before = self.text(catalog.PATH)
@@ -140,18 +141,3 @@ class Folder:
                 detail = f"{folder} is a link or a file, and nothing is written through one."
                 raise SpikeError("unsafe_path", detail, "Move it away, or make it an ordinary folder.")
         return self.project / path
-
-    @contextlib.contextmanager
-    def _locked(self, folder: str, *, wait: bool) -> Iterator[bool]:
-        """The folder itself is the lock: every user and state directory sees it, and it leaves no file."""
-        place = self._place(f"{folder}/").resolve()
-        place.mkdir(exist_ok=True)
-        handle, taken = os.open(place, os.O_RDONLY), True
-        try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except OSError as error:  # some network disks lock no folders, and are used without
-                taken = not isinstance(error, BlockingIOError)
-            yield taken
-        finally:
-            os.close(handle)

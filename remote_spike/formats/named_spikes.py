@@ -73,19 +73,16 @@ def locate(path: Path | None, limit: int) -> Place:
     return Place(directory, named[0] if named else None)
 
 
-def others(directory: Path, own: str | None, limit: int) -> dict[str, Spike | None]:
-    """The tree's other spikes, by file. None stands for one that is unfinished, and holds nothing out."""
-    found = dict(_named(directory, limit))
-    if own and is_named(own):
-        found |= {name: _read(directory, name, limit) for name in at_top(directory)}
-    found.pop(own or "", None)
-    return _readable(directory, found, limit)
-
-
-def all_in(directory: Path, limit: int) -> dict[str, Spike | None]:
-    """Every spike of a tree, as `others` gives them."""
-    top = {name: _read(directory, name, limit) for name in at_top(directory)}
-    return _readable(directory, top | dict(_named(directory, limit)), limit)
+def all_in(directory: Path, limit: int, but: str | None = None) -> dict[str, Spike | None]:
+    """The tree's spikes `but` one, by file. None stands for one that is unfinished, and holds nothing out."""
+    top = at_top(directory) if but is None or is_named(but) else []
+    found = {name: _read(directory, name, limit) for name in top} | dict(_named(directory, limit))
+    found.pop(but or "", None)
+    for name, read in found.items():
+        if isinstance(read, SpikeError) and _HOLDOUT_KEY.search(_text(directory / name, limit)):
+            detail = f"Another spike, in {directory}, may hold tests out, and there is no telling which."
+            raise SpikeError(read.code, f"{detail} {read.detail}", read.remedy)
+    return {name: read if isinstance(read, Spike) else None for name, read in found.items()}
 
 
 def tree_of_file(path: str) -> str | None:
@@ -107,14 +104,6 @@ def upwards(start: Path) -> Iterator[Path]:
         yield folder
         if os.path.lexists(folder / ".git"):
             break
-
-
-def _readable(directory: Path, found: dict[str, Spike | SpikeError], limit: int) -> dict[str, Spike | None]:
-    for name, read in found.items():
-        if isinstance(read, SpikeError) and _HOLDOUT_KEY.search(_text(directory / name, limit)):
-            detail = f"Another spike, in {directory}, may hold tests out, and there is no telling which."
-            raise SpikeError(read.code, f"{detail} {read.detail}", read.remedy)
-    return {name: read if isinstance(read, Spike) else None for name, read in found.items()}
 
 
 def _nearest(start: Path, limit: int) -> Path:

@@ -32,7 +32,7 @@ def divide(directory: Path, name: str, spike: Spike, budget: str | None, typed: 
             if (proposed := keys.pop(key)) != theirs.get(key):
                 notes.append(f"{defaults.name} gives {key}. If that does not fit, add to {name}:\n{proposed}")
     elif named_spikes.is_named(name):
-        others = list(filter(None, named_spikes.others(directory, name, limit).values()))
+        others = list(filter(None, named_spikes.all_in(directory, limit, but=name).values()))
         # A key that another spike lacks would change that spike.
         shared = [key for key in _SHARED[1:] if key in keys and all(getattr(each, key) for each in others)]
         shared += ["max_minutes"] * (budget is None)

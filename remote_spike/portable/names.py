@@ -92,6 +92,9 @@ class Names:
             return in_data_folder and (folders[0] in _TOP_DATA_FOLDERS or self.test_folder(path) is not None)
         return in_data_folder
 
+    def serves_tests(self, path: str) -> bool:
+        return self.has_test_name(path) or self.is_fixture(path) or self.test_folder(path) is not None
+
     def is_tool_cache(self, path: str) -> bool:
         return bool(self._caches.search(path))
 

@@ -43,7 +43,6 @@ class Sorted:
     breaches: tuple[Breach, ...] = ()
     generated: tuple[Change, ...] = ()  # first lockfiles and a build's output, which are set aside too
     scratch: tuple[Change, ...] = ()  # leftovers, kept for reading too
-    unread: tuple[str, ...] = ()  # manifests that stand in the patch only because nobody read their keys
 
 
 def sort(
@@ -68,8 +67,8 @@ def sort(
     ]
     made = {change.path for change in generated}
     changes = [change for change in changes if change.path not in made]
-    unread = tuple(c.path for c in changes if parts is None and rules.is_manifest_edit(c))
-    parts = dict.fromkeys(unread, Part("ordinary")) if parts is None else parts
+    if parts is None:  # nobody has read their keys
+        parts = {c.path: Part("ordinary") for c in changes if rules.is_manifest_edit(c)}
     # What a tool keeps in a folder of its own is no witness and no claim, whatever it is called.
     own = [c for c in changes if not (tool_folder(c.path) and c.before and rules.role(c.path))]
     kept = [c for c in leftovers(own, rules, read) if tool_folder(c.path) and not is_needed(c.path)]
@@ -98,7 +97,6 @@ def sort(
         breaches=tuple(breaches),
         generated=tuple(generated),
         scratch=(*scratch, *kept),
-        unread=unread,
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from remote_spike.ecosystems.registry import NAMES
@@ -112,8 +112,8 @@ def could_be_secret(path: str) -> bool:
 
 def holds_token(path: str, text: str) -> bool:
     """For a file of any kind that git does not track, and that nobody has therefore agreed to share."""
-    is_test = NAMES.has_test_name(path) or NAMES.is_fixture(path) or NAMES.test_folder(path)
-    is_sample = is_test or _SAMPLES.search(path) or _HARMLESS_NAME.search(basename(path).lower())
+    name = basename(path).lower()
+    is_sample = NAMES.serves_tests(path) or _SAMPLES.search(path) or _HARMLESS_NAME.search(name)
     return any(credentials.issued_tokens(text) if is_sample else credentials.in_source(text))
 
 
@@ -186,14 +186,15 @@ class Sent:
 def in_diffs(diffs: Iterable[FileDiff], sent: Sent) -> list[Leak]:
     found, suspects = [], []
     for diff in diffs:
-        start, head = next(_windows(diff), ""), next(iter(diff.pieces), b"")
+        windows = _windows(diff)
+        start, head = next(windows), next(iter(diff.pieces), b"")
         is_binary = b"\nGIT binary patch\n" in head and b"\ndeleted file mode" not in head
         is_written = diff.lines_added or is_binary
         names = filter(could_be_secret, (diff.path, *originals(diff.path))) if is_written else ()
         if diff.path in sent.values or any(_is_secret_throughout(name, start) for name in names):
             values = tuple(islice(credentials.in_secret_file(start), _MOST_MASKED))
             found.append(Leak(diff.path, diff.first_line, values, True))
-        elif values := tuple(islice(_unique(_in_patch(diff, sent)), _MOST_MASKED)):
+        elif values := tuple(islice(_unique(_in_patch(diff, chain([start], windows), sent)), _MOST_MASKED)):
             suspects.append((diff, values))
     private = set(sent.private([value for _, values in suspects for value in values[:_FIRST_VALUES]]))
     # A file whose first values are all public may still have a secret further down.
@@ -206,9 +207,9 @@ def in_diffs(diffs: Iterable[FileDiff], sent: Sent) -> list[Leak]:
     return found
 
 
-def _in_patch(diff: FileDiff, sent: Sent) -> Iterator[str]:
+def _in_patch(diff: FileDiff, windows: Iterable[str], sent: Sent) -> Iterator[str]:
     known = {value.encode(): value for values in sent.values.values() for value in values}
-    for text in _windows(diff):
+    for text in windows:
         yield from credentials.key_material(text)
         yield from _tokens(diff.path, text, committed=False)
         yield from (value for value in known.values() if value in text)  # a bulk file's pieces are encoded

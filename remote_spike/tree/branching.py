@@ -13,7 +13,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.text import some
 from remote_spike.tree.git import ANY_EXIT, MODES, SUBMODULE, Git, complaint, listed
-from remote_spike.tree.merging import Conflict, Edit, File, merge
+from remote_spike.tree.merging import Edit, File, merge
 
 _KINDS = {mode: kind for kind, mode in MODES.items()}
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -161,46 +161,46 @@ class Branch:
             path: Edit(*(_as_stored(git, path, side, ours.get(path)) for side in edit))
             for path, edit in self._patch.items()
         }
-        try:
-            return merge(patch, ours)
-        except Conflict as conflict:
-            detail = f"The patch cannot be committed apart from your work on {some(conflict.paths)}."
-            remedy = "Nothing was changed. Commit that work first."
-            raise SpikeError("uncommitted_work", detail, remedy) from None
+        detail = "The patch cannot be committed apart from your work on {}."
+        return merge(patch, ours, lambda paths: _uncommitted(detail.format(some(paths))))
 
 
 @contextmanager
 def from_its_start(
-    directory: Path, own: Collection[str], stays: Callable[[str, str], bool]
-) -> Iterator[str | None]:
+    directory: Path, own: Collection[str], base: str | None, stays: Callable[[str, bool], bool]
+) -> Iterator[bool]:
     """If HEAD is a branch that we made for another spike, go to where it started. An error brings HEAD back.
 
     `own` are texts, any of which in a commit's message shows that it is this spike's.
 
-    This gives the commit that was left. `stays`, given that and a path which the branch has committed, says
-    whether to leave the file in the tree, uncommitted as it once was.
+    This gives whether the commit `base` was left. `stays`, given a path which the branch has committed and
+    that answer, says whether to leave the file in the tree, uncommitted as it once was.
     """
     git, prefix = _repository(directory)
     head, was_on = _head(git), git.word("symbolic-ref", "-q", "--short", "HEAD", ok=ANY_EXIT)
     log = git.word("log", "-g", "--format=%H %gs", f"refs/heads/{was_on}", "--", ok=ANY_EXIT)
     first, _, why = log.rpartition("\n")[2].partition(" ")
     if why != _MADE_BY_US or any(text in git.word("cat-file", "commit", first) for text in own):
-        yield None
+        yield False
         return
-    start = f"{first}^"
+    start, leaves_base = f"{first}^", head == base
     made = git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", start, head)
-    kept = [f":(literal){path}" for path in made if stays(head, path.removeprefix(prefix))]
+    kept = [f":(literal){path}" for path in made if stays(path.removeprefix(prefix), leaves_base)]
     switch = ("-c", f"core.hooksPath={os.devnull}", "checkout", "-q")
     if (done := git.run(*switch, "--detach", start, ok=ANY_EXIT)).returncode:
-        detail = f"HEAD is {was_on}, another spike's branch, and git cannot leave it: {complaint(done)}"
-        raise SpikeError("uncommitted_work", detail, "Nothing was changed. Commit that work first.")
+        why = complaint(done)
+        raise _uncommitted(f"HEAD is {was_on}, another spike's branch, and git cannot leave it: {why}")
     with ExitStack() as undo:
         undo.callback(git.run, *switch, was_on)
         if kept:
             git.run("restore", f"--source={head}", "--worktree", "--", *kept)
             undo.callback(git.run, "add", "--force", "--", *kept)
-        yield head
+        yield leaves_base
         undo.pop_all()
+
+
+def _uncommitted(detail: str) -> SpikeError:
+    return SpikeError("uncommitted_work", detail, "Nothing was changed. Commit that work first.")
 
 
 def _indexed(git: Git, entries: Mapping[str, tuple[str, str]], paths: Collection[str]) -> dict[str, File]:

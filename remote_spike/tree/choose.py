@@ -19,7 +19,7 @@ from remote_spike.model.limits import Limits
 from remote_spike.model.patterns import Patterns
 from remote_spike.model.seal import IgnoreRules, Withheld
 from remote_spike.model.spike import Spike
-from remote_spike.portable.files import parents
+from remote_spike.portable.files import kind_of, parents
 from remote_spike.portable.paths import folded, top
 from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import plural, size
@@ -70,7 +70,7 @@ def choose(
 
     _check_case(disk, {"holdout_paths": spike.holdout_paths, "exclude_paths": spike.exclude_paths})
     held_out = _held_out(disk, spike.holdout_paths, always)
-    others = named_spikes.others(directory, spike_file, limits.spike_file_bytes) if spike_file else {}
+    others = named_spikes.all_in(directory, limits.spike_file_bytes, spike_file) if spike_file else {}
     foreign = _of_other_spikes(disk, others) - always
     offered = listing.paths | _find(disk, spike.include_paths) | always
     sent = offered - _matching(spike.exclude_paths, offered)
@@ -88,7 +88,7 @@ def choose(
     files = _stat(disk, offered - withheld.keys())
     beside = _stat(disk, (path for path in unlisted - offered - held_out - foreign if not ours(path)))
     seen = files | beside
-    withheld |= {path: "special" for path, status in seen.items() if not _has_content(status)}
+    withheld |= {path: "special" for path, status in seen.items() if kind_of(status) == "special"}
     secrets = _secrets(disk, listing, seen, beside)
     withheld |= dict.fromkeys(secrets - released - always, "secret")
     # Bytecode and backups give a file away as well as the file itself does.
@@ -103,13 +103,11 @@ def choose(
     _check_limits(files, limits)
 
     ignore_files = (p for p in listing.paths | unlisted if p == ".gitignore" or p.endswith("/.gitignore"))
-    rules, spike_excludes = (
-        listing.rules(filter(disk.lstat, ignore_files)),
-        Patterns(spike.exclude_paths).matches,
-    )
+    rules = listing.rules(filter(disk.lstat, ignore_files))
+    spike_excludes = Patterns(spike.exclude_paths).matches
     return Selection(
         files=files,
-        holdout={path: status for path, status in _stat(disk, held_out).items() if _has_content(status)},
+        holdout=disk.with_content(held_out),
         withheld=tuple(Withheld(path, reason) for path, reason in sorted(withheld.items())),
         sent_secrets=tuple(sorted(released & files.keys())),
         ignore=rules,
@@ -150,10 +148,6 @@ def _stat(disk: Disk, paths: Iterable[str]) -> Files:
     """Those that exist and are no folder, in order."""
     found = ((path, disk.lstat(path)) for path in sorted(paths))
     return {path: status for path, status in found if status and not stat.S_ISDIR(status.st_mode)}
-
-
-def _has_content(status: os.stat_result) -> bool:
-    return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
 
 
 def _matching(patterns: Sequence[str], paths: Collection[str]) -> set[str]:
@@ -212,13 +206,9 @@ def _waiting_tests(listing: Listing, own: Spike, others: Iterable[Spike]) -> set
 
 def _of_other_spikes(disk: Disk, others: Mapping[str, Spike | None]) -> set[str]:
     """Their files, verdicts and held-out tests. A clone may lack the last, so none is no mistake."""
-    found = set()
-    for name, spike in others.items():
-        found.add(name)
-        if spike:
-            found |= (
-                _find(disk, spike.holdout_paths) | _stat(disk, filter(None, [spike.evidence_path])).keys()
-            )
+    found = set(others)
+    for spike in filter(None, others.values()):
+        found |= _find(disk, spike.holdout_paths) | _stat(disk, filter(None, [spike.evidence_path])).keys()
     return found
 
 

@@ -15,7 +15,7 @@ from unicodedata import normalize
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
-from remote_spike.portable.files import parents
+from remote_spike.portable.files import kind_of, parents
 from remote_spike.portable.paths import basename, folded
 from remote_spike.portable.repository import is_worktree
 from remote_spike.tree.git import stays_inside
@@ -44,6 +44,11 @@ class Disk:
         except OSError as error:
             remedy = "Make it readable, or list it under exclude_paths."
             raise SpikeError("unreadable_file", f"Cannot read {path}: {error.strerror}.", remedy) from error
+
+    def with_content(self, paths: Iterable[str]) -> dict[str, os.stat_result]:
+        """Those that are files or links, in order."""
+        found = ((path, self.lstat(path)) for path in sorted(paths))
+        return {path: status for path, status in found if status and kind_of(status) != "special"}
 
     def is_folder(self, path: str) -> bool:
         if path not in self._folders:

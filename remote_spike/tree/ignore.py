@@ -43,19 +43,13 @@ def compiled(rules: IgnoreRules, *, sent: Container[str], unsaid: Sequence[str])
         else:
             continue
         is_known = not place["prefix"] and name.removeprefix(rules.prefix) in sent
-        kept = [
-            rule
-            for line, rule in _rules(text)
-            if is_known
-            or line.startswith("*.")
-            or not _matches_any({**place, "rules": [(True, rule[1])]}, unsaid)
-        ]
+        kept = []
+        for line, rule in _rules(text):
+            named = Ignored([{**place, "rules": [(True, rule[1])]}])
+            if is_known or line.startswith("*.") or not any(path in named for path in unsaid):
+                kept.append(rule)
         sources += [{**place, "rules": kept}] if kept else []
     return sources
-
-
-def _matches_any(source: dict[str, Any], paths: Sequence[str]) -> bool:
-    return any(map(Ignored([source]).__contains__, paths))
 
 
 def _rules(text: str) -> Iterator[tuple[str, tuple[bool, str]]]:

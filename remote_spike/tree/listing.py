@@ -112,7 +112,8 @@ def _ask(git: Git) -> Listing:
             git.run, "rev-parse", "--git-path", "info/exclude", "-q", "--verify", "HEAD", ok=(0, 1)
         )
         setting = pool.submit(git.records, "config", "-z", "--path", "core.excludesFile", ok=(0, 1))
-        hidden = bool(below) and _ignores(replace(git, cwd=top), below)
+        asking = ("check-ignore", "--no-index", "-q", f"./{below}")
+        hidden = bool(below) and not replace(git, cwd=top).run(*asking, ok=(0, 1)).returncode
 
     listing = Listing(top, below and below + "/", hidden=hidden)
     for record in staged.result():
@@ -131,10 +132,6 @@ def _ask(git: Git) -> Listing:
     texts = (_text(top / global_excludes), _text(git.cwd / local_excludes))
     listing.excludes = "".join(text.removeprefix("\ufeff") + "\n" for text in texts if text)
     return listing
-
-
-def _ignores(git: Git, folder: str) -> bool:
-    return git.run("check-ignore", "--no-index", "-q", f"./{folder}", ok=(0, 1)).returncode == 0
 
 
 def _without_tool_folders(paths: list[str]) -> list[str]:

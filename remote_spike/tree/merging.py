@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from remote_spike.portable.changes import Kind
@@ -21,14 +21,10 @@ class Edit(NamedTuple):
     after: File | None
 
 
-class Conflict(Exception):
-    def __init__(self, paths: Iterable[str]) -> None:
-        super().__init__()
-        self.paths = sorted(paths)
-
-
-def merge(patch: Mapping[str, Edit], present: Mapping[str, File | None]) -> dict[str, Edit]:
-    """The edits that bring the patch into the `present` files. Those that hold it already are left out."""
+def merge(
+    patch: Mapping[str, Edit], present: Mapping[str, File | None], clash: Callable[[list[str]], Exception]
+) -> dict[str, Edit]:
+    """The edits that the `present` files still need to hold the patch. Conflicts raise their `clash`."""
     edits, conflicts = {}, []
     for path, (sealed, patched) in patch.items():
         ours = present.get(path)
@@ -40,7 +36,7 @@ def merge(patch: Mapping[str, Edit], present: Mapping[str, File | None]) -> dict
         if merged != ours:
             edits[path] = Edit(ours, merged)
     if conflicts:
-        raise Conflict(conflicts)
+        raise clash(sorted(conflicts))
     return edits
 
 

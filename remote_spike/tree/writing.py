@@ -49,12 +49,21 @@ def alone_in(directory: Path) -> Iterator[None]:
     top = next(
         (each for each in (directory, *directory.parents) if os.path.lexists(each / ".git")), directory
     )
-    fd = os.open(top, os.O_RDONLY)
-    try:
-        with swallow(OSError):  # some network disks cannot lock a folder
-            fcntl.flock(fd, fcntl.LOCK_EX)
+    with locked(top):
         files.remove(directory / DRAFTS)
         yield
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """False if another holds it. The folder itself is the lock: every user sees it, and it leaves no file."""
+    fd, taken = os.open(folder, os.O_RDONLY), True
+    try:
+        with swallow(OSError):  # some network disks cannot lock a folder
+            if wait:
+                fcntl.flock(fd, fcntl.LOCK_EX)
+            taken = files.try_lock(fd)
+        yield taken
     finally:
         os.close(fd)
 

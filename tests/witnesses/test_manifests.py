@@ -75,4 +75,4 @@ def test_without_parsers_a_manifest_is_neither_passed_nor_blamed():
     found = scope.sort(
         tree.changes({"package.json": "{}"}), Witnesses(tree.seal, tree.read).rules, tree.read, {}
     )
-    assert (found.breaches, found.unread) == ((), ("package.json",))
+    assert (found.breaches, [change.path for change in found.patch]) == ((), ["package.json"])
