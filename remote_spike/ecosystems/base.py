@@ -85,11 +85,10 @@ class Runner:
 
     name: str  # of its reader in `portable.results`, or else of the journal that its shim keeps
     programs: Sequence[str] = ()  # words that show it in a command
-    shims: Sequence[str] = ()  # put under $SPIKE_PROBE
     relayed: Sequence[str] = ()  # programs that `relay.sh` stands in front of
     on_relay: str = ""  # shell code that runs before each of those
     on_enter: str = ""  # shell code that runs before the test command
-    # Patterns by which a preloaded shim knows the script of a process, and hands it to the first of `shims`.
+    script_shim: str = ""  # a preloaded shim hands it each process whose script fits one of these patterns
     script_path: str = ""
     script_text: str = ""
     takes_wildcards: bool = False

@@ -163,12 +163,11 @@ RUBY = Ecosystem(
         Runner(
             "minitest",
             ("rake",),
-            ("ruby/spike_minitest.rb",),
             ("ruby", "rake", "bundle"),
             on_relay="enter/ruby.sh",
             on_enter="enter/ruby.sh",
         ),
-        Runner("rspec", ("rspec",), ("ruby/spike_rspec.rb",), on_enter="enter/rspec.sh"),
+        Runner("rspec", ("rspec",), on_enter="enter/rspec.sh"),
     ),
     discover=_discover,
     scripts=lambda call: operand(call, "ruby"),

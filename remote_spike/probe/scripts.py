@@ -21,12 +21,9 @@ from remote_spike.portable.results.symptoms import Symptoms
 from remote_spike.portable.runner_table import ROWS, Row
 from remote_spike.portable.stall import PHASE
 
-_KNOWN = Symptoms(
-    *(
-        tuple(chain(*patterns))
-        for patterns in zip(*(each.diagnose.symptoms for each in ECOSYSTEMS), strict=True)
-    )
-)
+_SHIMS, _START = Path(__file__).parent / "shims", "relay/start.sh"
+_SYMPTOMS = [each.diagnose.symptoms for each in ECOSYSTEMS]
+_KNOWN = Symptoms(*(tuple(chain(*patterns)) for patterns in zip(*_SYMPTOMS, strict=True)))
 read = functools.partial(read_result, [runner.name for runner in RUNNERS], known=_KNOWN)
 
 # Below the reports, so that it is not taken for one. The folder tells the host that a step has services.
@@ -45,15 +42,17 @@ _BASH_ONLY = re.compile(r"(?:^|[;&|(])\s*source\s|\[\[\s|\bpipefail\b|\s<\(|<<<|
 @functools.cache
 def files() -> Mapping[str, str]:
     """Relative name (some have folders) to text. Text that starts with `#!` must be made executable."""
-    found = {name: _shim(name) for runner in RUNNERS for name in runner.shims}
+    whole = ("gitconfig", "node/*.cjs", "python/[!_]*.py", "ruby/*.rb")
+    names = sorted(str(path.relative_to(_SHIMS)) for pattern in whole for path in _SHIMS.glob(pattern))
+    found = {name: _joined(name) for name in names}
     found["enter.sh"] = _joined("enter.sh", *(runner.on_enter for runner in RUNNERS))
     for program in (program for runner in RUNNERS for program in runner.relayed):
         parts = (runner.on_relay for runner in RUNNERS if program in runner.relayed)
-        found[f"relay/{program}/{program}"] = _joined("relay.sh", *parts) + 'exec "$name" "$@"\n'
+        found[f"relay/{program}/{program}"] = _joined(_START, "relay.sh", *parts) + 'exec "$name" "$@"\n'
     scripts: list[dict[str, object]] = [
-        {"shim": runner.shims[0], "path": runner.script_path, "text": runner.script_text}
+        {"shim": runner.script_shim, "path": runner.script_path, "text": runner.script_text}
         for runner in RUNNERS
-        if runner.script_path or runner.script_text
+        if runner.script_shim
     ]
     for row in ROWS:
         if row.node_script:
@@ -68,12 +67,7 @@ def files() -> Mapping[str, str]:
             found[f"relay/{row.interpreter}/{row.interpreter}"] = _row_relay(
                 row, f"(.*/)?({'|'.join(row.programs)})(.phar)?"
             )
-    return {
-        **found,
-        "node/row.cjs": _shim("node/row.cjs"),
-        "gitconfig": _shim("gitconfig"),
-        "scripts.json": json.dumps(scripts),
-    }
+    return {**found, "scripts.json": json.dumps(scripts)}
 
 
 def _row_relay(row: Row, after: str) -> str:
@@ -85,7 +79,7 @@ def _row_relay(row: Row, after: str) -> str:
     values = " ".join(
         f"{key}={shlex.quote(text)}" for key, text in {"row": row.name, "after": after, **texts}.items()
     )
-    return _shim("relay/row.sh").replace("\n", f"\n{values}\n", 1)
+    return f"{_joined(_START)}\n{values}\n{_joined('relay/row.sh')}"
 
 
 def aux_files() -> dict[str, str]:
@@ -93,12 +87,8 @@ def aux_files() -> dict[str, str]:
     return {f"probe/{name}": text for name, text in files().items()}
 
 
-def _shim(name: str) -> str:
-    return (Path(__file__).parent / "shims" / name).read_text(encoding="utf-8")
-
-
 def _joined(*names: str) -> str:
-    return "\n".join(_shim(name) for name in dict.fromkeys(names) if name)
+    return "\n".join((_SHIMS / name).read_text("utf-8") for name in dict.fromkeys(names) if name)
 
 
 def wrap(

@@ -20,7 +20,6 @@ from remote_spike.ecosystems.python.suite import own_tests, suite_cmd
 from remote_spike.portable.names import Names
 
 _CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox")
-_SHIMS = ("python/sitecustomize.py", "python/spike_report.py")
 _INTERPRETERS = ("python", "python3", "uv", "poetry", "coverage")
 # Only for code that this interpreter cannot parse, which a newer one may still run.
 _SIGNALS = (
@@ -84,15 +83,8 @@ _FAILURES = Failures(
 
 
 def _runner(name: str, programs: Sequence[str], relayed: Sequence[str]) -> Runner:
-    shims = (*_SHIMS, f"python/spike_{name}.py")
     return Runner(
-        name,
-        programs,
-        shims,
-        relayed,
-        on_relay="relay/python.sh",
-        on_enter="enter/python.sh",
-        takes_wildcards=True,
+        name, programs, relayed, on_relay="relay/python.sh", on_enter="enter/python.sh", takes_wildcards=True
     )
 
 

@@ -1,17 +1,10 @@
-#!/bin/sh
 # Stands on PATH under a program's name. Restores what the command overwrote, or keeps a runner's output.
 # The parts in relay/ of that program's runners follow this text, and then the program is run.
 
 name=${0##*/}
-here=${0%/*}
 
 # Leave PATH first: a version manager's own shim searches it again, and would come back here for ever.
-rest="$PATH:"
-PATH=
-while [ -n "$rest" ]; do
-    [ "${rest%%:*}" = "$here" ] || PATH="$PATH${PATH:+:}${rest%%:*}"
-    rest=${rest#*:}
-done
+PATH=$others
 
 if [ -n "$SPIKE_NESTED" ] || [ -z "$SPIKE_OUT" ] || [ -z "$SPIKE_PROBE" ]; then
     exec "$name" "$@"

@@ -1,15 +1,8 @@
-#!/bin/sh
 # Stands in front of the program of a runner that is a row of the table. The row's values precede this text.
 # It is found on PATH under that program's name, or is given the program's path in SPIKE_PROGRAM_PATH.
 
 program=${SPIKE_PROGRAM_PATH:-${0##*/}}
 unset SPIKE_PROGRAM_PATH
-rest="$PATH:"
-others=
-while [ -n "$rest" ]; do
-    [ "${rest%%:*}" = "${0%/*}" ] || others="$others${others:+:}${rest%%:*}"
-    rest=${rest#*:}
-done
 # We stay on PATH for what the program starts, unless a version manager's shim has come back to us.
 if [ "$SPIKE_RELAYED" = "$program $*" ]; then
     PATH=$others
