@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 import shlex
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 from remote_spike.ecosystems.base import Ecosystem, Inner, Project, Runtime, Words
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.installs import text_of
-from remote_spike.ecosystems.proposal import Checkout, Proposal, at, strings, table_at
+from remote_spike.ecosystems.proposal import Checkout, Proposal, at, strings, table_at, toml_of
 from remote_spike.ecosystems.syntax.shell import Call
-from remote_spike.model.debug import swallow
 from remote_spike.portable.names import Names
 from remote_spike.portable.text import some
 
@@ -37,16 +35,14 @@ def tasks(call: Call, project: Project) -> Iterator[Inner]:
     """The commands of the task that a call names."""
 
     def table(file: str, *keys: str) -> dict[str, Any]:
-        with swallow(ValueError, RecursionError):
-            return table_at(tomllib.loads(project.text(call.path(file))), *keys)
-        return {}
+        return table_at(toml_of(project.text(call.path(file))), *keys)
 
     commands: list[str] = []
     for program, places in _TASK_FILES.items():
         words = [word for word in call.starting_at(program)[1:] if word not in ("run", "r")]
         for task in (table(*place).get(word) for place in places for word in words[:3]):
             commands += strings(task.get("run") or task.get("cmd") if isinstance(task, dict) else task)
-    if words := [word for word in call.starting_at("hatch")[1:] if word[0] not in "+-"]:
+    if words := [word for word in call.starting_at("hatch")[1:] if word[:1] not in "+-"]:
         environments = table("pyproject.toml", "tool", "hatch", "envs") | table("hatch.toml", "envs")
         where, _, script = "".join(words[1:2]).rpartition(":")
         named = strings(at(environments, where or "default", "scripts", script))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 from remote_spike.ecosystems.syntax.shell import Call
 from remote_spike.model.debug import swallow
 from remote_spike.portable.paths import basename, parents, within
+from remote_spike.portable.text import json_value
 
 _VERSION = re.compile(r"\d+\.\d+(?:\.\d+)?")
 _WRAPPERS = ("env", "exec", "time", "timeout", "nice", "xvfb-run")
@@ -72,11 +72,6 @@ class Checkout:
     def text(self, path: str) -> str:
         """Nothing, for a file that stays home."""
         return self.read(path) if path in self.sent else ""
-
-    def toml(self, path: str) -> dict[str, Any]:
-        with swallow(ValueError, RecursionError):
-            return tomllib.loads(self.text(path))
-        return {}
 
     def below(self, folder: str) -> Checkout:
         """The project in a subfolder, with the calls that run there."""
@@ -154,8 +149,12 @@ def inside(folder: str, *steps: str) -> list[str]:
 
 
 def json_of(text: str) -> dict[str, Any]:
+    return table_at(json_value(text))
+
+
+def toml_of(text: str) -> dict[str, Any]:
     with swallow(ValueError, RecursionError):
-        return table_at(json.loads(text or "{}"))
+        return tomllib.loads(text)
     return {}
 
 

@@ -174,6 +174,7 @@ NPM = {**JS, "package.json": '{"scripts": {"test": "node --test"}}'}
         ("pytest -k 'not slow and add'", PY, ["pytest -k 'not slow'"]),
         ("tox -e py -- tests/test_a.py", TOX, ["tox -e py --"]),
         ("hatch run test tests/test_a.py", HATCH, ["hatch run test"]),
+        ("hatch run test tests/test_a.py -m ''", HATCH, ["hatch run test"]),
         ("pytest tests/test_a.py && go test ./a", PY | GO, ["pytest", ": && go test ./..."]),
         ("mvn test -Dtest=OneTest -pl one", {}, ["mvn test"]),
         ("./gradlew :one:test --tests One", {}, ["./gradlew test"]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from remote_spike.ecosystems.base import Discovered, Inner, Project, beside
 from remote_spike.ecosystems.javascript.runners import RUNNERS
@@ -21,10 +22,16 @@ def scripts(call: Call, project: Project) -> Iterator[Inner]:
     if asked := call.starting_at("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "--run"):
         packages = [call.path(word) for word in call.values("-w", "--workspace")]
         for folder in packages + project.nearest(call.folder, "package.json"):
-            found = _package_scripts(project.text(within(folder, "package.json")))
+            found = table_at(manifest_in(folder, project), "scripts")
             for name in ("test" if word == "t" else word for word in asked[1:]):
                 stages = (f"pre{name}", name, f"post{name}")
-                yield from (Inner(found[stage], folder) for stage in stages if stage in found)
+                yield from (
+                    Inner(found[stage], folder) for stage in stages if isinstance(found.get(stage), str)
+                )
+
+
+def manifest_in(folder: str, project: Project) -> dict[str, Any]:
+    return json_of(project.text(within(folder, "package.json")))
 
 
 def spellings(call: Call, path: str) -> list[str]:
@@ -41,7 +48,3 @@ def discover(project: Project) -> Discovered:
         tests={path for path in given if extension(path) in SUFFIXES},
         build_scripts=beside(project, "package.json", "tsconfig.json"),
     )
-
-
-def _package_scripts(text: str) -> dict[str, str]:
-    return {name: line for name, line in table_at(json_of(text), "scripts").items() if isinstance(line, str)}

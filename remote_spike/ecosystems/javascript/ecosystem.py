@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from remote_spike.ecosystems.base import Dependencies, Ecosystem, Failures, Runtime, Sections, operand
@@ -68,10 +69,7 @@ JAVASCRIPT = Ecosystem(
             r"\.(?:babel|mocha|swc|tap|nyc|c8)rc(?:\.\w+)?",
         ),
         manifests=("package.json",),
-        lockfiles=(
-            *("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"),
-            *("bun.lock", "bun.lockb", "deno.lock"),
-        ),
+        lockfiles=(*chain(*setup.LOCKFILES.values()), *setup.BUN_LOCKFILES, "deno.lock"),
         first_lockfiles=(("package-lock.json", "package.json", r'"requires": true,\s*"packages": \{'),),
         tool_folders=("node_modules", ".turbo", "playwright-report", ".parcel-cache", ".nyc_output", ".tap"),
         caches=(r"(?:^|/)(?:\.nyc_output/|\.eslintcache$)", r"\.tsbuildinfo$"),

@@ -30,11 +30,12 @@ from remote_spike.portable.paths import within
 _RUNNERS = ("jest", "vitest", "mocha", "ava", "tap", "tape", "tsx")
 PROGRAMS = ("node", "npm", "npx", "pnpm", "yarn", *_RUNNERS)
 
-_LOCKFILES = {
+LOCKFILES = {
     "pnpm": ("pnpm-lock.yaml",),
     "yarn": ("yarn.lock",),
     "npm": ("package-lock.json", "npm-shrinkwrap.json"),
 }
+BUN_LOCKFILES = ("bun.lock", "bun.lockb")
 # What each manager leaves in node_modules.
 _TRACES = {
     ".modules.yaml": "pnpm",
@@ -82,8 +83,8 @@ class _Package:
         found = [
             *(manager for trace, manager in _TRACES.items() if self.installed(trace)),
             *re.findall(r"^(npm|pnpm|yarn)@", str(self.manifest.get("packageManager"))),
-            *(manager for manager, names in _LOCKFILES.items() if self.is_sent(*names)),
-            *filter(self.checkout.starts, _LOCKFILES),
+            *(manager for manager, names in LOCKFILES.items() if self.is_sent(*names)),
+            *filter(self.checkout.starts, LOCKFILES),
         ]
         return next(iter(found), "npm")
 
@@ -106,9 +107,7 @@ def propose(checkout: Checkout) -> Proposal:
             setup=["deno install"] * ("deno.json" in checkout.sent),
         )
     if checkout.starts("bun", "bunx"):
-        install = "bun install" + " --frozen-lockfile" * any(
-            name in checkout.sent for name in ("bun.lock", "bun.lockb")
-        )
+        install = "bun install" + " --frozen-lockfile" * _Package(checkout, "").is_sent(*BUN_LOCKFILES)
         return Proposal(
             tools=[checkout.tool("bun --version", "bun", 1)],
             setup=[] if folder is None else inside(folder, install),
@@ -128,15 +127,13 @@ def propose(checkout: Checkout) -> Proposal:
 
 def _install(package: _Package) -> Iterator[str]:
     manager, unread = package.manager, not package.text("package.json")
-    locked = package.is_sent(*_LOCKFILES[manager])
+    locked = package.is_sent(*LOCKFILES[manager])
     has_needs = bool(package.needs or package.is_workspace or unread)
     if manager == "npm":
         # A runner that was installed with --no-save is in no manifest.
         runners = {name for name in _RUNNERS if package.checkout.runs(name)} - package.needs.keys()
-        if locked:
-            runners -= {
-                name for name in runners if f'"node_modules/{name}"' in package.text("package-lock.json")
-            }
+        lock = package.text("package-lock.json")
+        runners = {name for name in runners if f'"node_modules/{name}"' not in lock}
         pins = list(_pins(package, sorted(runners if locked else {*_by_version(package), *runners})))
         if has_needs and locked:
             yield "npm ci"
@@ -194,14 +191,15 @@ def _build(package: _Package, root: _Package) -> list[str]:
 def _siblings(package: _Package) -> Iterator[tuple[str, Path]]:
     checkout = package.checkout
     root = checkout.above("pnpm-workspace.yaml") or checkout.above("package.json", '"workspaces"')
+    root = None if _Package(checkout, "").is_workspace else root
     for name, spec in package.needs.items():
         if spec.startswith(("file:", "link:", "portal:")):
             yield from checkout.beyond(package.folder, spec.partition(":")[2])
-        elif root and not _Package(checkout, "").is_workspace:
+        elif root:
             place = Path(os.path.realpath(root / "node_modules" / name))
             if spec.startswith(("workspace:", "catalog:")) or "node_modules" not in place.parts:
                 yield name, root
-    if not root or _Package(checkout, "").is_workspace:
+    if not root:
         return
     shared = json_of(text_of(root / "package.json"))
     programs = {program_of(call) for call in checkout.calls}

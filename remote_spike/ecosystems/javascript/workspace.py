@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from remote_spike.ecosystems.base import OwnTests, Project
-from remote_spike.ecosystems.javascript.commands import SUFFIXES
-from remote_spike.ecosystems.proposal import at, json_of, strings, table_at
+from remote_spike.ecosystems.javascript.commands import SUFFIXES, manifest_in
+from remote_spike.ecosystems.javascript.setup import BUN_LOCKFILES, LOCKFILES
+from remote_spike.ecosystems.proposal import at, strings, table_at
 from remote_spike.ecosystems.selection import holds, tests_under
 from remote_spike.portable.paths import within
 
@@ -18,7 +19,7 @@ _PLACEHOLDER = "no test specified"
 
 
 def own_tests(folder: str, project: Project) -> Iterator[OwnTests]:
-    manifest = _manifest(folder, project)
+    manifest = manifest_in(folder, project)
     members = _members(folder, manifest, project)
     by_name = {str(each.get("name")): place for place, each in members.items()}
 
@@ -53,7 +54,7 @@ def own_tests(folder: str, project: Project) -> Iterator[OwnTests]:
 def _by_runner(folder: str, manager: str, project: Project) -> str:
     """The command that the project's packages, settings or test files call for."""
     files = list(filter(project.names.has_test_name, tests_under(folder, project, SUFFIXES)))
-    needs = table_at(_manifest(folder, project), "devDependencies")
+    needs = table_at(manifest_in(folder, project), "devDependencies")
     fits = {
         **{f"npx {name}": name in needs for name in ("vitest", "jest", "mocha", "ava")},
         "deno test -A": project.nearest(folder, "deno.json", "deno.jsonc") == [folder],
@@ -61,10 +62,6 @@ def _by_runner(folder: str, manager: str, project: Project) -> str:
         "node --test": any("node:test" in project.text(file) for file in files[:20]),
     }
     return next((command for command, does_fit in fits.items() if files and does_fit), "")
-
-
-def _manifest(folder: str, project: Project) -> dict[str, Any]:
-    return json_of(project.text(within(folder, "package.json")))
 
 
 def _test_script(manifest: dict[str, Any]) -> str:
@@ -88,19 +85,14 @@ def _members(folder: str, manifest: dict[str, Any], project: Project) -> dict[st
         for path in manifests
         if any(holds(within(folder, f"{each}/package.json"), path) for each in patterns)
     )
-    return {(place := posixpath.dirname(path)): _manifest(place, project) for path in found}
+    return {(place := posixpath.dirname(path)): manifest_in(place, project) for path in found}
 
 
 def _manager(folder: str, manifest: dict[str, Any], project: Project) -> str:
     """npm can run any script, unless the packages are in no node_modules."""
-    for name, lockfiles in (
-        ("pnpm", ["pnpm-lock.yaml"]),
-        ("yarn", ["yarn.lock"]),
-        ("bun", ["bun.lock", "bun.lockb"]),
-    ):
-        is_asked = str(manifest.get("packageManager")).startswith(name) or any(
-            within(folder, each) in project.files for each in lockfiles
-        )
-        if is_asked and any(call.runs(name) for call in project.calls):
+    for name, lockfiles in {**LOCKFILES, "bun": BUN_LOCKFILES}.items():
+        is_locked = any(within(folder, each) in project.files for each in lockfiles)
+        is_asked = is_locked or str(manifest.get("packageManager")).startswith(name)
+        if name != "npm" and is_asked and any(call.runs(name) for call in project.calls):
             return name
     return "npm"

@@ -13,7 +13,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from remote_spike.ecosystems.proposal import Checkout, at, strings, table_at
+from remote_spike.ecosystems.proposal import Checkout, at, strings, table_at, toml_of
 from remote_spike.ecosystems.syntax.source import parse_python
 from remote_spike.model.debug import swallow
 from remote_spike.portable.paths import within
@@ -82,7 +82,8 @@ def requirements(lines: Iterable[str]) -> list[Requirement]:
 
 
 def read(checkout: Checkout) -> Declared:
-    pyproject, script, config = checkout.toml("pyproject.toml"), setup_call(checkout), _setup_cfg(checkout)
+    pyproject = toml_of(checkout.text("pyproject.toml"))
+    script, config = setup_call(checkout), _setup_cfg(checkout)
     poetry = table_at(pyproject, "tool", "poetry")
     names = [at(pyproject, "project", "name"), poetry.get("name"), at(config, "metadata", "name")]
     dependencies = [
@@ -141,23 +142,14 @@ def _groups(pyproject: dict[str, Any]) -> dict[str, list[str]]:
             elif isinstance(other := at(item, "include-group"), str) and other not in seen:
                 yield from members(other, seen)
 
-    found = [
-        *((name, list(members(name, set()))) for name in standard),
-        *((name, strings(value)) for name, value in table_at(tool, "pdm", "dev-dependencies").items()),
-        *(
-            (name, list(table_at(group, "dependencies")))
-            for name, group in table_at(tool, "poetry", "group").items()
-        ),
-        (
-            "dev",
-            [*table_at(tool, "poetry", "dev-dependencies"), *strings(at(tool, "uv", "dev-dependencies"))],
-        ),
-    ]
-    groups: dict[str, list[str]] = {}
-    for name, lines in found:
-        if lines:
-            groups.setdefault(name, []).extend(lines)
-    return groups
+    groups = {name: list(members(name, set())) for name in standard}
+    for name, value in table_at(tool, "pdm", "dev-dependencies").items():
+        groups.setdefault(name, []).extend(strings(value))
+    for name, group in table_at(tool, "poetry", "group").items():
+        groups.setdefault(name, []).extend(table_at(group, "dependencies"))
+    old = [*table_at(tool, "poetry", "dev-dependencies"), *strings(at(tool, "uv", "dev-dependencies"))]
+    groups.setdefault("dev", []).extend(old)
+    return {name: lines for name, lines in groups.items() if lines}
 
 
 def _listed(checkout: Checkout, path: str) -> Listed:

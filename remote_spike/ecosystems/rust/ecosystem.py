@@ -71,10 +71,6 @@ def _nextest_scripts(call: Call, project: Project) -> Iterator[Inner]:
             yield Inner(" ".join(re.findall(r"""["']([^"']*)["']""", value)), folder)
 
 
-def _discover(project: Project) -> Discovered:
-    return Discovered(build_scripts=beside(project, "Cargo.toml", "build.rs"))
-
-
 def _cargo_home(variables: Mapping[str, str]) -> Path:
     return Path(variables.get("CARGO_HOME") or Path(variables["HOME"], ".cargo"))
 
@@ -155,7 +151,7 @@ RUST = Ecosystem(
         # Commands such as `cargo build && target/debug/tool` expect the build in its usual place.
         cache_links=(("Cargo.toml", "target", "cargo"),),
     ),
-    discover=_discover,
+    discover=lambda project: Discovered(build_scripts=beside(project, "Cargo.toml", "build.rs")),
     inline_tests=inline_tests,
     failures=Failures(
         function=r"(?:pub(?:\(\w+\))? |const |async |unsafe )*fn (\w+)",
