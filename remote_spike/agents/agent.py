@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from remote_spike.agents import account, survey
 from remote_spike.agents.account import STEP, Account
@@ -22,15 +22,12 @@ from remote_spike.host.layout import PROMPT
 from remote_spike.host.tunnel import SPOOL
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Stage, Step
+from remote_spike.job.stage import Stage, StageHooks, Step
 from remote_spike.job.variables import secrets, values
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import AgentChoice
 from remote_spike.relay.providers import PROVIDERS, Provider, usable
-
-if TYPE_CHECKING:
-    from remote_spike.relay.server import Relay
 
 _LAUNCHER = "launcher"
 _NAMED_AGENT_IDLE = 15 * 60
@@ -214,7 +211,7 @@ class Agent:
             "relay": relay,
         }
 
-    def _relay(self, logs: Path) -> Relay:
+    def _relay(self, logs: Path) -> StageHooks:
         from remote_spike.relay.server import Relay
 
         return Relay(self._choice, self._providers(self._book), logs, joins=(logs / f"{STEP}.log").exists())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from remote_spike.agents.account import STEP
 from remote_spike.host.agent.events import Lines, Reader
@@ -15,19 +15,16 @@ from remote_spike.model import steps
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.watch import Watcher
 
-if TYPE_CHECKING:
-    from remote_spike.relay.server import Relay
-
 _LINES_PER_EVENT = 4
 
 
 class AgentOutput(StageHooks):
-    def __init__(self, reader: Reader | None, relay: Callable[[Path], Relay] | None) -> None:
+    def __init__(self, reader: Reader | None, relay: Callable[[Path], StageHooks] | None) -> None:
         self._reader = reader
         self._lines = Lines()
         self._most_lines: int | None = _LINES_PER_EVENT
         self._open_relay = relay
-        self._relay: Relay | None = None
+        self._relay = StageHooks()  # with no relay, hooks that do nothing
 
     def in_full(self) -> Self:
         """For reading a log, where no event needs to be cut short."""
@@ -36,17 +33,15 @@ class AgentOutput(StageHooks):
 
     def begin(self, logs: Path, watcher: Watcher) -> None:
         try:
-            self._relay = self._open_relay(logs) if self._open_relay else None
+            self._relay = self._open_relay(logs) if self._open_relay else self._relay
         except SpikeError as error:  # work that has ended can still be collected, or cancelled
             watcher.say(f"The agent gets no answers from here. {error}")
 
     def connected(self, link: Link) -> None:
-        if self._relay:
-            self._relay.connected(link)
+        self._relay.connected(link)
 
     def take(self, frame: Frame) -> None:
-        if self._relay:
-            self._relay.take(frame)
+        self._relay.take(frame)
 
     def narrate(self, step: str, data: bytes) -> bytes:
         if steps.split(step)[0] != STEP or not self._reader or not data:
@@ -56,8 +51,7 @@ class AgentOutput(StageHooks):
         return "".join(f"{line}\n" for line in lines).encode("utf-8", "replace")
 
     def should_stop(self) -> bool:
-        return bool(self._relay and self._relay.should_stop())
+        return self._relay.should_stop()
 
     def close(self) -> None:
-        if self._relay:
-            self._relay.close()
+        self._relay.close()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +14,7 @@ from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Step
 from remote_spike.model.errors import SpikeError
-from remote_spike.portable.text import last_lines, one_line, plain_output
+from remote_spike.portable.text import json_value, last_lines, one_line, plain_output
 
 STEP = "survey"
 TOOLS = {"SPIKE_TOOLS": "../../tools"}
@@ -52,9 +50,7 @@ class Survey:
 
     def __init__(self, outcome: Outcome, hello: Mapping[str, Any]) -> None:
         self.as_root = hello.get("uid") == 0
-        report = None
-        with contextlib.suppress(ValueError, RecursionError):
-            report = json.loads(outcome.reports(STEP).get(REPORT, ""))
+        report = json_value(outcome.reports(STEP).get(REPORT, ""))
         if not isinstance(report, dict) or not isinstance(report.get("agents"), dict):
             said = last_lines(plain_output(outcome.tail(STEP)), 5)
             detail = f"The host could not be searched for agents.\n{said}".strip()

@@ -19,8 +19,7 @@ _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", 
 
 
 def in_repository(project: Path) -> bool:
-    asked = Git(project, user_config=True).run("rev-parse", "--is-inside-work-tree", ok=(0, 128))
-    return asked.stdout.strip() == b"true"
+    return Git(project, user_config=True).word("rev-parse", "--is-inside-work-tree", ok=(0, 128)) == "true"
 
 
 def commit(project: Path, paths: Collection[str], message: str) -> tuple[str, int] | None:
@@ -43,7 +42,7 @@ def commit(project: Path, paths: Collection[str], message: str) -> tuple[str, in
         with swallow(SpikeError):
             _as_user(project, new, "rm", "--cached", "--quiet", "--force", "--ignore-unmatch")
         raise
-    return git.run("rev-parse", "--short", "HEAD").stdout.decode().strip(), len(chosen)
+    return git.word("rev-parse", "--short", "HEAD"), len(chosen)
 
 
 def _as_user(project: Path, paths: Collection[str], *command: str) -> None:

@@ -12,7 +12,6 @@ from remote_spike.agents.replies import INVALID, Failure, FinalFailure
 from remote_spike.agents.workspace import Workspace
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.explore import replies
-from remote_spike.explore.folder import Folder
 from remote_spike.explore.hypothesis import ANALYZE, FILE, FINDINGS, OUTPUT, RUN, Hypothesis
 from remote_spike.job.stage import Step
 from remote_spike.model.run import Rules
@@ -21,7 +20,6 @@ from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.reading import OUTPUT_CHARACTERS
 from remote_spike.portable.text import last_lines, one_line, some
-from remote_spike.store.home import Home
 
 RETRIES = 3
 REQUIRED = (RUN, ANALYZE, FINDINGS)
@@ -58,16 +56,6 @@ class Result:
 
     def fail(self, failure: Failure) -> None:
         self.status, self.finding, self.log = FAILED, failure.reason, failure.log
-
-
-def take(home: Home, hypotheses_dir: Folder, paths: Iterable[str]) -> list[Entry]:
-    """Store those of the files that exist, as they are on disk now."""
-    entries = []
-    for path in paths:
-        if (content := hypotheses_dir.read(path)) is not None:
-            runs = path.endswith(f"/{RUN}") or (hypotheses_dir.project / path).stat().st_mode & 0o100
-            entries.append(Entry(path, "exec" if runs else "file", *home.content.add([content])))
-    return entries
 
 
 def with_folder(seal: Seal, hypothesis: Hypothesis, entries: Iterable[Entry]) -> Seal:

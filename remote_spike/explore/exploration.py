@@ -18,7 +18,7 @@ from remote_spike.explore.background import Background
 from remote_spike.explore.experiment import Design, Result
 from remote_spike.explore.folder import CONTEXT, Folder
 from remote_spike.explore.gc import REPLACED
-from remote_spike.explore.hypothesis import FILE, FINDINGS, OUTPUT, VERDICTS, Hypothesis
+from remote_spike.explore.hypothesis import FILE, FINDINGS, OUTPUT, RUN, VERDICTS, Hypothesis
 from remote_spike.explore.project import Project
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Rules
@@ -49,25 +49,22 @@ class Exploration(contextlib.ExitStack):
         self._rules = rules
         self._facts = project.describe()
         self._focus = focus if focus in FOCUSES else f"the component {focus}"
-        self._background = ""
+        self.background = ""
         self._attic = jobs.logs / REPLACED
         self._catalogued = False
         jobs.origin = project.directory
         jobs.check(self._seal)
         self.callback(self.write_catalog)
 
-    def use_background(self, text: str) -> None:
-        self._background = text
-
     def summarise(self, chosen: Background, board: Board) -> bool:
         def work(index: int, _: object) -> None:
             summary = background.summarise(self._jobs, self._seal, chosen, self._facts, self._focus)
             self._replace(CONTEXT, f"{summary}\n".encode(), board)
-            self._background = summary
+            self.background = summary
             board.show(index, DONE, CONTEXT)
 
         self._jobs.each([chosen], work, board, parallel=False)
-        return bool(self._background)
+        return bool(self.background)
 
     def generate(self, count: int, board: Board) -> None:
         claims = list(self._project.claims | self.hypotheses_dir.claims())[-_MOST_CLAIMS:]
@@ -230,7 +227,13 @@ class Exploration(contextlib.ExitStack):
         self.hypotheses_dir.write(path, [content], executable=executable)
 
     def _take(self, paths: Sequence[str]) -> list[Entry]:
-        return experiment.take(self._jobs.home, self.hypotheses_dir, paths)
+        """Store those of the files that exist, as they are on disk now."""
+        entries, store = [], self._jobs.home.content
+        for path in paths:
+            if (content := self.hypotheses_dir.read(path)) is not None:
+                runs = path.endswith(f"/{RUN}") or (self._project.directory / path).stat().st_mode & 0o100
+                entries.append(Entry(path, "exec" if runs else "file", *store.add([content])))
+        return entries
 
     def _prompt(self, role: str, about: Hypothesis | None = None, **values: object) -> str:
         if about:
@@ -239,7 +242,7 @@ class Exploration(contextlib.ExitStack):
             role,
             project=self._facts,
             focus=self._focus,
-            background=self._background or "(none)",
+            background=self.background or "(none)",
             budget=duration(self._jobs.terms.seconds),
             **values,
         )

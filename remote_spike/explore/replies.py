@@ -15,7 +15,7 @@ _PARTS = ("Vary", "Measure", "Control")
 
 def proposal(reply: str) -> tuple[str, str]:
     """The claim, and what would refute it."""
-    claim, refuted_if = _labelled(reply, "HYPOTHESIS"), _labelled(reply, "REFUTED_IF")
+    claim, refuted_if = (_said(labelled(reply, name)) for name in ("HYPOTHESIS", "REFUTED_IF"))
     if not claim or not refuted_if:
         raise Failure(f"{INVALID}: no {'REFUTED_IF' if claim else 'HYPOTHESIS'}: line", reply)
     return claim, refuted_if
@@ -41,7 +41,7 @@ def interpretation(reply: str) -> tuple[str, str]:
     text = markdown.without_rulings(reply[-_LONGEST_TEXT:])
     rest = re.sub(label("KEY_FINDING") + ".*", "", text).strip()
     prose = markdown.flat(re.sub(r"(?m)^#.*", "", rest))
-    finding = _labelled(text, "KEY_FINDING") or re.split(r"(?<=[.!?]) ", prose)[0]
+    finding = _said(labelled(text, "KEY_FINDING")) or re.split(r"(?<=[.!?]) ", prose)[0]
     if not finding:
         raise Failure(f"{INVALID}: the reply is empty")
     return markdown.shorten(finding, _LONGEST_FINDING), rest or finding
@@ -54,10 +54,6 @@ def verdict(printed: str) -> tuple[str, str]:
     if not found:
         raise Failure(f"{INVALID}: analyze.py did not end with a VERDICT: line", printed)
     return found[1].capitalize(), metrics
-
-
-def _labelled(reply: str, name: str) -> str:
-    return _said(labelled(reply, name))
 
 
 def _said(text: str) -> str:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from remote_spike.ecosystems.registry import lexer
 from remote_spike.ecosystems.syntax.source import decode, unparsed_line
@@ -15,12 +14,10 @@ _MOST = 10
 
 
 def unparsed(changes: Sequence[Change], read: Read) -> list[Finding]:
-    return list(islice(_notes(changes, read), _MOST))
-
-
-def _notes(changes: Sequence[Change], read: Read) -> Iterator[Finding]:
+    notes: list[Finding] = []
     for entry in (change.after for change in changes if change.after):
         language = lexer(entry.path) if entry.kind != "link" else None
-        if language and (line := unparsed_line(decode(read(entry)), language)):
+        if language and len(notes) < _MOST and (line := unparsed_line(decode(read(entry)), language)):
             detail = f"{entry.path}:{line} does not parse here, so it was searched for gaming only in part."
-            yield Finding("not_parsed", one_line(detail), entry.path, line)
+            notes.append(Finding("not_parsed", one_line(detail), entry.path, line))
+    return notes

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from remote_spike.ecosystems.registry import NAMES, lexer
 from remote_spike.ecosystems.syntax.source import blanked, decode, parse_python
@@ -41,7 +41,7 @@ def weakened(
         path, diff = change.path, by_path[change.path]
         line = diff.first_line
         decides = path in witnesses.commands.deciding
-        if _is_data(path):
+        if extension(path) in _DATA:
             if diff.lines_removed and users.only_tests(path):
                 yield warning("changes_test_data", path, line)
         elif decides or has_checker_name(path):
@@ -57,23 +57,19 @@ def _stem(path: str) -> str:
     return posixpath.splitext(basename(path))[0]
 
 
-def _is_data(path: str) -> bool:
-    return extension(path) in _DATA
-
-
 class _Users:
     """Who refers to a file: by its name, or for data by a folder that holds no code."""
 
     def __init__(self, seal: Seal, read: Read, witnesses: Witnesses) -> None:
         self._seal, self._read, self._witnesses = seal, read, witnesses
-        self._found: dict[tuple[str, bool], bool] = {}
+        self._used = cache(self._search)
 
     def only_tests(self, path: str) -> bool:
         """False, too, if the spike file asks for a change to it."""
         spike, name = self._seal.spike, basename(path)
         if self._witnesses.allowed.names(path) or name in spike.claim:
             return False
-        if not _is_data(path):
+        if extension(path) not in _DATA:
             return self._used(_stem(path), tests=True) and not self._used(_stem(path), tests=False)
         folders = [basename(f) for f in parents(path) if f not in self._code_folders]
         names = [name, *(f"{folder}/" for folder in folders)]
@@ -82,15 +78,13 @@ class _Users:
         by_tests = any(self._used(each, tests=True) for each in names[: 1 if is_offered else None])
         return by_tests and not any(self._used(each, tests=False) for each in names)
 
-    def _used(self, name: str, *, tests: bool) -> bool:
-        if (name, tests) not in self._found:
-            word = re.escape(name.rstrip("/"))
-            # A folder's name is often a plain word, so it counts only in a path or in quotes.
-            pattern = rf"""{word}(?:/|(?<=["'/]{word})["'])""" if name.endswith("/") else rf"{word}\b"
-            search = re.compile(rf"(?<![\w-]){pattern}").search
-            texts = self._tests if tests else self._source
-            self._found[name, tests] = any(name.rstrip("/") in text and search(text) for text in texts)
-        return self._found[name, tests]
+    def _search(self, name: str, *, tests: bool) -> bool:
+        word = re.escape(name.rstrip("/"))
+        # A folder's name is often a plain word, so it counts only in a path or in quotes.
+        pattern = rf"""{word}(?:/|(?<=["'/]{word})["'])""" if name.endswith("/") else rf"{word}\b"
+        search = re.compile(rf"(?<![\w-]){pattern}").search
+        texts = self._tests if tests else self._source
+        return any(name.rstrip("/") in text and search(text) for text in texts)
 
     @cached_property
     def _code_folders(self) -> set[str]:

@@ -106,10 +106,8 @@ class Toolchain:
             return Check(_NAME, "ok", f"{tool.program} {there}")
         if tool.usual and not self._set_up:
             return Check(_NAME, "ok", f"{tool.program}, which a run will install (not tried)")
-        if self.spike:
-            remedy = f"Add {tool.spec} to host_tools in the spike file."
-        else:
-            remedy = f"Add {tool.spec} to host_tools in the spike file, if `remote-spike init` does not."
+        unless = "" if self.spike else ", if `remote-spike init` does not"
+        remedy = f"Add {tool.spec} to host_tools in the spike file{unless}."
         if there and not asked:
             return Check(
                 _NAME, "warning", f"The host has {tool.program} {there}, and home {version}.", remedy

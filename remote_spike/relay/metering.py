@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import threading
@@ -10,10 +9,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from remote_spike.ecosystems.proposal import table_at
 from remote_spike.host.agent.events import Lines
 from remote_spike.host.layout import parse_journal
 from remote_spike.model.debug import swallow
 from remote_spike.model.verdict import Finding, Usage
+from remote_spike.portable.text import json_value
 
 # Each provider's names for the parts of a total. A server that uses two sets of names is counted once.
 _INPUT = (
@@ -61,15 +62,13 @@ class Meter:
         return max(sum(self._counts[name] for name in names) for names in spellings)
 
     def _read(self, text: bytes) -> None:
-        with contextlib.suppress(ValueError, RecursionError):
-            value = json.loads(text) if b"usage" in text else None
-            for event in value if isinstance(value, list) else [value]:
-                for holder in (event, _member(event, "message"), _member(event, "response")):
-                    usage = _member(holder, "usage") or _member(holder, "usageMetadata")
-                    # Anthropic's totals leave out some of the passes, such as a compaction, that it lists.
-                    passes = usage.get("iterations")
-                    for counts in (_added([usage]), _added(passes if isinstance(passes, list) else [])):
-                        self._counts |= counts
+        value = json_value(text) if b"usage" in text else None
+        for event in value if isinstance(value, list) else [value]:
+            for holder in (event, table_at(event, "message"), table_at(event, "response")):
+                usage = table_at(holder, "usage") or table_at(holder, "usageMetadata")
+                # Anthropic's totals leave out some of the passes, such as a compaction, that it lists.
+                passes = usage.get("iterations")
+                self._counts |= _added([usage]) | _added(passes if isinstance(passes, list) else [])
 
 
 def _added(usages: list[object]) -> Counter[str]:
@@ -78,11 +77,6 @@ def _added(usages: list[object]) -> Counter[str]:
         if isinstance(usage, dict):
             total.update({name: count for name, count in usage.items() if type(count) is int})
     return total
-
-
-def _member(value: object, name: str) -> dict[str, Any]:
-    member = value.get(name) if isinstance(value, dict) else None
-    return member if isinstance(member, dict) else {}
 
 
 class Ledger:

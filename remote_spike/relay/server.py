@@ -17,6 +17,7 @@ from remote_spike.host.frames import Frame
 from remote_spike.host.tunnel import LARGEST_REQUEST, error_reply
 from remote_spike.job.awake import StayingAwake
 from remote_spike.job.link import Link
+from remote_spike.job.stage import StageHooks
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, NotCollected, SpikeError
 from remote_spike.model.run import AgentChoice
@@ -67,7 +68,7 @@ class _Exchange:
                 self._link = link
 
 
-class Relay:
+class Relay(StageHooks):
     """Of several `providers`, the first that is asked to generate is the only one served from then on.
 
     A relay that `joins` work already under way may be in a shell that lacks the key which the first one had.

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import truststore
 
 from remote_spike.host.logs import Redactor
+from remote_spike.portable.text import json_value
 from remote_spike.relay.providers import Provider
 
 # A model may think for minutes before its first byte.
@@ -61,12 +62,11 @@ class Request:
 
 def parse(data: bytes) -> Request | None:
     line, _, body = data.partition(b"\n")
-    with contextlib.suppress(ValueError, RecursionError):
-        match json.loads(line):
-            case {"method": str(method), "path": str(target), "headers": dict(headers)}:
-                path, _, query = target.partition("?")
-                query = "&".join(filter(_QUERY.fullmatch, query.split("&")))
-                return Request(method, path, query, _passing(headers, _REQUEST_HEADERS), body)
+    match json_value(line):
+        case {"method": str(method), "path": str(target), "headers": dict(headers)}:
+            path, _, query = target.partition("?")
+            query = "&".join(filter(_QUERY.fullmatch, query.split("&")))
+            return Request(method, path, query, _passing(headers, _REQUEST_HEADERS), body)
     return None
 
 
@@ -134,8 +134,7 @@ def _opener(url: str) -> urllib.request.OpenerDirector:
 
 def complaint(body: bytes) -> str:
     """The message in an error's body."""
-    with contextlib.suppress(ValueError, RecursionError):
-        match json.loads(body):
-            case {"error": {"message": str(message)}} | {"error": str(message)} | {"message": str(message)}:
-                return message
+    match json_value(body):
+        case {"error": {"message": str(message)}} | {"error": str(message)} | {"message": str(message)}:
+            return message
     return body.decode("utf-8", "replace")

@@ -7,10 +7,9 @@ import contextlib
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from remote_spike.transport.settings import Settings
+from remote_spike.transport.settings import Settings, read_or_empty
 
 if TYPE_CHECKING:
     from paramiko import PKey
@@ -91,13 +90,6 @@ def _decode(private: bytes, passphrase: str | None) -> object:
         raise NotImplementedError(str(error)) from None
     except (TypeError, InvalidTag) as error:
         raise ValueError(str(error)) from None
-
-
-def read_or_empty(path: str) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError:
-        return b""
 
 
 def _public_half(line: bytes) -> bytes | None:

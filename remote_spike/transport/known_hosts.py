@@ -14,9 +14,9 @@ from pathlib import Path
 
 from remote_spike.model.debug import swallow
 from remote_spike.transport import refusals
-from remote_spike.transport.keys import key_type, read_or_empty
+from remote_spike.transport.keys import key_type
 from remote_spike.transport.prompts import Prompts
-from remote_spike.transport.settings import Settings
+from remote_spike.transport.settings import Settings, read_or_empty
 
 _REVOKED, _AUTHORITY = "@revoked", "@cert-authority"
 

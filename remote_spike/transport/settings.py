@@ -11,7 +11,6 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from remote_spike.model.debug import swallow
 from remote_spike.model.errors import LinkDown, SpikeError
 from remote_spike.model.route import Route
 from remote_spike.portable.text import last_lines, plain_output
@@ -105,17 +104,16 @@ def read_settings(route: Route, target: Target) -> Settings:
     values, files = _ask_ssh(ssh, *ssh_flags(route, target), "--", target.host)
     defaults, _ = _ask_ssh(ssh, "-F", os.devnull, "--", target.host)
     changed = {key for key in values if values[key] != defaults.get(key)}
-    if any(map(_uses_keychain, files)):
+    # Apple's own option, which `ssh -G` cannot be relied on to print. It counts if set for any host.
+    if any(_KEYCHAIN.search(read_or_empty(path)) for path in files if os.path.isfile(path)):
         changed.add("usekeychain")
     return Settings(ssh, route, target, values, frozenset(changed))
 
 
-def _uses_keychain(path: str) -> bool:
-    """Apple's own option, which `ssh -G` cannot be relied on to print. It counts if set for any host."""
-    with swallow(OSError):
-        if os.path.isfile(path):
-            return _KEYCHAIN.search(Path(path).read_bytes()) is not None
-    return False
+def read_or_empty(path: str) -> bytes:
+    with contextlib.suppress(OSError):
+        return Path(path).read_bytes()
+    return b""
 
 
 def _account() -> tuple[str, str]:

@@ -36,7 +36,7 @@ class Screens:
 
     def learn(self, setup: Setup) -> None:
         if not setup.background.sources:
-            self._exploration.use_background(setup.background.text)
+            self._exploration.background = setup.background.text
             return
         with self._screen.dashboard(["Summary"]) as board:
             summarised = self._exploration.summarise(setup.background, board)
