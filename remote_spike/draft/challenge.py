@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,13 +30,12 @@ from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import session_for
 from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import Entry, patched
-from remote_spike.portable.paths import extension
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import duration, one_line, size
 from remote_spike.replay.session import Session
 from remote_spike.store.run import CANCELLED, EVIDENCE, PREPARED, Run
 from remote_spike.witnesses.discover import Witnesses
-from remote_spike.witnesses.suite import find
+from remote_spike.witnesses.one_file import command_for
 
 _SHORTEST, _LONGEST = 30, 600  # seconds
 _LARGEST_TEST = 64 * KB
@@ -133,7 +131,7 @@ class Challenging:
     def _try(self, test: Entry, fixed: Seal) -> Counterexample:
         run, home, name = self._run, self._run.home, one_line(test.path)
         with_test = replace(fixed, files=tuple(sorted([*fixed.files, test])))
-        if not (command := _command(test.path, with_test, run)):
+        if not (command := command_for(test.path, with_test, home.read)):
             raise _Void(f"the falsifier does not show how to run {name}")
         with session_for(run, rules=self._rules, reach=self._reach) as session:
             self._session, runs = session, []
@@ -177,16 +175,6 @@ def _with_counterexample(ship: Verdict, found: Counterexample) -> Verdict:
         warnings=(*ship.warnings, counterexample.warning(found, ship.run)),
         next_step=f"{step}{counterexample.adoption(ship.run)}\nOtherwise: {ship.next_step}",
     )
-
-
-def _command(path: str, seal: Seal, run: Run) -> str | None:
-    """The falsifier's runner on this one file. Or, if the falsifier is a script, this one in its place."""
-    spike = seal.spike
-    if found := find(seal, run.home.read):
-        return found.command_for([path]) if found.suite.some([path]) else None
-    named = Witnesses(seal, run.home.read).commands.named
-    alike = [each for each in named if extension(each) == extension(path) and each in spike.falsify_cmd]
-    return spike.falsify_cmd.replace(alike[0], shlex.quote(path)) if len(alike) == 1 else None
 
 
 def _cause(error: Exception) -> str:

@@ -43,6 +43,14 @@ class Disagreement:
         return ", and ".join([", ".join(parts), last]) if parts else last
 
 
+@dataclass(frozen=True)
+class Choice:
+    attempt: int
+    why: str  # it is chosen, as a clause
+    disagreements: tuple[Disagreement, ...] = ()
+    extent: str = ""  # a sentence on how far the patches were compared
+
+
 def _listed(numbers: list[int]) -> str:
     *most, last = map(str, numbers)
     return f"{', '.join(most)} and {last}" if most else last
