@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from remote_spike.ecosystems.conda import has_version
+from remote_spike.ecosystems.python.setup import trying_first
 from remote_spike.ecosystems.registry import DEPENDENCIES, ECOSYSTEMS, NAMES, RUNTIMES
 from remote_spike.ecosystems.setup import toolchain_remedy
 from remote_spike.formats import named_spikes, spike_file
@@ -128,6 +129,7 @@ def _setup(seal: Seal, command: str) -> str:
     plan: dict[str, object] = {
         "command": command,
         "script": in_shell(command),
+        "with_uv": in_shell(trying_first(programs.command("setup.uv", {}), command)),
         "tag": seal.repository and seal.repository.tag,
         "needs": needs or [[name for kind in DEPENDENCIES for name in kind.names]],
         "programs": [kind.interpreter for kind in DEPENDENCIES if kind.interpreter],

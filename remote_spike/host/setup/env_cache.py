@@ -49,9 +49,9 @@ def main(plan: dict[str, Any]) -> int:
     if wanted:
         reads.watch(cache.job)
     before = _listing(cache.job)
-    code = subprocess.call(
-        [*([job.path(FRESH), "set-up"] if confined else ["/bin/sh", "-c"]), plan["script"]]
-    )
+    # A sandbox does not show uv, and uv's cache is not scrubbed of secrets.
+    script = plan["script" if confined or secret else "with_uv"]
+    code = subprocess.call([*([job.path(FRESH), "set-up"] if confined else ["/bin/sh", "-c"]), script])
     if secret:
         told = json.loads(secret)
         settings = (os.path.expanduser(f"~/{name}") for name in told["files"])
