@@ -14,6 +14,7 @@ from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import output, summary
+from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import one_line
 from remote_spike.store import runs
 from remote_spike.store.home import Home
@@ -86,12 +87,22 @@ def diff(
     set_aside: Annotated[
         bool, Option("--set-aside", help="What was kept out of the patch: tests, scratch, late work.")
     ] = False,
+    behaviour: Annotated[
+        bool, Option("--behaviour", help="For Python: the calls whose results the patch changed.")
+    ] = False,
     *,
     link: LinkFlags,
     as_json: Json = False,
 ) -> int | None:
     """Print a run's patch, then any change to a witness that got it killed; or else its changes so far."""
     found = options.find_run(run)
+    if behaviour:
+        from remote_spike.cli.commands.behaviour import show_behaviour
+
+        if set_aside:
+            raise SpikeError("usage", "--behaviour and --set-aside show different things.", "Give one.")
+        show_behaviour(found, as_json)
+        return None
     judged = found.decided
     diffs = (not judged and _so_far(found, link)) or {name: found.diff(name) for name in _DIFFS}
     if late := found.diff("late"):

@@ -1,0 +1,1 @@
+"""Several attempts at one run, and the one verdict that comes of them."""
