@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from remote_spike.ecosystems.base import Ecosystem, Inner, OwnTests, Project, Runtime, tested_by
+from remote_spike.ecosystems.base import Ecosystem, Inner, OwnTests, Project, Runtime, Sections, tested_by
 from remote_spike.ecosystems.conda import Package
 from remote_spike.ecosystems.proposal import Checkout, Proposal, at, inside, json_of, strings, table_at
 from remote_spike.ecosystems.syntax.shell import Call
@@ -60,6 +60,7 @@ PHP = Ecosystem(
         lockfiles=("composer.lock",),
         caches=(r"(?:^|/)\.phpunit\.(?:result\.cache$|cache/)",),
     ),
+    sections={"composer.json": Sections(ordinary=(), dependencies=("require", "require-dev", "conflict"))},
     builds={"composer.json": "composer install"},
     runtime=Runtime(
         conda=(Package("php", probe="php --version"),), offline={"COMPOSER_DISABLE_NETWORK": "1"}

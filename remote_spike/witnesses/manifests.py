@@ -67,10 +67,20 @@ def _parsed(entry: Entry | None, read: Read) -> dict[str, Any]:
         # As pytest splits it, so that no section can hide behind a rare line break.
         parser.read_file(text.splitlines())
         return {name: dict(parser[name]) for name in parser.sections()}
+    if kind == "mod":
+        return _directives(text)
     document = tomllib.loads(text) if kind == "toml" else json.loads(text)
     if not isinstance(document, dict):
         raise ValueError
     return document
+
+
+def _directives(module: str) -> dict[str, Any]:
+    """The lines of a go.mod by their first words, with each block in brackets unfolded."""
+    found: dict[str, list[str]] = {}
+    for word, block, line in re.findall(r"(?m)^\s*(\w+)\s*(?:\(([^)]*)\)|(.*))", re.sub("//.*", "", module)):
+        found.setdefault(word, []).extend(filter(None, map(str.strip, (block or line).splitlines())))
+    return found
 
 
 def _differing(old: object, new: object, key: Key, sections: Sections) -> Iterator[Key]:
