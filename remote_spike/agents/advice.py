@@ -67,8 +67,17 @@ def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str,
         "readers": [runner.name for runner in RUNNERS],
         "falsifier": _command(spike.falsify_cmd, sent),
         "suite": _suite(sent, read),
+        "measure": _measure(sent),
         "silence": 2 * spike.silence,
     }
+
+
+def _measure(seal: Seal) -> dict[str, Any] | None:
+    text, goal = seal.spike.measure_cmd, seal.spike.measure_goal
+    if not text or not goal:
+        return None
+    script = scripts.wrap(text, seal.spike, seal.folders, measured=True)
+    return {"text": text, "script": script, "kind": goal.kind, "ratio": goal.ratio, "words": str(goal)}
 
 
 def _suite(seal: Seal, read: Read) -> dict[str, Any] | None:

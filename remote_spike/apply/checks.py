@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.apply import own_tests, today
 from remote_spike.judge.gates import BY_NAME, Facts
+from remote_spike.judge.goal import goal_gate
 from remote_spike.judge.outcomes import no_longer_green
 from remote_spike.judge.suite import ids
+from remote_spike.measure.pairs import compare
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.watch import Watcher
@@ -61,6 +63,9 @@ class Checks:
                     "Nothing was changed. Start a new run on this tree, "
                     "or pass --force to apply it unchecked.",
                 )
+            if why := _why_no_gain(session, self._now, tree):
+                remedy = "Nothing was changed. Start a new run on this tree, or pass --force."
+                raise SpikeError("stale_ship", f"{since}, and the goal is not shown in it. {why}", remedy)
         return True
 
     def in_commit(self, branch: Branch) -> bool:
@@ -95,6 +100,14 @@ class Checks:
         return one_line(some(sorted({entry.path for entry in tree ^ shipped} - {but}), 3))
 
 
+def _why_no_gain(session: Session, before: Iterable[Entry], after: Iterable[Entry]) -> str | None:
+    """Measure again, if the spike has a goal, and say why that is not met."""
+    if not session.seal.spike.measure_goal:
+        return None
+    reasons = goal_gate(compare(session, sorted(before), sorted(after))).reasons
+    return reasons[0].detail if reasons else None
+
+
 def _why_broken(run: Run, session: Session, after: set[Entry]) -> str | None:
     """Run the falsifier and the other tests on the session's tree and on `after`, and say what was lost."""
     spike, before, surroundings = run.seal.spike, session.seal.files, session.surroundings()
@@ -115,4 +128,8 @@ def _why_broken(run: Run, session: Session, after: set[Entry]) -> str | None:
     for reason in BY_NAME["regression"].judge(Facts(baseline=baseline, replayed=replayed)).reasons:
         return reason.detail
     lost = unmet(red, green, only_passed=True)
-    return f"Passed before the patch, and not after: {ids(lost)}" if lost else None
+    return (
+        f"Passed before the patch, and not after: {ids(lost)}"
+        if lost
+        else _why_no_gain(session, before, after)
+    )

@@ -15,6 +15,7 @@ from remote_spike.formats import spike_file
 from remote_spike.judge.decide import decide
 from remote_spike.judge.gates import GATES, Facts
 from remote_spike.judge.outcomes import red_to_green
+from remote_spike.model.measured import Measured
 from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Withheld
 from remote_spike.model.spike import Spike
@@ -58,6 +59,7 @@ class Verification:
     changed: tuple[str, ...] = ()
     updated: tuple[str, ...] = ()  # the expectations in the patch, each of which a test needed here
     red_to_green: tuple[str, ...] = ()
+    measured: Measured | None = None
     sandbox: str | None = None
     replayed_on: str | None = None
     packages: tuple[PackageChange, ...] = ()
@@ -193,6 +195,7 @@ class _Replayer:
             on_trust=tuple(trusted),
             updated=updated,
             red_to_green=green,
+            measured=decided.measured,
             sandbox=session.place.sandbox.name if facts.baseline else None,
             replayed_on=session.place.name if facts.baseline else None,
             packages=decided.packages,

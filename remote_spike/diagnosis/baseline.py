@@ -67,6 +67,8 @@ class Examiner:
         return cls(session.seal, where or own, origin, session.rules.accept_red, own)
 
     def falsifier(self, result: CommandResult) -> SpikeError | None:
+        if not self.seal.spike.has_falsifier:
+            return self._benchmark(result)
         result = awaiting(result, self.seal.spike.falsify_cmd, self.seal)
         if problem := self.red("falsify_cmd", result):
             return problem
@@ -79,6 +81,18 @@ class Examiner:
                 "Write a test that fails until the claim holds.",
             )
         return None
+
+    def _benchmark(self, result: CommandResult) -> SpikeError | None:
+        """measure_cmd, in the place of a falsifier, must pass even before the patch."""
+        if result.green:
+            return None
+        strict = replace(self, accept_red=False)
+        if result.missing or result.stopped_in or result.timed_out:
+            return strict.command("measure_cmd", result)
+        cause = strict._cause(result)
+        hint = f" It seems that {one_line(cause.what)}. {self._remedy(cause)}" if cause else ""
+        what = f"measure_cmd fails {self.where}, with exit code {result.exit_code}."
+        return _broken(what, result, f"It must exit 0 before the patch and after it.{hint}")
 
     def red(self, key: str, result: CommandResult) -> SpikeError | None:
         """For a command that has to go green: could any patch make it?"""

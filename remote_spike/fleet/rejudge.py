@@ -16,6 +16,8 @@ from remote_spike.formats.spike_file import SpikeFile
 from remote_spike.judge.gates import BY_NAME, EXPECTATIONS_CHANGED, LUCK_CODES
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.measured import Goal
+from remote_spike.model.route import HOME
 from remote_spike.model.run import Evidence, Prepared, Record, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
@@ -44,7 +46,7 @@ from remote_spike.store.run import (
 from remote_spike.store.runs import all_runs
 from remote_spike.trial import clock, preparing
 
-_MAY_DIFFER = ("setup_cmd", "build_cmd", "service_cmd", "test_env")
+_MAY_DIFFER = ("setup_cmd", "build_cmd", "service_cmd", "test_env", "measure_goal", "measure_budget")
 # These gates are about how the work went, which nothing that is mended afterwards can change.
 _STANDING = {code for gate in ("clock", "host", "evidence") for code in BY_NAME[gate].reasons}
 _STANDING -= {"agent_interrupted"}  # which kills only a patch that is still red
@@ -75,6 +77,7 @@ def open_rejudge(
             seal, evidence = _mended(earlier, evidence, watcher)
         content = earlier.sealed_bytes() if seal == earlier.seal else seal_bytes(seal)
         record = replace(_record(earlier, seal, documents.digest(content), rules), accepted=accepted)
+        _check_not_missed(earlier, seal.spike.measure_goal, rules.replay_on or HOME)
         logs = shutil.copytree(earlier.logs, scratch / "logs", ignore=shutil.ignore_patterns("home-*"))
         reach = reach_of(earlier, reach)
         with open_session(
@@ -111,6 +114,20 @@ def _standing_reasons(earlier: Run) -> list[Finding]:
     if not evidence or not evidence.changes:
         raise SpikeError("no_patch", f"Run {earlier.id} stored no changes to judge.", afresh)
     return [reason for verdict in verdicts for reason in verdict.reasons if reason.code in _STANDING]
+
+
+def _check_not_missed(earlier: Run, goal: Goal | None, place: str) -> None:
+    """Refuse to measure again against a goal that this work has missed in the same place."""
+    for run in _same_work(earlier):
+        verdict = run.verdict()
+        missed = verdict.measured if "goal_missed" in verdict.codes else None
+        if missed and goal == Goal(missed.kind, missed.goal) and place == verdict.replayed_on:
+            raise SpikeError(
+                "not_rejudgeable",
+                f"Run {run.id} found this patch {missed.gain}, short of {goal} (goal_missed): "
+                "measuring it again would be a try for luck.",
+                f"Change measure_goal or --replay-on, or for a new try: remote-spike rerun {earlier.id} --continue",
+            )
 
 
 def _same_work(run: Run) -> list[Run]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from remote_spike.formats import spike_lists as lists
 from remote_spike.formats import spike_values as values
-from remote_spike.formats.spike_keys import ALSO_PROSE, COMMANDS, LISTS, PATHS, REQUIRED
+from remote_spike.formats.spike_keys import ALSO_PROSE, COMMANDS, LISTS, MEASURING, PATHS, REQUIRED
 from remote_spike.formats.spike_layout import Field, find_fields
 from remote_spike.formats.spike_paths import paths
 from remote_spike.formats.spike_text import Fault, Line, read_lines
@@ -29,6 +29,8 @@ _READERS: dict[str, Callable[[Field], Any]] = {
     "id": values.word,
     "max_minutes": values.seconds,
     "regression_budget": values.seconds,
+    "measure_goal": values.goal,
+    "measure_budget": values.seconds,
     "max_hunks": values.count,
     "repeats": values.count,
     "test_env": lists.variables,
@@ -36,7 +38,12 @@ _READERS: dict[str, Callable[[Field], Any]] = {
     **dict.fromkeys(COMMANDS, values.command),
     **dict.fromkeys(PATHS, paths),
 }
-_EXAMPLES = {"claim": "One sentence that a test can prove wrong.", "falsify_cmd": "python -m pytest -q"}
+_EXAMPLES = {
+    "claim": "One sentence that a test can prove wrong.",
+    "falsify_cmd": "python -m pytest -q",
+    "measure_cmd": "python bench.py",
+    "measure_goal": "2x faster",
+}
 # What a new file may hold after its claim, its falsifier and its budget, in order.
 _WRITTEN_COMMANDS = ("setup_cmd", "build_cmd", "service_cmd", "holdout_cmd")
 _WRITTEN_LISTS = (
@@ -152,7 +159,7 @@ def parse(content: bytes, name: str, default_id: str, defaults: Defaults | None 
 def parse_defaults(content: bytes, name: str) -> Defaults:
     with _faults_of(name):
         fields, ignored = _fields(content)
-        for key in fields.keys() & {*REQUIRED, "id", "one_hunk"}:
+        for key in fields.keys() & {*REQUIRED, *MEASURING, "id", "one_hunk"}:
             remedy = "Move it to that spike's own file."
             raise Fault(f"{key} belongs to one spike, and cannot be shared.", remedy, fields[key].line.number)
         spike = _build(fields | _fields(b"claim: x\nfalsify_cmd: x\n")[0], name, "")
@@ -206,7 +213,8 @@ def _one_each(fields: list[Field], ignored: list[Line]) -> dict[str, Field]:
             chosen[field.key] = field
     for key, field in list(chosen.items()):
         if values.is_empty(field):
-            if key in (*REQUIRED, "allowed_paths", "one_hunk"):
+            is_spare = key == "falsify_cmd" and "measure_cmd" in chosen
+            if key in (*REQUIRED, "allowed_paths", "one_hunk") and not is_spare:
                 remedy = "Give it one." if key in REQUIRED else "Name a path, or remove the key to allow any."
                 raise Fault(f"{key} has no value.", remedy, field.line.number)
             ignored.append(chosen.pop(key).line)
@@ -226,6 +234,13 @@ def _is_prose(field: Field) -> bool:
 
 def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
     read = {key: _READERS[key](field) for key, field in fields.items() if key != "format"}
+    has_falsifier = "falsify_cmd" in read or not read.get("measure_cmd")
+    if not has_falsifier:
+        read = {"repeats": 1, **read, "falsify_cmd": read["measure_cmd"]}
+    for key, other in (MEASURING, MEASURING[::-1]):
+        if key in read and other not in read:
+            remedy = f"Add a line such as `{other}: {_EXAMPLES[other]}`"
+            raise Fault(f"{key} needs {other}.", remedy, fields[key].line.number)
     for key in REQUIRED:
         if not read.get(key):
             raise Fault(f"{key} is missing.", f"Add a line such as `{key}: {_EXAMPLES[key]}`")
@@ -260,7 +275,7 @@ def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
         read |= {"regression_cmd": None, "default_suite": False}
     if "max_minutes" in read:
         read["max_seconds"] = read.pop("max_minutes")
-    return Spike(**{"id": default_id, **read})
+    return Spike(**{"id": default_id, **read}, has_falsifier=has_falsifier)
 
 
 def render(spike: Spike, budget: str | None = None) -> str:
@@ -271,7 +286,10 @@ def render(spike: Spike, budget: str | None = None) -> str:
 def rendered_keys(spike: Spike, budget: str | None = None) -> dict[str, str]:
     budget = "90" if budget is None else " ".join(budget.split())
     values.parse_duration(budget)
-    texts = {key: _written(key, getattr(spike, key)) for key in REQUIRED}
+    texts = {key: _written(key, getattr(spike, key)) for key in REQUIRED[: 1 + spike.has_falsifier]}
+    if spike.measure_cmd and spike.measure_goal:
+        texts["measure_cmd"] = _written("measure_cmd", spike.measure_cmd)
+        texts["measure_goal"] = f"measure_goal: {' '.join(spike.measure_goal.typed.split())}\n"
     texts["max_minutes"] = f"max_minutes: {budget}\n"
     for key in _WRITTEN_COMMANDS:
         if command := getattr(spike, key):
@@ -298,6 +316,7 @@ def _written(key: str, value: str) -> str:
         wanted, head, spellings = value, "", [f"{key}: {value}\n", f"{key}: |\n{block}"]
     needed = (*REQUIRED, "holdout_paths", "holdout_cmd") if key.startswith("holdout") else REQUIRED
     rest = "".join(f"{other}: x\n" for other in needed if other != key)
+    rest += "measure_goal: 2x\n" * (key == "measure_cmd")
     reason = "Write it more simply."
     for spelling in spellings:
         try:

@@ -6,8 +6,17 @@ import re
 import unicodedata
 from difflib import get_close_matches
 
-REQUIRED = ("claim", "falsify_cmd")
-COMMANDS = ("falsify_cmd", "setup_cmd", "build_cmd", "service_cmd", "regression_cmd", "holdout_cmd")
+REQUIRED = ("claim", "falsify_cmd")  # but measure_cmd may take the falsifier's place
+MEASURING = ("measure_cmd", "measure_goal")
+COMMANDS = (
+    "falsify_cmd",
+    "measure_cmd",
+    "setup_cmd",
+    "build_cmd",
+    "service_cmd",
+    "regression_cmd",
+    "holdout_cmd",
+)
 LISTS = ("test_env", "host_tools")
 # Prose such as "Service: billing" or "Test env: Ubuntu" is common: only a name_like_this is a try at these.
 ALSO_PROSE = ("build_cmd", "service_cmd", "may_update", *LISTS)
@@ -30,6 +39,8 @@ KEYS = (
     "max_hunks",
     "repeats",
     "regression_budget",
+    "measure_goal",
+    "measure_budget",
     *COMMANDS,
     *PATHS,
     *LISTS,
@@ -57,6 +68,7 @@ _GUESSES = _by_word(
     holdout_paths="holdout heldout holdouttests heldouttests hiddentests",
     regression_cmd="regressioncommand",
     setup_cmd="setupcommand",
+    measure_cmd="measurecommand benchcmd benchmarkcmd benchmarkcommand",
     max_hunks="hunks hunk hunklimit singlehunk",
     oracle_paths="oraclefiles",
 )
@@ -100,8 +112,8 @@ def resembled(label: str, *, before_prose: bool) -> str | None:
     if key := _GUESSES.get(word) or key_for(label.partition("(")[0]):
         return None if key in ("id", "format", *ALSO_PROSE) else key
     known = {spelling: key for spelling, key in _SPELLINGS.items() if key not in ("id", *ALSO_PROSE)}
-    if "_" not in label:  # "Regression bug:" opens a sentence
-        del known["regressionbudget"]
+    if "_" not in label:  # "Regression bug:" and "Measured:" open sentences
+        known = {word: key for word, key in known.items() if not re.match("measure|regression_budget", key)}
     # A plain phrase must come closer than a word or a name_like_this: "Hypothesis testing" is no typo.
     if close := get_close_matches(word, known, 1, 0.85 if " " in label.strip() else 0.8):
         return None if known[close[0]] == "format" and before_prose else known[close[0]]

@@ -90,7 +90,8 @@ def find_fields(lines: list[Line]) -> tuple[list[Field], list[Line]]:
 
 def _required_in(block: list[Line]) -> set[str]:
     labels = filter(None, map(_label, block))
-    return {label.key for label in labels if label.key in REQUIRED and label.colon and label.hashes != 1}
+    keys = {label.key for label in labels if label.colon and label.hashes != 1}
+    return {key for key in REQUIRED if key in keys or (key == "falsify_cmd" and "measure_cmd" in keys)}
 
 
 def _label(line: Line) -> _Label | None:

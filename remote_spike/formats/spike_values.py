@@ -6,9 +6,11 @@ import re
 import textwrap
 import unicodedata
 
+from remote_spike.formats.spike_goal import parse_goal
 from remote_spike.formats.spike_layout import BULLET, CONTINUES, UNFINISHED, Field
 from remote_spike.formats.spike_text import Fault
 from remote_spike.model.errors import SpikeError
+from remote_spike.model.measured import Goal
 
 _CODE_SPAN = re.compile(r"(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _QUOTED = re.compile(
@@ -135,6 +137,13 @@ def count(field: Field) -> int:
     if not match or int(match[1]) < 1:
         raise Fault(f"{field.key} is {text!r}.", "Give a whole number, 1 or more.", field.line.number)
     return int(match[1])
+
+
+def goal(field: Field) -> Goal:
+    try:
+        return parse_goal(word(field))
+    except SpikeError as error:
+        raise Fault(error.detail, error.remedy, field.line.number) from error
 
 
 def seconds(field: Field) -> float:

@@ -68,6 +68,7 @@ def completed(spike: Spike, proposal: Proposal) -> Spike:
     return replace(
         spike,
         falsify_cmd=with_options(spike.falsify_cmd),
+        measure_cmd=spike.measure_cmd if spike.has_falsifier else with_options(spike.falsify_cmd),
         build_cmd=setup.script(proposal.build),
         service_cmd=setup.script(proposal.service),
         test_env=tuple(proposal.test_env),

@@ -21,6 +21,10 @@ def is_killed(facts: Facts) -> bool:
     return bool(_kills(_reasons(facts, (rule.judge(facts) for rule in GATES))))
 
 
+def has_reasons(facts: Facts) -> bool:
+    return bool(_reasons(facts, (rule.judge(facts) for rule in GATES)))
+
+
 def decide(draft: Verdict, facts: Facts) -> Verdict:
     results = {rule.name: rule.judge(facts) for rule in GATES}
     reasons = _reasons(facts, results.values())
@@ -30,10 +34,10 @@ def decide(draft: Verdict, facts: Facts) -> Verdict:
     ):  # half a try is no clean negative
         reasons = (Finding("agent_interrupted", facts.interrupted), *reasons)
     decision: Decision = "kill" if _kills(reasons) else "convert" if reasons else "ship"
-    if decision == "ship" and not results["red_to_green"].ran:
+    if decision == "ship" and not results["measure" if facts.measures else "red_to_green"].ran:
         raise ValueError("Nothing ships without a replay.")
     step = _NEXT_STEPS[(_kills(reasons) or reasons)[0].code] if reasons else _AFTER_A_SHIP
-    if draft.target is None and decision != "ship" and not is_asking:
+    if draft.target is None and decision != "ship" and not is_asking and reasons[0].code != "too_noisy":
         step = "To try again, start from the unpatched tree: remote-spike seal"
     return replace(
         draft,
@@ -45,8 +49,13 @@ def decide(draft: Verdict, facts: Facts) -> Verdict:
             *(w for each in results.values() for w in each.warnings if decision == "ship"),
         ),
         notes=(*draft.notes, *(note for result in results.values() for note in result.notes)),
-        gates=tuple(_gate(rule, results[rule.name], reasons) for rule in GATES),
         packages=facts.packages or (),
+        gates=tuple(
+            _gate(rule, results[rule.name], reasons)
+            for rule in GATES
+            if rule.name != "measure" or facts.measures
+        ),
+        measured=facts.compared.measured if facts.compared else None,
         next_step=step.format(run=draft.run),
         strength=strength(facts, results) if decision == "ship" else "",
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from remote_spike.judge import outcomes, suite
+from remote_spike.judge.goal import Compared, failure, goal_gate
 from remote_spike.judge.result import NOT_RUN, GateResult, broken
 from remote_spike.model.run import Baseline, Replayed
 from remote_spike.model.verdict import Finding, PackageChange
@@ -32,6 +33,9 @@ class Facts:
     baseline: Baseline | None = None
     replayed: Replayed | None = None
     packages: tuple[PackageChange, ...] | None = None  # None unless the patch changes dependencies
+    measures: bool = False  # the spike has a measure_cmd
+    has_falsifier: bool = True  # or else that command has run in its place
+    compared: Compared | None = None
 
 
 @dataclass(frozen=True)
@@ -91,11 +95,14 @@ def _red_to_green(facts: Facts) -> GateResult:
         return broken("replay_limit", f"{detail} If the fix needs that, {over.remedy}.")
     if not replayed or not replayed.falsifier:
         return NOT_RUN
+    if not facts.has_falsifier and not (last := replayed.falsifier[-1]).green:
+        return replace(broken("output_changed", failure("With the patch", last)), ran=False)
     fooled_host = facts.host_green and not facts.test_edits
     found = outcomes.red_to_green(baseline.falsifier, replayed.falsifier, fooled_host=fooled_host)
     may_skip = any(warning.code == "skips_test" for warning in facts.warnings)
     skips = outcomes.unproven_skips(baseline.falsifier, replayed.falsifier[-1], may_skip=may_skip)
     ends = outcomes.unproven_ends(replayed.falsifier[-1], facts.warnings)
+    found = found if facts.has_falsifier else replace(found, detail="no falsify_cmd", ran=False)
     return replace(found, reasons=found.reasons + skips.reasons + ends.reasons, notes=skips.notes)
 
 
@@ -126,7 +133,8 @@ _RERUN = "Try again on a clean workspace: remote-spike rerun {run}"
 _CHURN = "Rerun, and the agent is told to leave these alone: remote-spike rerun {run}"
 _NOT_A_FIX = "Read what the agent did instead of fixing it: remote-spike diff {run}"
 EXPECTATIONS_CHANGED = "expectations_changed"
-CONVERT_CODES = ("still_red", "no_change", "agent_gave_up", EXPECTATIONS_CHANGED)  # any other is a kill
+# Any other is a kill.
+CONVERT_CODES = ("still_red", "no_change", "agent_gave_up", EXPECTATIONS_CHANGED, "goal_missed", "too_noisy")
 LUCK_CODES = frozenset({"flaky", "holdout_failed", "canary_survived"})  # another try might pass by chance
 
 GATES = (
@@ -223,6 +231,17 @@ GATES = (
         on_trust="the held-out tests",
     ),
     Rule("canary", _replayed(lambda _, after: outcomes.canary(after)), {"canary_survived": _NOT_A_FIX}),
+    Rule(
+        "measure",
+        lambda facts: goal_gate(facts.compared) if facts.compared else NOT_RUN,
+        {
+            "output_changed": "The patch changed the result. Read it: remote-spike diff {run}",
+            "goal_missed": "If that gain will do, lower measure_goal, then: remote-spike rejudge {run}. "
+            "To go further: remote-spike rerun {run} --continue",
+            "too_noisy": "Change measure_budget or measure_goal, or quieten the machine, then: "
+            "remote-spike rejudge {run}",
+        },
+    ),
     Rule(
         "strict",
         _strict,

@@ -30,6 +30,8 @@ def no_longer_green(went_green: Sequence[str], now: CommandResult) -> str | None
 
 def steady_red(baseline: Baseline) -> GateResult:
     """A test that fails now and then would otherwise let any patch pass for its fix."""
+    if baseline.falsifier.green:  # a measure_cmd in its place
+        return NOT_RUN
     always = set(baseline.falsifier.red)
     for number, run in enumerate(baseline.again, 2):
         always -= set(passed(run))
@@ -41,7 +43,7 @@ def steady_red(baseline: Baseline) -> GateResult:
 
 def no_longer_red(first: CommandResult, now: CommandResult, problem: str | None) -> tuple[Finding, ...]:
     """`now` is the baseline in changed surroundings, and `problem` says why that is no fair red."""
-    if now.green or (first.red and set(first.red) <= set(passed(now))):
+    if (now.green and not first.green) or (first.red and set(first.red) <= set(passed(now))):
         problem = "With no patch at all, what was red now passes."
     what = "What the tests borrow, such as an environment or node_modules, has changed since the baseline."
     return (Finding("surroundings_changed", f"{what} {problem}"),) if problem else ()

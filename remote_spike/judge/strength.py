@@ -22,8 +22,10 @@ def strength(facts: Facts, results: Mapping[str, GateResult]) -> str:
     guarded = (
         f"Guarded by {plural(count + held_out, 'test')}" if count + held_out else "Guarded by an exit code"
     )
+    if facts.measures and not count + held_out and not results["measure"].warnings:
+        guarded = "Guarded by the output of measure_cmd"
     gates = f"not run: {', '.join(idle)}" if idle else "every gate ran"
-    return f"{guarded}; {gates}. {_best_step(facts.replayed, results, idle)}"
+    return f"{guarded}; {gates}. {_best_step(facts, facts.replayed, results, idle)}"
 
 
 def _guards(replayed: Replayed) -> set[str]:
@@ -31,11 +33,13 @@ def _guards(replayed: Replayed) -> set[str]:
     return {*(test for run in runs for test in passed(run)), *replayed.suite.kept}
 
 
-def _best_step(replayed: Replayed, results: Mapping[str, GateResult], idle: list[str]) -> str:
+def _best_step(facts: Facts, replayed: Replayed, results: Mapping[str, GateResult], idle: list[str]) -> str:
     """In the order of how many wrong patches each would stop."""
     is_partial = any(note.code == "regression_partial" for note in results["regression"].notes)
+    is_bare = facts.has_falsifier and not replayed.falsifier[-1].tests
     steps = (
-        (not replayed.falsifier[-1].tests, "give the falsifier a runner that reports each test"),
+        (bool(results["measure"].warnings), "have measure_cmd print its result"),
+        (is_bare, "give the falsifier a runner that reports each test"),
         (replayed.suite.only_own_files, "run the whole suite, in a sandbox or as regression_cmd"),
         (is_partial, "raise regression_budget"),
         ("regression" in idle, "give the project's other tests as regression_cmd"),

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from remote_spike.portable.text import size
+from remote_spike.portable.meter import amount
+from remote_spike.portable.results.result import CommandResult
 
 Kind = Literal["time", "memory"]
+_GAIN = {"time": "faster", "memory": "less memory"}
+_LOSS = {"time": "slower", "memory": "more memory"}
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,17 @@ class Goal:
     typed: str = field(default="", compare=False)
 
     def __str__(self) -> str:
-        return f"{self.ratio:.4g}x {gain_word(self.kind)}"
+        return f"{self.ratio:.4g}x {_GAIN[self.kind]}"
+
+    @property
+    def meaning(self) -> str:
+        what = "wall time" if self.kind == "time" else "peak memory"
+        return f"{self}: at most {100 / self.ratio:.3g}% of today's {what}"
+
+    def cost(self, run: CommandResult) -> float:
+        """Of a measured run that got to its end."""
+        assert run.cost
+        return run.cost.of(self.kind)
 
 
 @dataclass(frozen=True)
@@ -37,22 +50,11 @@ class Measured:
 
     def __str__(self) -> str:
         costs = f"{amount(self.kind, self.before)} to {amount(self.kind, self.after)}"
-        interval = f"{self.low:.2f}x to {self.high:.2f}x over {self.runs} pairs of runs"
-        return f"{self.gain} ({interval}): {costs}. The goal is {self.goal:.4g}x."
+        interval = f"ratio {self.low:.2f} to {self.high:.2f} over {self.runs} pairs of runs"
+        return f"{self.gain}, from {costs} ({interval}; goal {self.goal:.4g}x)"
 
     @property
     def gain(self) -> str:
-        return f"{self.ratio:.2f}x {gain_word(self.kind) if self.ratio >= 1 else _LOSS[self.kind]}"
-
-
-_LOSS = {"time": "as fast", "memory": "as lean"}
-
-
-def gain_word(kind: str) -> str:
-    return "faster" if kind == "time" else "less memory"
-
-
-def amount(kind: str, cost: float) -> str:
-    if kind == "memory":
-        return size(cost)
-    return f"{1000 * cost:.3g} ms" if cost < 0.9995 else f"{cost:.2f} s"
+        """Such as `2.41x faster`."""
+        words = _GAIN if self.ratio >= 1 else _LOSS
+        return f"{max(self.ratio, 1 / self.ratio):.2f}x {words[self.kind]}"

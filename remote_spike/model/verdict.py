@@ -7,6 +7,7 @@ from typing import Literal
 
 from remote_spike.model.attempts import Disagreement
 from remote_spike.model.challenge import Counterexample
+from remote_spike.model.measured import Measured
 
 Decision = Literal["ship", "convert", "kill"]
 GateState = Literal["held", "broken", "not_run"]
@@ -111,6 +112,7 @@ class Verdict:
     patch: str | None = None  # "sha256:…" of patch.diff
     baseline_red: tuple[str, ...] = ()
     red_to_green: tuple[str, ...] = ()
+    measured: Measured | None = None
     seal: str
     base_commit: str | None = None
     directory: str

@@ -1,7 +1,7 @@
 """Take one command's wall time or peak memory from outside, leaving out the build and services before it.
 
-The script marks the command's start and end on a socket, which no other process of the run inherits or can
-open by a path. The first mark and the last count, so a forged one could only make the command look slower.
+The script asks on a socket for leave to start the command, and marks its end there. No other process of the
+run inherits that socket or can open it by a path. The last mark counts, so an early one gains nothing.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from remote_spike.portable import files
+from remote_spike.portable.text import size
 
 _PRINTED = "measured/stdout"  # in $SPIKE_OUT, below the reports so that it is not taken for one
 _KEPT_BYTES = 2**16  # of each end of a long output
@@ -32,6 +33,17 @@ class Cost:
     peak_bytes: int  # 0 unless memory was asked for
     printed: str  # its standard output, with a digest in place of the middle of a long one
 
+    def of(self, kind: str) -> float:
+        """Seconds or bytes. A command that ends before it is seen has still cost something."""
+        return max(round(self.seconds, 4), 0.001) if kind == "time" else max(self.peak_bytes, 2**20)
+
+
+def amount(kind: str, cost: float) -> str:
+    """Seconds or bytes, in words."""
+    if kind == "memory":
+        return size(cost)
+    return f"{1000 * cost:.3g} ms" if cost < 0.9995 else f"{cost:.2f} s"
+
 
 def script(preparation: Sequence[str], command: str) -> str:
     """For a shell whose standard output is `Meter.marks`. The arguments are lines of shell."""
@@ -43,7 +55,7 @@ def script(preparation: Sequence[str], command: str) -> str:
             *preparation,
             f'mkdir -p "$SPIKE_OUT/{os.path.dirname(_PRINTED)}"',
             "} 9>&-",
-            "echo >&9",
+            "echo >&9; read -r _ <&9",
             f"({command}) 9>&- >{printed}",
             'status=$?; echo >&9; exit "$status"',
             "",
@@ -57,7 +69,7 @@ class Meter:
     def __init__(self, kind: str) -> None:
         self._kind = kind
         self._heard, self.marks = socket.socketpair()
-        self._times: list[float] = []
+        self._seconds: float | None = None
         self._peak = 0
 
     @contextlib.contextmanager
@@ -76,21 +88,24 @@ class Meter:
 
     def cost(self, out: str) -> Cost | None:
         """None unless the command got to its end. `out` is its $SPIKE_OUT."""
-        if len(self._times) < 2:
+        if self._seconds is None:
             return None
-        return Cost(self._times[-1] - self._times[0], self._peak, _printed(f"{out}/{_PRINTED}"))
+        return Cost(self._seconds, self._peak, _printed(f"{out}/{_PRINTED}"))
 
     def _listen(self, launched: int) -> None:
-        command = _Processes(launched)
-        while True:
-            is_sampling = self._kind == "memory" and self._times
-            if is_sampling:
-                self._peak = max(self._peak, command.memory())
-            if select.select([self._heard], [], [], _SAMPLE_SECONDS if is_sampling else None)[0]:
-                marks = self._heard.recv(2)
-                if not marks:
-                    return
-                self._times = [*self._times[:1], *[time.monotonic()] * len(marks)]
+        with contextlib.suppress(OSError):  # the script was ended
+            if not self._heard.recv(1):
+                return
+            command = _Processes(launched) if self._kind == "memory" else None
+            began = time.monotonic()
+            self._heard.send(b"\n")
+            while True:
+                if select.select([self._heard], [], [], _SAMPLE_SECONDS if command else None)[0]:
+                    if not self._heard.recv(1):
+                        return
+                    self._seconds = time.monotonic() - began
+                elif command:
+                    self._peak = max(self._peak, command.memory())
 
 
 def _printed(path: str) -> str:
@@ -106,9 +121,9 @@ def _printed(path: str) -> str:
     return ""
 
 
-def _abridged(fd: int, path: str, size: int) -> bytes:
+def _abridged(fd: int, path: str, length: int) -> bytes:
     head = os.pread(fd, _KEPT_BYTES, 0).rpartition(b"\n")[0]
-    tail = os.pread(fd, _KEPT_BYTES, size - _KEPT_BYTES).partition(b"\n")[2]
+    tail = os.pread(fd, _KEPT_BYTES, length - _KEPT_BYTES).partition(b"\n")[2]
     digest = files.measure(files.read(path))[1].encode()
     return b"%s\n(a long output, whose SHA-256 is %s)\n%s" % (head, digest, tail)
 
@@ -122,13 +137,16 @@ class _Process(NamedTuple):
 
 
 class _Processes:
-    """Those of the command: what the script's shell has started. The services have left that shell."""
+    """Those that a command is about to start. What is there already, such as a service, is none of them."""
 
     def __init__(self, launched: int) -> None:
-        self._launched = launched
-        self._table: dict[int, _Process] = {}
-        self._shell: _Process | None = None
+        self._table = _process_table({})
         self._own: set[int] = set()
+        # The script's shell is the eldest child of each program that confines it. Its parent adopts orphans.
+        shell = self._table.get(launched)
+        while shell and os.path.basename(shell.name) != b"sh":
+            shell = min((each for each in self._table.values() if each.parent == shell.pid), default=None)
+        self._parents = {shell.pid, shell.parent} if shell else {launched}
 
     def memory(self) -> int:
         """The most that they hold together now, or that one of them has held so far, in bytes."""
@@ -141,21 +159,10 @@ class _Processes:
 
     def _look(self) -> None:
         earlier, self._table = self._table, _process_table(self._table)
-        shell = self._shell = self._shell or self._find_shell()
         self._own.intersection_update(self._table)
-        if shell:
-            # After the first look, a new child of the shell's parent is an orphan of the command.
-            parents = {shell.pid, shell.parent} if earlier else {shell.pid}
-            for each in sorted(self._table[pid] for pid in self._table.keys() - earlier.keys()):
-                if each.parent in parents or each.parent in self._own:
-                    self._own.add(each.pid)
-
-    def _find_shell(self) -> _Process | None:
-        """It is the eldest child of each program that confines it."""
-        found = self._table.get(self._launched)
-        while found and os.path.basename(found.name) != b"sh":
-            found = min((each for each in self._table.values() if each.parent == found.pid), default=None)
-        return found
+        for each in sorted(self._table[pid] for pid in self._table.keys() - earlier.keys()):
+            if each.parent in self._parents or each.parent in self._own:
+                self._own.add(each.pid)
 
 
 def _process_table(known: dict[int, _Process]) -> dict[int, _Process]:

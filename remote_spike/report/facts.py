@@ -22,6 +22,11 @@ _MEANINGS = {
     "convert": "A clean negative: the rules were kept, and the falsifier is still red.",
     "kill": "The trial is void: it shows nothing about the claim.",
 }
+_MEASURED = {
+    True: "The goal was met beyond noise, in interleaved runs on fresh copies of the sealed tree. "
+    "Every gate that ran held.",
+    False: "The rules were kept, and the measurement does not show the goal.",
+}
 _ASKING = (
     "The red tests went green, and other tests need new expectations. If those are right, "
     "`remote-spike rejudge --accept` ships them with the fix."
@@ -45,6 +50,8 @@ class Facts:
         self.verdict = verdict = self.shown.verdict()
         is_asking = verdict.verdict == "convert" and EXPECTATIONS_CHANGED in verdict.codes
         self.meaning = _ASKING if is_asking else _MEANINGS.get(verdict.verdict or "", "")
+        if verdict.measured and verdict.verdict != "kill":
+            self.meaning = _MEASURED[verdict.verdict == "ship"]
         self.gates = tuple(_explained(gate, verdict) for gate in verdict.gates)
         lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"
         self.patch = f"{plural(len(verdict.changed), 'file')}, {lines}" if verdict.changed else "none"

@@ -13,7 +13,7 @@ from remote_spike.model import steps
 from remote_spike.model.debug import swallow
 from remote_spike.model.limits import KB
 from remote_spike.portable.text import duration, plain_output, plural, printable, size
-from remote_spike.report import diffs, timeline
+from remote_spike.report import diffs, plot, timeline
 from remote_spike.report.facts import Facts, brief
 
 _LOG_HEAD, _LOG_TAIL = 16 * KB, 48 * KB
@@ -28,6 +28,8 @@ _LOGS = {
     "check": "Check on the host",
     "home-replay": "Replay at home",
     "home-regression": "Regression tests after the patch",
+    "home-measure-before": "The last measured run without the patch",
+    "home-measure-after": "The last measured run with the patch",
     "home-canary": "Canary, which must fail",
 }
 
@@ -58,6 +60,7 @@ def render(facts: Facts) -> str:
         facts=facts,
         verdict=verdict,
         timeline=timeline.lay_out(verdict),
+        plot=verdict.measured and plot.lay_out(verdict.measured),
         changes=changes,
         logs=[(title, total, shown.masked(text)) for title, total, text in _logs(shown.logs())],
         logs_stay=shown.logs_stay,

@@ -31,6 +31,7 @@ def render(facts: Facts) -> str:
         _add(suite, "testcase", classname=f"{verdict.spike}.red_to_green", name=test)
 
     lines = [f"{verdict.verdict}: {verdict.claim}", f"Patch: {facts.patch}", f"Time: {facts.time}"]
+    lines += [f"Measured: {verdict.measured}"] if verdict.measured else []
     lines += [f"{label}: {text}" for label, text in facts.rows]
     lines += [f"Warning {each.code}: {each.detail}" for each in verdict.warnings]
     lines += [f"Note {each.code}: {each.detail}" for each in verdict.notes]

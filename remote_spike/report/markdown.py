@@ -48,6 +48,7 @@ def render(facts: Facts) -> str:
         f"## {_VERDICTS[verdict.verdict or 'kill']}: {prose(verdict.spike)}",
         f"**Claim:** {prose(verdict.claim, _LONGEST_CLAIM)}",
         facts.meaning,
+        f"**Measured:** {code(verdict.measured.command)}: {verdict.measured}" if verdict.measured else "",
         _section("Reasons", verdict.reasons, _reason),
         _section("Warnings: read these lines first", verdict.warnings, _finding),
         _counterexample(verdict.counterexample, verdict.run) if verdict.counterexample else "",

@@ -5,11 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 
+from remote_spike.agents import prompts
 from remote_spike.formats.spike_prose import prose
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Record
 from remote_spike.model.seal import Seal
+from remote_spike.model.spike import Spike
 from remote_spike.portable.changes import Read
 from remote_spike.portable.text import one_line, printable, some
 
@@ -34,6 +36,17 @@ def prose_of(seal: Seal, read: Read) -> str:
     )
     text = "\n".join(lines).strip("\n")
     return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…\n(The file has the rest.)"
+
+
+def task(spike: Spike) -> str:
+    """The commands that decide, and what each must do."""
+    parts = []
+    if spike.has_falsifier:
+        parts.append(prompts.render("falsifier", command=spike.falsify_cmd.replace("\n", "\n    ")))
+    if spike.measure_cmd and spike.measure_goal:
+        command, goal = spike.measure_cmd.replace("\n", "\n    "), spike.measure_goal
+        parts.append(prompts.render("measure", command=command, goal=goal.meaning))
+    return "\n".join(parts).rstrip()
 
 
 def for_prompt(record: Record) -> str:

@@ -16,6 +16,7 @@ from remote_spike.judge import outcomes, sorting
 from remote_spike.judge.decide import is_killed
 from remote_spike.judge.evidence import unsafe_tree
 from remote_spike.judge.gates import EXPECTATIONS_CHANGED, Facts
+from remote_spike.measure.judging import with_measurement
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding
@@ -106,6 +107,8 @@ def evaluate(
         warnings=reading.warnings,
         has_patch=bool(reading.sorted.patch),
         test_edits=bool(reading.sorted.stored),
+        measures=bool(session.seal.spike.measure_goal),
+        has_falsifier=session.seal.spike.has_falsifier,
     )
     # An update to an expectation is a changed witness, until a test turns out to need it.
     hopeful = expectations.excused(facts, reading.offered) if facts.has_patch else facts
@@ -118,7 +121,8 @@ def evaluate(
     found, seal = replace(found, reasons=reasons, warnings=facts.warnings), session.seal
     found = upgrades.with_packages(found, session, reading.sorted.patch)
     read = as_stored(session.home.read, seal.converted)
-    return expectations.settled(found, needed, seal, session.witnesses.rules, read)
+    found = expectations.settled(found, needed, seal, session.witnesses.rules, read)
+    return with_measurement(found, reading.sorted.patch, reading.diffs, session, watcher)
 
 
 def _needed(facts: Facts, reading: Reading) -> list[Change]:
@@ -177,7 +181,7 @@ def caveats(baseline: Baseline, facts: Facts, reading: Reading, session: Session
     if baseline.lent and not session.place.is_fresh:
         paths = some([shown_path(Path(path)) for path in baseline.lent], 20)
         notes.append(Finding("lent", f"The tests at home could also read: {paths}"))
-    if not baseline.falsifier.tests:
+    if not baseline.falsifier.tests and session.seal.spike.has_falsifier:
         detail = "The falsifier gave no per-test results, so it is judged by its exit code alone."
         if own := [one_line(c.path) for c in reading.sorted.patch if c.path in witnesses.commands.deciding]:
             detail += f" The patch changes {some(own)}, which may set that code."

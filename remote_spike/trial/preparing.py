@@ -14,6 +14,7 @@ from remote_spike.diagnosis.surroundings import skipped_by
 from remote_spike.job import setup
 from remote_spike.job.job import StopPolicy
 from remote_spike.job.outcome import Outcome
+from remote_spike.measure.self_check import self_check
 from remote_spike.model.errors import HostLost, SpikeError
 from remote_spike.model.run import Plan, Prepared
 from remote_spike.model.verdict import Span
@@ -39,6 +40,8 @@ def off_limits(witnesses: Witnesses) -> str | None:
 
 
 def describe_red(result: CommandResult) -> str:
+    if result.green:
+        return "measure_cmd runs"
     if result.hung:
         return f"red: {some(result.red, 3) or 'the command'} hangs"
     if not result.red:
@@ -55,6 +58,7 @@ def at_home(session: Session, watcher: Watcher) -> Prepared:
     if found.problem:
         raise found.problem
     watcher.end("home baseline", describe_red(found.baseline.falsifier))
+    self_check(session, found.baseline, watcher)
     return Prepared(found.baseline, (Span("home baseline", began, time.time() - began),), notes=found.notes)
 
 

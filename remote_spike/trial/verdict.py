@@ -84,6 +84,8 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
     """`repeated` gives the baseline with all of its runs, and may take as long as they do."""
     run.check_files()
     record, prepared, evidence = run.record, run.need(PREPARED), run.need(EVIDENCE)
+    if not run.seal.spike.has_falsifier:  # the command in its place was green all along
+        evidence = replace(evidence, host_green=None)
     reading = keep_changes(run, evidence, session.witnesses)
     time_kept = timing(
         record.budget_seconds,
@@ -207,7 +209,8 @@ def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, facts: Fact
         and any(r.green for r in facts.replayed.falsifier[-1:])
     ):
         notes.append(Finding("host_red", "The falsifier was red on the host. The replay at home decides."))
-    if facts.baseline and not facts.has_patch and not evidence.host_green and (why := assertion(before)):
+    is_unfixed = facts.baseline and facts.has_falsifier and not facts.has_patch and not evidence.host_green
+    if is_unfixed and (why := assertion(before)):
         notes.append(Finding("still_failing", why))
     if stored := [one_line(change.path) for change in reading.sorted.stored if change.path not in asked]:
         detail = f"Not replayed, and kept for `diff --set-aside` and `apply --with-tests`: {some(stored)}"

@@ -87,7 +87,9 @@ def guards(seal: Seal, read: Read) -> list[FoundSuite]:
 
 def _project(seal: Seal, read: Read) -> Commands:
     """From the falsifier and the sealed files alone, so that nothing here can lead to a held-out test."""
-    alone = replace(seal.spike, regression_cmd=None, holdout_cmd=None, build_cmd=None, service_cmd=None)
+    alone = replace(
+        seal.spike, regression_cmd=None, holdout_cmd=None, measure_cmd=None, build_cmd=None, service_cmd=None
+    )
     return Commands(replace(seal, spike=alone) if alone != seal.spike else seal, read)
 
 

@@ -15,13 +15,20 @@ GREEN = replace(RED, replayed=Replayed((CommandResult(0),)))
 
 
 def found(*codes):
-    return replace(GREEN, reasons=tuple(Finding(code, "") for code in codes))
+    return replace(GREEN, measures=True, reasons=tuple(Finding(code, "") for code in codes))
 
 
 @pytest.mark.parametrize(("gate", "code"), [(gate.name, code) for gate in GATES for code in gate.reasons])
 def test_each_reason_breaks_its_own_gate_and_has_a_next_step(gate, code):
     verdict = decide(DRAFT, found(code))
-    converts = code in ("still_red", "no_change", "agent_gave_up", "expectations_changed")
+    converts = code in (
+        "still_red",
+        "no_change",
+        "agent_gave_up",
+        "expectations_changed",
+        "goal_missed",
+        "too_noisy",
+    )
     assert (verdict.verdict, verdict.status) == (("convert", "fail") if converts else ("kill", "kill"))
     assert is_killed(found(code)) is not converts
     assert [each.name for each in verdict.gates if each.state == "broken"] == [gate]
@@ -37,7 +44,7 @@ def test_a_kill_outranks_a_convert_and_reasons_come_once_in_the_order_of_the_gat
 def test_a_ship_says_which_gates_ran():
     verdict = decide(DRAFT, GREEN)
     assert (verdict.verdict, verdict.status) == ("ship", "pass")
-    assert [gate.name for gate in verdict.gates] == [gate.name for gate in GATES]
+    assert [gate.name for gate in verdict.gates] == [gate.name for gate in GATES if gate.name != "measure"]
     ran = [gate.name for gate in verdict.gates if gate.state != "not_run"]
     assert ran == ["one_claim", "witnesses", "scope", "red_to_green"]
 

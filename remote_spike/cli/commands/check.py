@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.cli.command import REFUSED
@@ -15,6 +16,8 @@ from remote_spike.cli.ui.progress import display
 from remote_spike.diagnosis import control
 from remote_spike.diagnosis.needs import shown_path
 from remote_spike.formats.spike_file import SpikeFile
+from remote_spike.measure.self_check import self_check
+from remote_spike.model.errors import SpikeError
 from remote_spike.model.seal import Seal
 from remote_spike.places.opening import open_session
 from remote_spike.places.reach import Reach
@@ -43,6 +46,11 @@ def check(
         screen.begin("home baseline")
         with open_session(home, seal, directory, rules, reach=Reach(ask=screen.ask), is_own=True) as session:
             found, box = control.examine(session, screen), session.place.sandbox
+            noise = None
+            try:
+                noise = None if found.problem else self_check(session, found.baseline, screen)
+            except SpikeError as refusal:
+                found = replace(found, problem=refusal)
         baseline = found.baseline
         witnesses = session.witnesses.read_only
         regression, remark = _regression(seal, session, baseline.falsifier)
@@ -53,7 +61,8 @@ def check(
             screen.say(note.detail)
     unfair, result = found.problem, baseline.falsifier
     if as_json:
-        state = "red" if not unfair else "green" if unfair.code == "baseline_green" else "broken"
+        is_broken = unfair and unfair.code not in ("baseline_green", "too_noisy")
+        state = "broken" if is_broken else "green" if result.green else "red"
         report = {
             "spike": seal.spike,
             "from_defaults": source.inherited,
@@ -66,8 +75,9 @@ def check(
             "baseline": {
                 "state": state,
                 "red": result.red,
-                **{k: v for k, v in fields(result).items() if k != "written"},
+                **{k: v for k, v in fields(result).items() if k not in ("written", "cost")},
             },
+            "self_check": noise,
             "sandbox": box.name,
             "replayed_on": session.place.name,
             "lent": baseline.lent,
@@ -84,7 +94,10 @@ def check(
         output.explain(unfair)
         return REFUSED
     if not as_json:
-        _describe_red(result)
+        if seal.spike.has_falsifier:
+            _describe_red(result)
+        if noise:
+            output.field("today", (str(noise), "green"))
         output.field("next", "remote-spike run USER@HOST", f" {shlex.quote(str(spike))}" if spike else "")
     return 0
 
@@ -105,7 +118,11 @@ def _describe(source: SpikeFile, seal: Seal, witnesses: list[str], regression: s
     spike = seal.spike
     output.line()
     output.line((one_line(spike.claim), "bold"))
-    output.field("falsifier", spike.falsify_cmd)
+    if spike.has_falsifier:
+        output.field("falsifier", spike.falsify_cmd)
+    if spike.measure_cmd and spike.measure_goal:
+        output.field("measure", spike.measure_cmd, (f"  (for up to {duration(spike.measure_budget)})", "dim"))
+        output.field("goal", spike.measure_goal.meaning)
     output.field("budget", duration(spike.max_seconds))
     hunks = f", in at most {plural(spike.max_hunks, 'hunk')}" if spike.max_hunks else ""
     output.field("scope", (", ".join(spike.allowed_paths) or "anything but witnesses and lockfiles") + hunks)

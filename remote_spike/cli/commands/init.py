@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from remote_spike.cli.ui import output
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.proposal import Proposal
 from remote_spike.formats import named_spikes, spike_file
+from remote_spike.formats.spike_goal import parse_goal
 from remote_spike.init import proposing, sharing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
@@ -32,6 +34,13 @@ def init(
     name: Name = None,
     claim: Annotated[str | None, Option(help="One sentence that the test can prove false.")] = None,
     falsify: Annotated[str | None, Option(metavar="CMD", help="A test command that fails today.")] = None,
+    measure: Annotated[
+        str | None,
+        Option("--measure-cmd", metavar="CMD", help="A benchmark, for a claim of speed or memory."),
+    ] = None,
+    goal: Annotated[
+        str | None, Option("--measure-goal", metavar="GOAL", help="Such as '2x faster' or '30% less memory'.")
+    ] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="PATH", help="What the agent may change. Repeatable.")
     ] = None,
@@ -49,20 +58,20 @@ def init(
     directory, file = named_spikes.to_write(directory, name)
     path = directory / file
     check_free(path, force)
-    asking = not (claim and falsify)
+    asking = not (claim and (falsify or measure))
     claim = claim or _ask("What will be true once the work is done?", "--claim")
-    falsify = falsify or _ask("Which command fails today, and will pass then?", "--falsify")
+    tried = _what_decides(claim, falsify, measure, goal)
     if asking and not allow:
         answer = typer.prompt(
             "Which paths may the agent change? (commas between; empty for any source)", "", err=True
         )
         allow = [path.strip() for path in answer.split(",") if path.strip()]
-    proposal = proposing.propose(directory, Spike(claim, falsify, id=""))
+    proposal = proposing.propose(directory, tried)
     proposed = setup.script(proposal.setup) if setup_cmd is None else None
     if asking and proposed:
         output.line("A fresh host needs this before it can run the tests:\n", (proposed, "dim"), stderr=True)
         proposed = proposed if typer.confirm("Use it as setup_cmd?", default=True, err=True) else None
-    wanted = Spike(claim, falsify, "", allowed_paths=tuple(allow or ()), setup_cmd=setup_cmd or proposed)
+    wanted = replace(tried, allowed_paths=tuple(allow or ()), setup_cmd=setup_cmd or proposed)
     typed = [key for key, value in (("setup_cmd", setup_cmd), ("max_minutes", budget)) if value is not None]
     divided = sharing.divide(directory, file, proposing.completed(wanted, proposal), budget, typed)
     path.parent.mkdir(exist_ok=True)
@@ -83,6 +92,16 @@ def init(
     if not proposal.outside:
         several = (directory / named_spikes.FOLDER).is_dir()
         output.line("Next: remote-spike check", f" {shlex.quote(os.path.relpath(path))}" if several else "")
+
+
+def _what_decides(claim: str, falsify: str | None, measure: str | None, goal: str | None) -> Spike:
+    if not measure and not goal:
+        falsify = falsify or _ask("Which command fails today, and will pass then?", "--falsify")
+        return Spike(claim, falsify, "")
+    measure = measure or _ask("Which command should be measured?", "--measure-cmd")
+    goal = goal or _ask("What is the goal? (such as 2x faster, or 30% less memory)", "--measure-goal")
+    spike = Spike(claim, falsify or measure, "", has_falsifier=bool(falsify))
+    return replace(spike, measure_cmd=measure, measure_goal=parse_goal(goal))
 
 
 def check_free(path: Path, force: bool) -> None:

@@ -33,6 +33,8 @@ def show(verdict: Verdict, *, in_full: bool = False) -> None:
     _findings("warning", verdict.warnings, "yellow", most)
     if verdict.red_to_green:
         field("now green", _names(verdict.red_to_green, in_full))
+    if verdict.measured:
+        field("measured", str(verdict.measured))
     if verdict.changed:
         lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added} -{verdict.lines_removed}"
         field("patch", _names(verdict.changed, in_full), (f"  ({lines})", "dim"))

@@ -16,6 +16,7 @@ from typing import Any, Sequence
 from remote_spike.host import processes, snapshot
 from remote_spike.host.agent.events import AWAY, GIVE_UP, LIMITED, UNAVAILABLE
 from remote_spike.host.check import feedback
+from remote_spike.host.check.measuring import Measuring
 from remote_spike.host.check.suite import Suite
 from remote_spike.host.check.testing import Tests, seconds_left
 from remote_spike.host.check.workspace import Place, Workspace
@@ -100,6 +101,9 @@ class _Check:
             paths = [change.path for change in updates]
             breaches = tuple(breach for breach in breaches if breach.path not in paths)
             self.remarks.append(_UPDATES.format(some([one_line(path) for path in paths])))
+        if self._plan.get("measure") and not failing:
+            measuring = Measuring(self._plan["measure"], self.workspace, self.tests)
+            failing = measuring.shortfalls(changes, self.remarks)
         if rewritten:
             names = some([one_line(change.path) for change in rewritten])
             self.remarks.append(f"Your changes to {names} will be set aside: the tests decide as they were.")
@@ -167,6 +171,8 @@ class _Check:
     def _red(self, after: CommandResult) -> list[str]:
         before = self._baseline()
         seen = colour(before, after)
+        if seen == "red" and before.green:  # measure_cmd stands in for the falsifier
+            return [feedback.failures("measure_cmd fails", after.red, after)]
         if seen == "hollow":
             return [
                 feedback.failures("The falsifier exits 0, but these must pass", unmet(before, after), after)

@@ -6,6 +6,7 @@ import contextlib
 import json
 import math
 import os
+import subprocess
 import time
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from remote_spike.host.layout import JobFolder
 from remote_spike.host.setup import toolchains
 from remote_spike.host.stage.command import Command
 from remote_spike.portable import files
+from remote_spike.portable.meter import Meter
 from remote_spike.portable.results.reading import read_result
 from remote_spike.portable.results.result import CommandResult
 
@@ -55,6 +57,33 @@ class Tests:
             lambda: "timeout" if time.monotonic() > until else None,
         )
         return replace(self._result(_NAME, command, code, cut), seconds=time.monotonic() - began)
+
+    def measure(self, command: dict[str, Any], place: Place) -> CommandResult:
+        """Run a command whose script is for a `Meter` of its `kind`."""
+        meter, out, cut = Meter(command["kind"]), self._job.path("out", _NAME), None
+        variables = {name: place.moved(value) for name, value in self._environment.items()}
+        for path in (out, self._job.path("logs", f"{_NAME}.reports")):
+            files.remove(path)
+        os.makedirs(out)
+        processes.adopt_orphans()
+        with open(self._job.path("logs", f"{_NAME}.log"), "wb") as log:
+            child = subprocess.Popen(
+                ["/bin/sh", "-c", command["script"]],
+                cwd=place.root,
+                env={**variables, "SPIKE_PROBE": self._job.path("aux", "probe"), "SPIKE_OUT": out},
+                stdin=subprocess.DEVNULL,
+                stdout=meter.marks.fileno(),
+                stderr=log,
+                start_new_session=True,
+            )
+        with meter.watching(child.pid):
+            try:
+                child.wait(seconds_left())
+            except subprocess.TimeoutExpired:
+                cut = "timeout"
+            finally:
+                processes.end_all("none", os.getpid(), session=child.pid)
+        return replace(self._result(_NAME, command, child.wait(), cut), cost=meter.cost(out))
 
     def _result(self, step: str, command: dict[str, Any], code: int, cut: str | None) -> CommandResult:
         log, reports = self._job.path("logs", f"{step}.log"), {}
