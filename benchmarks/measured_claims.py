@@ -1,0 +1,96 @@
+"""How often a measured claim ships when it is false, and when it is true, on this machine's own noise.
+
+Each trial is the measuring and the gate of a real run, in the real sandbox. Its seed sets the amount of work
+and the order of the runs.
+"""
+
+import argparse
+import contextlib
+import os
+import random
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from remote_spike.formats import spike_file
+from remote_spike.judge.goal import goal_gate
+from remote_spike.measure.pairs import compare
+from remote_spike.model.limits import Limits
+from remote_spike.model.run import Rules
+from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import open_session
+from remote_spike.portable.changes import Entry
+from remote_spike.store import sealing
+from remote_spike.store.home import Home
+
+_WORK = 'BEGIN {{ for (i = 0; i < {steps:.0f}; i++) total += i % 7; print "done" }}\n'
+
+
+class Case(NamedTuple):
+    gain: float
+    goal: str
+    seeds: range
+    steps: int  # of the loop without the patch, give or take a fifth
+    budget: str
+    loaded: bool = False
+
+
+CASES = {
+    "empty": Case(1, "1.1x", range(100), 600_000, "3s"),
+    "empty-loaded": Case(1, "1.1x", range(100, 200), 600_000, "3s", loaded=True),
+    "gain": Case(2.5, "2x", range(200, 300), 4_000_000, "2m"),
+}
+
+
+@contextlib.contextmanager
+def every_core_busy():
+    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def trials(case, seeds, top):
+    """Each one's reason or "ship", and its measurement."""
+    home, project = Home(top / "state", Limits()), top / "project"
+    project.mkdir()
+    keys = f"measure_cmd: awk -f work.awk\nmeasure_goal: {case.goal}\nmeasure_budget: {case.budget}\n"
+    (project / "spike.md").write_text(f"claim: It is faster.\n{keys}")
+    seal = sealing.seal(home, project, spike_file.load(project, 10_000), (), Watcher())
+
+    def tree(steps):
+        return [Entry("work.awk", "file", *home.content.add([_WORK.format(steps=steps).encode()]))]
+
+    with open_session(home, seal, project, Rules()) as session:
+        for seed in seeds:
+            chance = random.Random(seed)
+            steps = case.steps * chance.uniform(0.8, 1.2)
+            found = compare(session, tree(steps), tree(steps / case.gain), chance=chance)
+            yield next((reason.code for reason in goal_gate(found).reasons), "ship"), found.measured
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--case", choices=CASES, action="append", help="Default: all.")
+    parser.add_argument("--trials", type=int, default=100, help="For each case, at most 100.")
+    options = parser.parse_args()
+    for name in options.case or CASES:
+        case, codes, found = CASES[name], Counter(), []
+        load = every_core_busy() if case.loaded else contextlib.nullcontext()
+        with tempfile.TemporaryDirectory() as top, load:
+            for code, measured in trials(case, case.seeds[: options.trials], Path(top)):
+                codes[code] += 1
+                found.append(measured)
+                print(f"{name} {len(found)}: {code}, {measured}, load {os.getloadavg()[0]:.1f}", flush=True)
+        before, ratio, runs = (median(getattr(m, key) for m in found) for key in ("before", "ratio", "runs"))
+        print(f"{name}: {dict(codes)}; medians: {before:.3f} s, ratio {ratio:.2f}, {runs:g} pairs")
+
+
+if __name__ == "__main__":
+    main()
