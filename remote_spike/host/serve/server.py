@@ -11,9 +11,9 @@ import time
 from typing import Any, Callable, Iterator
 
 from remote_spike.host import gc, inventory, processes, snapshot, transfer
+from remote_spike.host.checkout import Checkout
 from remote_spike.host.frames import Frame
 from remote_spike.host.layout import FRESH, NO_ROOM, PREPARING, JobFolder, Refusal
-from remote_spike.host.serve.checkout import Checkout
 from remote_spike.host.serve.follow import Follower
 from remote_spike.host.serve.shell import Shell
 from remote_spike.host.setup import toolchains
