@@ -199,7 +199,8 @@ def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]])
         open_run = functools.partial(
             rerun.open_rerun, due.run, rules=record.rules, follow_up=follow_up, environment=record.environment
         )
-        task: Task = Start(record.spike, record.directory, plans(due.plan), open_run)
+        once = replace(due.plan, queued=False, jobs=None, retries=0)
+        task: Task = Start(record.spike, record.directory, plans(once), open_run)
         if moved := rerun.drift(due.run):
             task.say(moved)
         if unset := [name for name in due.plan.agent.env if not os.environ.get(name)]:

@@ -11,12 +11,13 @@ from remote_spike.fleet.hosts import Host
 from remote_spike.job.pool import Work
 from remote_spike.model.errors import LinkDown, SealDamaged, SpikeError, as_refusal, interruption
 from remote_spike.model.route import Route
-from remote_spike.model.run import Plan
+from remote_spike.model.run import Plan, Standing
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.clock import steady
 from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.trial.planning import CANCEL_PATIENCE, ConnectionPolicy
+from remote_spike.trial.queueing import needs_home
 from remote_spike.trial.trial import Trial
 from remote_spike.upkeep.status import Observer, Status
 
@@ -48,6 +49,7 @@ class Task(Watcher, Work):
         self.state = "waiting"
         self.codes: list[str] = []  # of the verdict's reasons
         self.deadline: float | None = None  # by the steady clock
+        self.standing: Standing | None = None  # as last heard, while it is queued
         self.announce: Callable[[Task], None] = lambda _: None
         self._trial: Trial | None = None
         self._interrupted = False
@@ -57,8 +59,7 @@ class Task(Watcher, Work):
         """None unless a clock started; the undecided shape while the run is open."""
         return self.run.verdict() if self.run else None
 
-    @property
-    def has_begun(self) -> bool:
+    def rank(self, route: Route, others: Sequence[Work]) -> float | None:
         return self.run is not None
 
     def perform(self, route: Route) -> None:
@@ -88,6 +89,11 @@ class Task(Watcher, Work):
     def progress(self, phase: str, done: int, total: int) -> None:
         if self._interrupted:  # a long upload reads nothing, so the trial would not notice by itself
             raise interruption()
+
+    def queued(self, standing: Standing) -> None:
+        self.standing, self.deadline = standing, None
+        if self.state != "queued":
+            self._reach("queued")
 
     def clock(self, seconds_left: float) -> None:
         self.deadline = steady() + seconds_left
@@ -161,7 +167,7 @@ class Start(Task):
             with self._trial_of(run, host, new=True) as trial:
                 trial.start()
                 self.run = run
-                if plan.slurm is None:
+                if not self._is_handed_over(run, plan):
                     self._conclude(trial.finish())
                     return
                 trial.detach()
@@ -174,7 +180,12 @@ class Start(Task):
             return
         # Back in the line, behind every job that has yet to be submitted.
         self.routes = [] if self._detach else [host.route]
-        self._reach("submitted")
+        if self.state != "queued":
+            self._reach("running" if plan.slurm is None else "submitted")
+
+    def _is_handed_over(self, run: Run, plan: Plan) -> bool:
+        waits_on_host = plan.queued and not needs_home(plan, run.record.rules)
+        return self._detach or waits_on_host or plan.slurm is not None
 
     def _is_fault_at_home(self, error: SpikeError) -> bool:
         return error.code in _AT_HOME or (error.code.startswith("baseline") and not self._red_at_home)

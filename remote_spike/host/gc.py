@@ -10,7 +10,7 @@ import time
 from typing import Collection
 
 from remote_spike.host import inventory, leases, processes, slurm
-from remote_spike.host.layout import SEALED, JobFolder, Refusal, locked, turn
+from remote_spike.host.layout import SEALED, JobFolder, Refusal, job_folders, locked, turn
 from remote_spike.portable import files
 
 # The root may be a folder that the user has other uses for, so only what bears our names is removed.
@@ -76,7 +76,7 @@ def trim_cache(root: str, limit: int, short: int = 0) -> int:
 def _needed(root: str) -> set[str]:
     """The content of every job whose work has not ended: its check rebuilds the sealed tree from it."""
     found: set[str] = set()
-    for job in inventory.folders(root):
+    for job in job_folders(root):
         with contextlib.suppress(OSError, Refusal, TypeError):  # it is no job, or has just gone
             if inventory.state(job) != "ended":
                 found.update(job.load_or(SEALED, None) or (row[1] for row in job.load("index.json").values()))
@@ -89,7 +89,7 @@ def collect(root: str, owner: str, collected: Collection[str]) -> tuple[list[str
     Returns the ids of the jobs that went, those of the owner's that stay, and the bytes freed.
     """
     removed, kept, freed = [], [], 0
-    for job in inventory.folders(root):
+    for job in job_folders(root):
         if not _HALF_REMOVED.fullmatch(name := job.id):
             if not _belongs_to(job, owner):
                 continue

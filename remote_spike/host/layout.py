@@ -12,6 +12,7 @@ ROOT/jobs/ID/job.json      format, owner and the workspace's name
              logs/         append-only: NAME.journal for a stage, NAME.log and the like for a step
              kept/HASH     changed files, as a snapshot found them
              aux/, out/    files for the steps, and from them; aux/bin is on their PATH
+             ticket, slot  its place among the other jobs: see `queue`
 """
 
 from __future__ import annotations
@@ -144,7 +145,11 @@ class JobFolder:
     def running(self, stage: str) -> bool:
         return locked(self.path("stages", stage))
 
-    def is_queued(self, stage: str) -> bool:
+    def is_stopped(self) -> bool:
+        """Whether home has told it to stop, or removed it."""
+        return os.path.exists(self.path("stop")) or not self.exists()
+
+    def is_submitted(self, stage: str) -> bool:
         """Whether the stage was handed to Slurm."""
         return os.path.exists(self.path(f"{stage}.slurm"))
 
@@ -185,6 +190,11 @@ class JobFolder:
 
     def drop_ballast(self) -> None:
         files.remove(self.path("ballast"))
+
+
+def job_folders(root: str) -> list[JobFolder]:
+    names = os.listdir(f"{root}/jobs") if os.path.isdir(f"{root}/jobs") else ()
+    return [JobFolder(root, name) for name in sorted(names)]
 
 
 @contextlib.contextmanager

@@ -66,7 +66,7 @@ class Submission:
 def cancel_all(job: JobFolder) -> None:
     with contextlib.suppress(OSError, Refusal):
         for name in os.listdir(job.path("stages")):
-            if job.is_queued(name) and not job.ended(name):
+            if job.is_submitted(name) and not job.ended(name):
                 Submission(job, name).cancel()
 
 

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from remote_spike.host.objects import Damaged
 from remote_spike.job.connection import Connection
 from remote_spike.job.link import Link
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Stage, Tree
+from remote_spike.job.stage import Stage, Tree, Turn
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
+from remote_spike.model.run import Standing
 from remote_spike.model.watch import Watcher
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import size
+from remote_spike.store import standing
 from remote_spike.store.home import Home
 from remote_spike.transport.dial import Dialer
 
@@ -37,6 +40,9 @@ class StopPolicy:
 
     def heard(self) -> None:
         """The host spoke, as it does every few seconds, and has not said that the stage has ended."""
+
+    def queued(self, standing: Standing) -> None:
+        """The stage has had to wait for its turn, and this is how it stands now."""
 
     def ended(self) -> None:
         """Nothing runs any more, though logs may still be on their way."""
@@ -75,7 +81,7 @@ class Job:
 
         def action(link: Link) -> None:
             if stream := self._go(link, stage, tree):
-                self._reply(link, stream)
+                self._note_standing(self._reply(link, stream), stage)
                 (self._logs / stage.journal).touch()
 
         self.connection.attempt(action)
@@ -97,6 +103,19 @@ class Job:
     def peek(self, stage: Stage) -> bool:
         """Bring the logs up to date without waiting or starting anything. True if the stage has ended."""
         return self.connection.attempt(lambda link: self._follow(link, stage, StopPolicy(), wait=False))
+
+    def standing(self, stage: str) -> Standing | None:
+        """As last heard. None unless the stage has had to wait for its turn."""
+        return standing.load(self._logs, stage)
+
+    def ask_for_turn(self, stage: str, turn: Turn, *, again: bool) -> Standing:
+        """Hold a place in the host's queue while this link lasts. The turn has come once there is none."""
+        request = {"op": "turn", "terms": {**asdict(turn), "stage": stage}, "again": again}
+        return standing.parse(self.ask(request).head.get("standing"))
+
+    def withdraw(self) -> bool:
+        """Take the job out of the host's queue. False if its turn has come."""
+        return self.ask({"op": "withdraw"}).head.get("withdrawn") is True
 
     def fetch(self, entries: Iterable[Entry]) -> None:
         """Bring changed files into home's store, each checked against its hash."""
@@ -133,12 +152,28 @@ class Job:
 
     def _go(self, link: Link, stage: Stage, tree: Tree | None, stopped: bool = False) -> int | None:
         if self.started(stage.name):
-            return None
+            if not (stage.forwarded and self.standing(stage.name)):
+                return None
+            # A restart of the host takes these from a stage that waits.
+            return link.request({"op": "wake", "env": dict(stage.forwarded), "secrets": dict(stage.secrets)})
         if stopped:  # an earlier go may have arrived; if it did not, this one runs no command
             link.request({"op": "stop"})
         if tree:
             self._sync(link, tree)
         return link.request(stage.request(self.home.limits))
+
+    def _note_standing(self, frame: Frame, stage: Stage) -> Standing | None:
+        """Only the answer to the go can say that a stage waits. Later, its agent might be the one to."""
+        if not (said := frame.head.get("standing")):
+            return None
+        may_wait = stage.turn and not stage.turn.granted and not self.started(stage.name)
+        if not (may_wait or self.standing(stage.name)):
+            return None
+        standing.save(self._logs, stage.name, found := standing.parse(said))
+        (self._logs / stage.journal).touch()
+        if found.place:
+            self.watcher.queued(found)
+        return found
 
     def _sync(self, link: Link, tree: Tree) -> None:
         self.watcher.begin("sync")
@@ -188,6 +223,8 @@ class Job:
             op = frame.head["op"] if frame.stream == stream else None
             if frame.head["op"] == "tunnel":
                 stage.hooks.take(frame)
+            elif found := self._note_standing(frame, stage):
+                policy.queued(found)
             elif op == "log":
                 step, _, ending = self._append(frame, offsets, most).rpartition(".")
                 if ending == "log":

@@ -21,10 +21,9 @@ _TICK_SECONDS = 0.05
 class Work(ABC):
     routes: list[Route]  # the hosts that may still take it up; empty once it is over
 
-    @property
-    def has_begun(self) -> bool:
-        """One that has begun, and is to be taken up again, waits behind those that have not."""
-        return False
+    def rank(self, route: Route, others: Sequence[Work]) -> float | None:
+        """A host takes the lowest first. None while it must wait for the `others` that the host may take."""
+        return 0
 
     @abstractmethod
     def perform(self, route: Route) -> None:
@@ -90,8 +89,9 @@ class Pool:
         """The next task for this host. It waits while one is with another host, which may yet pass it on."""
         with self._changed:
             while not self.interrupted and (ours := [task for task in tasks if route in task.routes]):
-                if free := [task for task in ours if task not in self._busy]:
-                    task = min(free, key=lambda task: task.has_begun)
+                ranks = {task: task.rank(route, ours) for task in ours if task not in self._busy}
+                if free := {task: rank for task, rank in ranks.items() if rank is not None}:
+                    task = min(free, key=free.__getitem__)
                     self._busy.add(task)
                     return task
                 self._changed.wait()

@@ -54,6 +54,18 @@ class Snapshot:
     needs: str | None = None  # as a step's
 
 
+@dataclass(frozen=True)
+class Turn:
+    """The terms on which a stage takes its turn in the host's queue: see `host.queue`."""
+
+    jobs: int | None  # it starts while fewer are at work
+    lone: bool  # it starts at once unless others wait
+    agent: str  # the same for runs that share a usage limit
+    plain_output: bool  # no rules read the agent's output, so its last line may tell of a limit
+    granted: bool = False  # home has waited for it, and keeps the clock
+    late: bool = False  # home's clock has run on unattended, so the host starts its own
+
+
 class StageHooks:
     """Home's side of a stage, for as long as a controller follows it."""
 
@@ -89,6 +101,7 @@ class Stage:
     forwarded: Mapping[str, str] = field(default_factory=dict)  # never written to the host's disk
     secrets: Mapping[str, str] = field(default_factory=dict)  # values to keep out of logs and changes
     slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
+    turn: Turn | None = None  # without one it starts at once, and takes no slot
     ports: Sequence[int] = ()  # those of the services that its steps start
     zone: tuple[str, str] | None = None  # see `job.zone`
     hooks: StageHooks = field(default_factory=StageHooks)
@@ -120,6 +133,7 @@ class Stage:
                 "variables": variables,
                 "ports": self.ports,
                 "zone": self.zone,
+                "turn": self.turn and {**asdict(self.turn), "stage": self.name},
                 **timing,
             },
             "files": dict(self.files),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Literal
 
 from remote_spike.model.challenge import Challenge
@@ -42,6 +43,9 @@ class Plan:
     challenge: Challenge | None = None
     attempts: int = 1
     other_agents: tuple[AgentChoice, ...] = ()  # the attempts take `agent` and then these, in turn
+    queued: bool = False  # it waits for one of the host's slots, and not only behind runs that do
+    jobs: int | None = None  # how many slots there are; None for as many as the run before it was given
+    retries: int = 0  # further tries that may follow a void one
 
     @property
     def challenger(self) -> AgentChoice:
@@ -137,6 +141,27 @@ class Instant:
     wall: float
     steady: float
     boot: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the host says of work that has had to wait in its queue."""
+
+    place: int | None = None  # from 1, while it waits
+    paused_seconds: float = 0  # until a usage limit lifts
+    disk_full: bool = False
+    lacks_env: bool = False  # a restart has taken the values of its --env
+    spent: float | None = None  # on the clock, once it has left the queue
+
+    def __str__(self) -> str:
+        lifts = datetime.now() + timedelta(seconds=self.paused_seconds)
+        reasons = [
+            f"place {self.place}",
+            self.paused_seconds and f"paused by a usage limit until {lifts:%a %H:%M}",
+            self.disk_full and "held back while the host's disk is full",
+            self.lacks_env and "and since the host's restart it needs an `attach` that has its --env values",
+        ]
+        return ", ".join(reason for reason in reasons if reason)
 
 
 @dataclass(frozen=True)

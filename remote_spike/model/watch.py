@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from remote_spike.model.run import Standing
+
 
 class Watcher:
     """Ignores everything. A display overrides what it shows, and may be called from any thread."""
@@ -14,6 +19,9 @@ class Watcher:
 
     def progress(self, phase: str, done: int, total: int) -> None:
         """Bytes moved so far."""
+
+    def queued(self, standing: Standing) -> None:
+        """The work waits for its turn on the host. This is told again and again."""
 
     def clock(self, seconds_left: float) -> None:
         """The clock is running."""

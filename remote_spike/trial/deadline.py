@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from remote_spike.job.job import StopPolicy
-from remote_spike.model.run import Instant, WorkEnd
+import os
+
+from remote_spike.job.job import Job, StopPolicy
+from remote_spike.model.errors import NotCollected
+from remote_spike.model.run import Instant, Plan, Standing, WorkEnd
 from remote_spike.portable.clock import steady
-from remote_spike.store.run import CANCELLED, WORK_END, Run
-from remote_spike.trial import clock
+from remote_spike.portable.text import some
+from remote_spike.store.run import CANCELLED, CLOCK, WORK_END, Run
+from remote_spike.trial import clock, queueing
 
 # The host ends the work itself, which takes a grace and a snapshot. Home steps in only after this.
 _OVERTIME_SECONDS = 5.0
@@ -60,6 +64,52 @@ class Timekeeper(Canceller):
             and self._last_heard > seconds
             and not self._run.has(WORK_END)
         )
+
+
+class QueueKeeper(Timekeeper):
+    """For work that the host may queue. If it has to wait, its clock starts when the host says so."""
+
+    def __init__(self, run: Run, job: Job, stage: str, plan: Plan) -> None:
+        super().__init__(run, run.need(CLOCK))
+        self._job, self._stage, self._plan = job, stage, plan
+        self._left_queue: float | None = None  # by the steady clock
+
+    @property
+    def is_on_home_clock(self) -> bool:
+        if self._job.standing(self._stage):
+            return False
+        may_wait = self._plan.queued and not queueing.needs_home(self._plan, self._run.record.rules)
+        return not may_wait or self._job.started(self._stage)
+
+    def seconds_left(self) -> float | None:
+        """None while the work waits, or may."""
+        if self.is_on_home_clock:
+            return self._budget - self.spent()
+        return None if self._left_queue is None else self._budget - (steady() - self._left_queue)
+
+    def queued(self, standing: Standing) -> None:
+        if standing.place:
+            self._left_queue = None
+        elif standing.spent is not None and self._left_queue is None:
+            self._left_queue = steady() - standing.spent
+            self._job.watcher.clock(max(self._budget - standing.spent, 0))
+        if standing.lacks_env and (unset := [n for n in self._plan.agent.env if not os.environ.get(n)]):
+            detail = f"The host was restarted, and keeps no value of --env {some(unset)} on its disk."
+            remedy = f"Export it here, then: remote-spike attach {self._run.id}"
+            raise NotCollected("env_missing", detail, remedy)
+
+    def should_stop(self) -> bool:
+        if self.is_on_home_clock:
+            return super().should_stop()
+        return self._run.has(CANCELLED) or (self.seconds_left() or 0) < -_OVERTIME_SECONDS
+
+    def heard(self) -> None:
+        if self.is_on_home_clock:
+            super().heard()
+
+    def ended(self) -> None:
+        if self.is_on_home_clock:
+            super().ended()
 
 
 class Stopper(StopPolicy):

@@ -15,11 +15,11 @@ from remote_spike.job import variables
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.job.stage import Stage
 from remote_spike.model.debug import swallow
-from remote_spike.model.errors import NotCollected, SpikeError
+from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
 from remote_spike.model.run import Evidence, Plan
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
 from remote_spike.trial import clock, collecting, stages
-from remote_spike.trial.deadline import Canceller, Stopper, Timekeeper
+from remote_spike.trial.deadline import Canceller, QueueKeeper, Stopper, Timekeeper
 from remote_spike.trial.verdict import keep_changes
 
 # A host that turns us away has lost nothing: after a sleep, a key may be locked or a certificate expired.
@@ -60,19 +60,21 @@ class Remote:
     def collect(self, *, settle: bool) -> Evidence:
         """Give the go if it was never given, and wait for the evidence. `settle` is `ConnectionPolicy`'s."""
         run, connection = self._run, self.job.connection
-        keeper, budget = Timekeeper(run, run.need(CLOCK)), run.record.budget_seconds
-        connection.persist = lambda: keeper.spent() < budget and not run.has(CANCELLED)
+        keeper, budget = QueueKeeper(run, self.job, stages.WORK, self.plan), run.record.budget_seconds
+        connection.persist = lambda: (keeper.seconds_left() or 0) > 0 and not run.has(CANCELLED)
         if not self.job.started(stages.WORK) and not keeper.should_stop():
             self._agent.check_home()
-        if self.plan.slurm is None:
-            self._watcher.clock(budget - keeper.spent())
-        else:
+        if self.plan.slurm is not None:
             self._watcher.say("The work is a Slurm job. Its clock starts when it leaves the queue.")
+        elif not self.job.standing(stages.WORK):
+            self._watcher.clock(budget - keeper.spent())
         try:
             return self._gather(keeper if self.plan.slurm is None else Canceller(run), keeper.spent)
         except SpikeError as error:
             from_host = error is connection.failure and not isinstance(error, NotCollected)
-            if from_host and (settle or (connection.reached and error.code not in _TURNED_AWAY)):
+            may_be_waiting = isinstance(error, LinkDown) and keeper.seconds_left() is None
+            is_lost = connection.reached and error.code not in _TURNED_AWAY and not may_be_waiting
+            if from_host and (settle or is_lost):
                 raise Unreachable(str(error)) from error
             raise
 

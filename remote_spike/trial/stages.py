@@ -19,7 +19,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, plural
 from remote_spike.probe import scripts
 from remote_spike.store.run import PREPARED, Run
-from remote_spike.trial import briefing, rounds, slurm
+from remote_spike.trial import briefing, queueing, rounds, slurm
 
 WORK = "work"
 _MOST_EDITABLE = 50
@@ -38,7 +38,8 @@ def work(
         stage, falsifier(FALSIFIER, seal, None, 2 * spike.silence * red.hung), rounds.most(plan)
     )
     sbatch = slurm.options(plan, spike.max_seconds)
-    return replace(stage, slurm=sbatch, spent=float if sbatch else spent)
+    turn = queueing.turn(plan, run.record.rules, spent())
+    return replace(stage, slurm=sbatch, spent=float if sbatch else spent, turn=turn)
 
 
 def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None:

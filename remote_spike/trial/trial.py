@@ -18,7 +18,7 @@ from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import session_for
 from remote_spike.store import evidence_file
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, VERDICT, WORK_END, Run
-from remote_spike.trial import clock, debug_log, preparing, slurm
+from remote_spike.trial import clock, debug_log, preparing, queueing, slurm, stages
 from remote_spike.trial.background import Background
 from remote_spike.trial.meanwhile import Meanwhile
 from remote_spike.trial.planning import ConnectionPolicy, check_plan
@@ -63,6 +63,12 @@ class Trial(contextlib.ExitStack):
         self._stops: list[Callable[[], None]] = []
         if job:
             self.callback(job.close)
+
+    def prepare(self) -> None:
+        """Take the run as far as the red on its host. A run that fails before then is forgotten."""
+        if not self.run.clock_started:
+            with self.run.turn(), self._forgetting_on_failure():
+                self._do(Phase.PREPARE, self._prepare)
 
     def start(self) -> None:
         """Take the run as far as its clock. A run that fails before then is forgotten."""
@@ -141,7 +147,10 @@ class Trial(contextlib.ExitStack):
         self.run.put(PREPARED, prepared)
 
     def _start_clock(self) -> None:
-        preparing.check_not_cancelled(self.run)
+        check = partial(preparing.check_not_cancelled, self.run)
+        check()
+        if remote := self._remote:
+            queueing.wait_at_home(remote.job, stages.WORK, remote.plan, self.run.record.rules, check)
         self.run.put(CLOCK, clock.now())
 
     def _work(self) -> None:

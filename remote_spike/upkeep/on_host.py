@@ -24,10 +24,11 @@ _ID = re.compile(r"[0-9a-f]{1,40}")
 @dataclass(frozen=True)
 class Held:
     run: str
-    state: Literal["preparing", "abandoned", "running", "ended"]
+    state: Literal["preparing", "abandoned", "queued", "running", "ended"]
     ours: bool  # this home started it
     age: float  # in seconds
     workspace: str
+    place: int | None = None  # in the queue, from 1
     claim: str | None = None  # if this home has the run
 
 

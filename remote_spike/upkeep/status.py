@@ -10,6 +10,7 @@ from remote_spike.model import steps
 from remote_spike.model.errors import HostLost, LinkDown, NotCollected, SpikeError, as_refusal
 from remote_spike.model.run import Plan
 from remote_spike.model.watch import Watcher
+from remote_spike.store import standing
 from remote_spike.store.run import CLOCK, EVIDENCE, Run
 from remote_spike.trial import clock, stages
 from remote_spike.trial.planning import ConnectionPolicy
@@ -21,11 +22,12 @@ _UNATTENDED = "Nothing is preparing it any more: `attach` takes it up, and `canc
 
 @dataclass(frozen=True)
 class Status:
-    state: Literal["preparing", "by_hand", "running", "ended", "lost", "unreachable", "decided"]
+    state: Literal["preparing", "by_hand", "queued", "running", "ended", "lost", "unreachable", "decided"]
     seconds_left: float | None = None
     detail: str = ""
     round: int | None = None
     last_heard_seconds: float | None = None  # how long ago the agent last printed, or else began
+    place: int | None = None  # in the host's queue, from 1
 
 
 class _Listener(Watcher):
@@ -52,9 +54,11 @@ class Observer:
             return Status("decided")
         if not run.clock_started:
             return Status("preparing", detail="" if self._is_attended() else _UNATTENDED)
-        left = round(max(run.record.budget_seconds - clock.elapsed(run.need(CLOCK))[1], 0), 1)
+        left: float | None = round(max(run.record.budget_seconds - clock.elapsed(run.need(CLOCK))[1], 0), 1)
         if not plan:
             return Status("by_hand", left)
+        if standing.load(run.logs):
+            left = None
         try:
             ended = run.has(EVIDENCE) or self._has_ended(plan)
         except OSError as error:
@@ -69,6 +73,10 @@ class Observer:
         ended = ended or not (left or (run.logs / f"{stages.WORK}.journal").exists())
         if ended:
             return Status("ended", left)
+        if heard := standing.load(run.logs):
+            if heard.place:
+                return Status("queued", None, f"It is in {heard}.", place=heard.place)
+            left = round(max(run.record.budget_seconds - (heard.spent or 0), 0), 1)
         if plan.slurm is None:
             return Status("running", left, "", *self._listener.latest)
         # Home does not know when the job left the queue, so it cannot say how long is left.
@@ -79,7 +87,7 @@ class Observer:
         """Whether more may come. A host that refuses us is not asked again, lest it lock us out."""
         if seen.state == "preparing":
             return self._is_attended() or self._run.clock_started
-        return seen.state in ("running", "unreachable") and not self._refused
+        return seen.state in ("queued", "running", "unreachable") and not self._refused
 
     def close(self) -> None:
         if self._remote:

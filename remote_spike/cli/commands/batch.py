@@ -19,7 +19,7 @@ from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.agent import AgentFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
-from remote_spike.cli.flags.night import Jobs, Targets
+from remote_spike.cli.flags.night import Targets
 from remote_spike.cli.flags.notify import Notify
 from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags
 from remote_spike.cli.flags.rounds import RoundFlags
@@ -32,6 +32,7 @@ from remote_spike.formats import config
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.portable.text import plural
+from remote_spike.trial.queueing import needs_home
 
 _SLURM_CONNECTIONS = 4
 _HOST = re.compile(r"[^/@]+@[^/]+|ssh://.+")
@@ -42,7 +43,6 @@ def batch(
         list[str], Argument(metavar="SPIKE", help="Spike directories, or files: spikes/*.md.")
     ],
     on: Targets = None,
-    jobs: Jobs = None,
     *,
     agent: AgentFlags,
     tries: RoundFlags,
@@ -52,7 +52,7 @@ def batch(
     keep: options.Keep = False,
     patience: options.Patience = None,
     slurm: Slurm = None,
-    detach: Annotated[bool, Option("--detach", help="With --slurm: exit once all are submitted.")] = False,
+    detach: Annotated[bool, Option("--detach", help="Exit once the hosts have queued them all.")] = False,
     cancel_on_signal: options.CancelOnSignal = False,
     send_secret: options.SendSecrets = None,
     notify: Notify = None,
@@ -60,15 +60,13 @@ def batch(
 ) -> int:
     """Spread many spikes over hosts. The exit code is the worst of theirs: 2, then 4, 3, 1 and 0."""
     notifying.check(notify, detached=detach)
-    if detach and slurm is None:
-        raise SpikeError("usage", "Without Slurm, only this command hands out the spikes.", "Drop --detach.")
     folders, targets = _spikes_and_hosts(directories, on or ())
     secrets = batches.secrets_by_spike(folders, send_secret or ())
     routes = [link.route(target) for target in targets or config.load().hosts]
     if not routes:
         raise SpikeError("no_host", "No host was given.", "Pass --on TARGET, or list `hosts` in config.toml.")
     plans = [
-        tries.over(with_flags(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm))
+        tries.over(with_flags(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm), queued=True)
         for r in routes
     ]
     plans = [second.over(plan, agent) for plan in plans]
@@ -82,9 +80,10 @@ def batch(
         for folder in folders:
             tasks.append(batches.sealed_task(home, folder, plans, rules, secrets[folder], detach=detach))
         screen.say(f"Sealed {plural(sum(not task.error for task in tasks), 'spike')}; you can keep editing.")
-        fleet = Fleet(
-            home, jobs or (1 if slurm is None else _SLURM_CONNECTIONS), screen, announce, screen.ask
-        )
+        if flag := needs_home(plans[0], rules):
+            screen.say(f"Under {flag} only home can start a run, so the spikes wait here. Stay connected.")
+        at_once = tries.jobs or (1 if slurm is None else _SLURM_CONNECTIONS)
+        fleet = Fleet(home, at_once, screen, announce, screen.ask)
         fleet.run(tasks)
         if fleet.interrupted and cancel_on_signal:
             screen.say("Cancelling those runs.")

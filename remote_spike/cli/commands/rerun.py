@@ -68,7 +68,7 @@ def rerun(
     plan = second.over(
         with_flags(replace(plan, slurm=None) if no_slurm else plan, keep, patience, slurm), agent
     )
-    plan, rules = tries.over(plan), judging.rules(earlier.rules)
+    plan, rules = tries.over(plan, queued=detach), judging.rules(earlier.rules)
 
     def begin(screen: Display) -> Trial:
         if moved := drift(earlier):

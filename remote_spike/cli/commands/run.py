@@ -27,6 +27,7 @@ from remote_spike.cli.ui.progress import display
 from remote_spike.model.errors import NotCollected, SpikeError
 from remote_spike.model.run import Plan, Rules
 from remote_spike.model.verdict import Verdict
+from remote_spike.store import standing
 from remote_spike.store.documents import fields
 from remote_spike.store.run import CANCELLED, EVIDENCE, RELEASED, Run
 from remote_spike.trial import clock
@@ -65,7 +66,7 @@ def run(
     target, spike = options.target_and_path(target, spike)
     home, route = options.open_home(), link.route(target)
     plan = with_flags(Plan(route, agent.choice(route, detached=detach)), keep, patience, slurm)
-    plan = tries.over(second.over(plan, agent))
+    plan = tries.over(second.over(plan, agent), queued=detach)
     rules, (directory, source) = judging.rules(), read_spike(home, spike)
 
     def begin(screen: Display) -> Trial:
@@ -196,9 +197,10 @@ def drive(
 def _leave(run: Run, as_json: bool) -> int:
     if as_json:
         output.emit(run.undecided())
-    output.line(
-        ("Detached. ", "bold"), f"Run {run.id} goes on, and the host keeps the deadline.", stderr=as_json
-    )
+    goes_on = "goes on, and the host keeps the deadline"
+    if (heard := standing.load(run.logs)) and heard.place:
+        goes_on = f"waits in the host's queue ({heard}), and its clock starts with its turn"
+    output.line(("Detached. ", "bold"), f"Run {run.id} {goes_on}.", stderr=as_json)
     output.line(f"  Get its verdict:  remote-spike attach {run.id}", stderr=as_json)
     output.line(f"  Or stop it:       remote-spike cancel {run.id}", stderr=as_json)
     if run.record.plan and run.record.plan.agent.relay:

@@ -34,6 +34,7 @@ _ROUND = (steps.AGENT, steps.FALSIFIER, steps.CHECK)
 _STATES = {
     "preparing": "Its clock has not started.",
     "by_hand": "Sealed for work by hand.",
+    "queued": "It waits in the host's queue, off its clock.",
     "running": "The host has the work.",
     "ended": "The work has ended, and waits to be collected.",
     "lost": "The host has lost it.",
@@ -84,7 +85,7 @@ def logs(
             if not more:
                 break
             time.sleep(_FOLLOW_SECONDS)
-    if seen.state != "running" and seen.detail:
+    if seen.state not in ("queued", "running") and seen.detail:
         output.line(f"These are the logs that home has so far. {seen.detail}", stderr=True)
     if step and not _logs(found, step):
         names = ", ".join(path.stem for path in _logs(found, None)) or "none yet"

@@ -52,7 +52,9 @@ ShareSecrets = Annotated[
     Option("--send-secret", metavar="PATH", help="Let out a secret that this file holds. Repeatable."),
 ]
 Keep = Annotated[bool, Option("--keep", help="Leave the workspace on the host, and print its path.")]
-Detach = Annotated[bool, Option("--detach", help="Exit once the clock runs; `attach` collects the verdict.")]
+Detach = Annotated[
+    bool, Option("--detach", help="Queue it on the host and exit; `attach` collects the verdict.")
+]
 CancelOnSignal = Annotated[
     bool, Option("--cancel-on-signal", help="Make Ctrl-C and SIGTERM cancel a run, where they would detach.")
 ]

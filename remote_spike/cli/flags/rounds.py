@@ -1,4 +1,4 @@
-"""The flags that say how long the host keeps an agent at its work."""
+"""The flags that say when the host starts an agent, and how long it keeps it at its work."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from remote_spike.model.run import Plan
 from remote_spike.model.steps import MOST_ROUNDS
 
 _ROUNDS = "The most tries, each told what the last left wrong. Default: 3, or 1 for --agent-cmd."
+_JOBS = "Wait until fewer than N runs are at work on the host. Default: as the runs queued there, or 1."
 _IDLE = "End an agent that shows no sign of life for this long, or `off`. Default: 15m, off for --agent-cmd."
 
 
@@ -23,9 +24,11 @@ class RoundFlags:
         int | None, Option(min=1, max=MOST_ROUNDS, metavar="N", help=_ROUNDS, rich_help_panel="Agent")
     ] = None
     idle: Annotated[str | None, Option(metavar="TIME", help=_IDLE, rich_help_panel="Agent")] = None
+    jobs: Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help=_JOBS)] = None
 
-    def over(self, plan: Plan) -> Plan:
+    def over(self, plan: Plan, *, queued: bool = False) -> Plan:
         """What these flags say, over what `plan` remembers or else the configuration."""
+        plan = replace(plan, queued=plan.slurm is None and (queued or bool(self.jobs)), jobs=self.jobs)
         idle = plan.idle if self.idle is None else _seconds(self.idle)
         return replace(plan, rounds=self.rounds or plan.rounds or config.load().rounds, idle=idle)
 

@@ -132,5 +132,7 @@ def _target(task: Task) -> str:
 def _detail(task: Task) -> str:
     if (deadline := task.deadline) is not None:
         return f"  {duration(deadline - steady())} left"
+    if task.state == "queued":
+        return f"  {task.standing}"
     codes = [task.error.code] if task.error else task.codes
     return f"  {', '.join(codes)}" if codes else ""

@@ -14,6 +14,7 @@ from remote_spike.cli.ui.output import Part
 from remote_spike.host.logs import WAITING
 from remote_spike.model import steps
 from remote_spike.model.debug import swallow
+from remote_spike.model.run import Standing
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.text import duration, plain_output, printable
 from remote_spike.transport.stream import Ask
@@ -47,6 +48,7 @@ class Display(Watcher, contextlib.ExitStack):
         self._step: str | None = None
         self._steps_seen: set[str] = set()
         self._round = 1
+        self._standing = ""
 
     @property
     def ask(self) -> Ask | None:
@@ -90,6 +92,11 @@ class Display(Watcher, contextlib.ExitStack):
 
     def end(self, phase: str, detail: str = "") -> None:
         self.line(f"{phase}: {detail or 'done'}")
+
+    def queued(self, standing: Standing) -> None:
+        if self._standing != (text := str(standing)):
+            self._standing = text
+            self.line(f"queue: {text}")
 
     def clock(self, seconds_left: float) -> None:
         self.line(f"clock: running, {duration(seconds_left)} left")

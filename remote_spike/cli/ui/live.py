@@ -12,6 +12,7 @@ from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display, readable
 from remote_spike.model import steps
 from remote_spike.model.debug import swallow
+from remote_spike.model.run import Standing
 from remote_spike.portable.clock import steady
 from remote_spike.portable.text import duration, size
 
@@ -50,7 +51,12 @@ class LiveDisplay(Display):
             with self._lock, swallow(OSError):
                 output.hanging([("✓ ", "green"), f"{phase:<15}"], (detail, "dim"), stderr=self._stderr)
 
+    def queued(self, standing: Standing) -> None:
+        self._deadline = None
+        self._active["queue"] = (0, f"{standing}; its clock has not started")
+
     def clock(self, seconds_left: float) -> None:
+        self.end("queue", "its turn has come")
         self._deadline = steady() + seconds_left
 
     def heard(self, step: str, seconds_ago: float) -> None:

@@ -13,7 +13,7 @@ import subprocess
 import time
 from typing import TYPE_CHECKING, Any
 
-from remote_spike.host import processes
+from remote_spike.host import processes, queue
 from remote_spike.host.agent.attempt import Attempt
 from remote_spike.host.agent.conversation import Conversation
 from remote_spike.host.agent.events import AWAY, IDLE, LIMITED, LINGERED, LONGEST_LINE, UNAVAILABLE
@@ -77,6 +77,10 @@ class _Launcher:
                     return code, AWAY, ""
                 if was_away:
                     continue
+            if self._limit.said and (attempt.is_limited or not self._limit.answered):
+                queue.pause(JobFolder.of_step(), self._limit.lifts)
+            elif self._waits and not self._limit.said:
+                queue.lift(JobFolder.of_step())
             if self._told_to_end or why in (UNAVAILABLE, IDLE):
                 return code, why, reader.failing
             if attempt.is_limited:

@@ -7,17 +7,20 @@ import os
 import time
 from typing import Any, Callable
 
+from remote_spike.host import processes, queue
 from remote_spike.host.layout import JobFolder
 from remote_spike.host.slurm import Submission
 from remote_spike.host.stage import supervisor
 from remote_spike.portable import files
 
 _STOP_SECONDS = 8.0
+_STANDING_SECONDS = 1.0
 
 
 class Follower:
     """Replies are `log` pieces, `ended` as soon as nothing runs, and `done` once every log is sent.
 
+    A stage that has had to wait in the queue also gets its `standing`, again and again.
     Without `wait`, `done` comes as soon as home has what there is.
     """
 
@@ -32,6 +35,8 @@ class Follower:
         self._ended = False
         self._stop_seen: float | None = None
         self._submission: Submission | None = None
+        self._ticket: queue.Ticket | None = None
+        self._next_standing = 0.0
         self.done = False
         if not job.exists():
             raise job.wiped()
@@ -41,10 +46,14 @@ class Follower:
 
     def advance(self) -> bool:
         """Send what there is to send; False if there was nothing."""
+        self._ticket = self._ticket or queue.waited_for(self._job, self._stage)
         if not self._ended and not self._running():
             self._ended = True
             self._reply({"op": "ended"})
             supervisor.salvage(self._job, self._stage, self._secrets)
+        if self._ticket and time.monotonic() >= self._next_standing:
+            self._next_standing = time.monotonic() + _STANDING_SECONDS
+            self._reply({"op": "standing", "standing": self._ticket.standing()})
         sent = any(map(self._send, self._present()))  # a round's logs come before the next one's
         if not sent and (self._ended or not self._wait):
             if not self._job.exists():
@@ -55,11 +64,16 @@ class Follower:
 
     def _running(self) -> bool:
         job, stage = self._job, self._stage
+        if self._ticket and not self._ticket.has_slot:
+            if self._ticket.is_waiting:
+                return True
+            if job.is_stopped():
+                processes.end_all(job.id)  # the shell that waits for it
         if job.running(stage):
             if not self._stop_is_overdue(_STOP_SECONDS):
                 return True
             supervisor.kill(job, stage)
-        if not job.is_queued(stage) or job.ended(stage):
+        if not job.is_submitted(stage) or job.ended(stage):
             return False
         self._submission = self._submission or Submission(job, stage)
         if self._stop_is_overdue(_STOP_SECONDS if job.events(stage) else 0):

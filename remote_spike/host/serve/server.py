@@ -10,14 +10,14 @@ import sys
 import time
 from typing import Any, Callable, Iterator
 
-from remote_spike.host import gc, inventory, processes, snapshot, transfer
+from remote_spike.host import gc, inventory, processes, queue, snapshot, transfer
 from remote_spike.host.checkout import Checkout
 from remote_spike.host.frames import Frame
 from remote_spike.host.layout import FRESH, NO_ROOM, PREPARING, JobFolder, Refusal
 from remote_spike.host.serve.follow import Follower
 from remote_spike.host.serve.shell import Shell
 from remote_spike.host.setup import toolchains
-from remote_spike.host.stage import supervisor
+from remote_spike.host.stage import starting
 from remote_spike.host.stage.environment import Login, for_job
 from remote_spike.host.tunnel import Tunnel
 from remote_spike.host.wire import Wire
@@ -35,7 +35,7 @@ def main(unread: bytes, sources: dict[str, str]) -> None:
         opening = None
         while opening is None:
             opening = wire.receive(_SLOWEST_POLL)
-        attend(wire, functools.partial(Server, wire, opening.head, sources))
+        attend(wire, Server(wire, opening.head, sources).woken)
 
 
 def attend(wire: Wire, make: Callable[[], Server]) -> None:
@@ -65,6 +65,7 @@ class Server:
         self._checkout: Checkout | None = None
         self._follower: Follower | None = None
         self._shell: Shell | None = None
+        self._ticket: queue.Ticket | None = None
         self._had_job = False
         self._turns = Turns("host")
         self._handlers: dict[str, Callable[[Frame], None]] = {
@@ -72,6 +73,9 @@ class Server:
             "sync": self._sync,
             "content": self._content,
             "start": self._start,
+            "wake": self._wake,
+            "turn": self._turn,
+            "withdraw": self._withdraw,
             "follow": self._follow,
             "stop": self._stop,
             "fetch": self._fetch,
@@ -89,6 +93,12 @@ class Server:
         python = ".".join(map(str, sys.version_info[:3]))
         account = {"uid": os.getuid(), "machine": os.uname().nodename, "machine_id": _machine_id()}
         wire.send(0, {"op": "hello", "folder": self._job.folder, "python": python, **account})
+
+    def woken(self) -> Server:
+        """This server, once it has put back in the queue whatever a restart of the host left there."""
+        with contextlib.suppress(OSError):
+            starting.wake(self._job.root, self._variables)
+        return self
 
     def serve(self) -> None:
         asked = time.monotonic()
@@ -117,6 +127,9 @@ class Server:
         if self._login:
             self._login.close()
 
+    def _variables(self) -> dict[str, str]:
+        return self._login.environment() if self._login else dict(os.environ)
+
     def _replier(self, frame: Frame) -> Callable[..., None]:
         return functools.partial(self._wire.send, frame.stream)
 
@@ -144,12 +157,32 @@ class Server:
     def _start(self, frame: Frame) -> None:
         _return_memory()
         self._job.keep_program(self._sources)
-        base = self._login.environment if self._login else os.environ.copy
-        supervisor.start(self._job, frame.head, base, self._turns)
+        ticket, self._ticket = self._ticket, None
+        starting.start(self._job, frame.head, self._variables, self._turns, ticket)
+        if ticket:
+            ticket.close()
         # A job keeps its turn from its baseline to its work, so that it never waits on the clock.
         if frame.head["stage"]["name"] not in PREPARING:
             self._turns.close()
-        self._replier(frame)({"op": "started"})
+        ticket = queue.waited_for(self._job, frame.head["stage"]["name"])
+        self._replier(frame)({"op": "started", "standing": ticket and ticket.standing()})
+
+    def _wake(self, frame: Frame) -> None:
+        starting.wake(self._job.root, self._variables, self._job.id, frame.head)
+        self._replier(frame)({"op": "done"})
+
+    def _turn(self, frame: Frame) -> None:
+        """This connection holds a place in the queue, for a stage that home must start itself."""
+        if not self._job.exists():
+            raise self._job.wiped()
+        terms = frame.head["terms"]
+        self._ticket = self._ticket or queue.join(self._job, terms)
+        if not self._ticket.take_slot(lone=terms["lone"] and not frame.head["again"]):
+            self._turns.close()  # those ahead may need the ports
+        self._replier(frame)({"op": "done", "standing": self._ticket.standing()})
+
+    def _withdraw(self, frame: Frame) -> None:
+        self._replier(frame)({"op": "done", "withdrawn": queue.withdraw(self._job)})
 
     def _follow(self, frame: Frame) -> None:
         self._follower = Follower(self._job, frame.head, self._replier(frame))
@@ -197,7 +230,7 @@ class Server:
     def _open_shell(self, frame: Frame) -> None:
         self._job.keep_program(self._sources)
         stage = {**frame.head["stage"], **self._job.load("stages/prepare")}
-        variables = for_job(self._job, stage, self._login.environment() if self._login else dict(os.environ))
+        variables = for_job(self._job, stage, self._variables())
         variables = toolchains.with_tools(self._job, variables, for_agent=False)
         self._shell = Shell(self._job, frame.head, variables, self._replier(frame))
 

@@ -111,10 +111,14 @@ def _merge_paths(*paths: str) -> str:
     return ":".join(dict.fromkeys(ahead + behind))
 
 
+def write_fallbacks(job: JobFolder) -> None:
+    """The programs that stand last on a step's PATH."""
+    for name, script in _FALLBACKS.items():
+        files.write(job.path("fallbacks", name), [f"#!/bin/sh\n{script}".encode()], 0o755)
+
+
 def for_job(job: JobFolder, stage: dict[str, Any], base: dict[str, str]) -> dict[str, str]:
     workspace, fallbacks = job.workspace, job.path("fallbacks")
-    for name, script in _FALLBACKS.items():
-        files.write(f"{fallbacks}/{name}", [f"#!/bin/sh\n{script}".encode()], 0o755)
     path = [
         *(f"{workspace}/{folder}" for folder in stage["programs"]),
         f"{job.root}/tools/first",  # agents that `doctor --install` has given a newer Node.js

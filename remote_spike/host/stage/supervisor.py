@@ -17,7 +17,7 @@ import math
 import os
 import signal
 import time
-from typing import Any, Callable
+from typing import Any
 
 from remote_spike.host import gc, processes, snapshot
 from remote_spike.host.layout import JobFolder, Refusal
@@ -30,44 +30,6 @@ from remote_spike.portable.clock import steady
 from remote_spike.portable.ports import Turns
 
 
-def start(job: JobFolder, request: dict[str, Any], base: Callable[[], dict[str, str]], turns: Turns) -> None:
-    """Start `request["stage"]` unless it was ever started. `env` and `secrets` stay in memory."""
-    stage, received = request["stage"], steady()
-    if not os.path.exists(job.path("index.json")):
-        raise job.wiped()
-    if os.path.exists(job.path("stages", stage["name"])):
-        return
-    for name, text in request["files"].items():
-        mode = 0o700 if text.startswith("#!") else 0o600
-        files.write(job.path("aux", name), [text.encode("utf-8", "replace")], mode)
-    if request["secrets"]:
-        snapshot.note_own_values(job, request["secrets"])
-    login = base()
-    variables = environment.for_job(job, stage, login)
-    lock = job.claim(stage)
-    if lock is None:
-        return
-    if stage["slurm"] is not None:
-        from remote_spike.host import slurm
-
-        with open(lock, "rb"):
-            slurm.submit(job, stage, login)
-        return
-    turns.open(stage["ports"])
-    child = os.fork()
-    if child:
-        os.close(lock)
-        os.waitpid(child, 0)
-        return
-    try:
-        _detach([lock, *turns.locks.values()])
-        guard(
-            job, stage, Supervisor(job, stage, variables, request["env"], request["secrets"], received, turns)
-        )
-    finally:
-        os._exit(0)
-
-
 def main(plan: dict[str, str]) -> None:
     """The body of a Slurm job. Its clock starts here, as it leaves the queue."""
     processes.drop_pythons_name()
@@ -76,18 +38,6 @@ def main(plan: dict[str, str]) -> None:
     stage = job.load(f"stages/{name}")
     variables = environment.for_job(job, stage, dict(os.environ))
     guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady(), Turns("host")))
-
-
-def _detach(keep: list[int]) -> None:
-    os.setsid()
-    if os.fork():
-        os._exit(0)
-    os.chdir("/")
-    null = os.open(os.devnull, os.O_RDWR)
-    for fd in (0, 1, 2):
-        os.dup2(null, fd)
-    for last, following in zip([2, *sorted(keep)], [*sorted(keep), 1024]):
-        os.closerange(last + 1, following)
 
 
 def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
@@ -99,15 +49,16 @@ def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None
             supervisor.run()
         finally:
             os._exit(0)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown gives a grace: use it to save the changes
+    usual = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown's grace is for saving the changes
     while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
         os.kill(child, signal.SIGCONT)
     salvage(job, stage["name"], supervisor.secrets, os.getpid())
     stand_down()
+    signal.signal(signal.SIGTERM, usual)
 
 
 class Supervisor:
-    """A stage has `steps`, and may have `seconds` in all, of which `spent` went before it reached the host.
+    """A stage has `steps`, and may have `seconds` in all, which count from `origin` by the steady clock.
 
     A step may have `seconds` of its own. Only steps with `forward` see the forwarded variables.
     """
@@ -119,7 +70,7 @@ class Supervisor:
         variables: dict[str, str],
         forwarded: dict[str, str],
         secrets: dict[str, str],
-        received: float,
+        origin: float,
         turns: Turns,
     ) -> None:
         self._job = job
@@ -130,11 +81,11 @@ class Supervisor:
         self._turns = turns
         self._next_look = 0.0
         self.secrets = secrets
-        self._origin = received - stage["spent"]
+        self._origin = origin
 
     def run(self) -> None:
         processes.adopt_orphans()
-        self._job.record(self._name, "started", pids=[os.getppid(), os.getpid()])
+        self._job.record(self._name, "started", pids=[os.getppid(), os.getpid()], at=self._origin)
         outcome = None
         try:
             for step in self._stage["steps"]:
@@ -220,7 +171,7 @@ def salvage(job: JobFolder, name: str, secrets: dict[str, str], parent: int | No
             return
         outcome = "stopped" if os.path.exists(job.path("stop")) else "lost"
         detail = "Its supervisor is gone: it was killed, or the host was restarted."
-        if job.is_queued(name):
+        if job.is_submitted(name):
             detail = (
                 "The cluster ended the job: it was cancelled or preempted, hit a limit, or its node failed."
             )

@@ -1,0 +1,183 @@
+"""Start a stage apart from the connection that asks for it: at once, when its turn comes, or in Slurm."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from dataclasses import asdict, dataclass
+from typing import Any, Callable
+
+from remote_spike.host import processes, queue, snapshot
+from remote_spike.host.agent import rate_limits
+from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.queue import Ticket
+from remote_spike.host.stage import environment, supervisor, waiting
+from remote_spike.portable import files
+from remote_spike.portable.clock import steady
+from remote_spike.portable.ports import Turns
+
+Variables = Callable[[], "dict[str, str]"]
+_LAST_WORDS_BYTES = 2000
+
+
+@dataclass
+class Memory:
+    """What a stage needs that is never written to the host's disk."""
+
+    login: dict[str, str]
+    env: dict[str, str]
+    secrets: dict[str, str]
+
+
+def start(
+    job: JobFolder, request: dict[str, Any], login: Variables, turns: Turns, ticket: Ticket | None
+) -> None:
+    """Start `request["stage"]` unless it was ever started. `ticket` is the one that home has waited with."""
+    stage, origin = request["stage"], steady() - request["stage"]["spent"]
+    if not os.path.exists(job.path("index.json")):
+        raise job.wiped()
+    if os.path.exists(job.path("stages", stage["name"])):
+        wake(job.root, login, job.id, request)
+        return
+    for name, text in request["files"].items():
+        mode = 0o700 if text.startswith("#!") else 0o600
+        files.write(job.path("aux", name), [text.encode("utf-8", "replace")], mode)
+    if request["secrets"]:
+        snapshot.note_own_values(job, request["secrets"])
+    memory = Memory(login(), request["env"], request["secrets"])
+    environment.write_fallbacks(job)
+    if (lock := job.claim(stage)) is None:
+        return
+    with open(lock, "rb"):
+        if stage["slurm"] is not None:
+            from remote_spike.host import slurm
+
+            slurm.submit(job, stage, memory.login)
+        elif not stage["turn"]:
+            turns.open(stage["ports"])
+            _apart([lock, *turns.locks.values()], lambda: _run(job, stage, memory, origin, turns))
+        else:
+            with contextlib.closing(_enter(job, stage, memory, ticket)) as ticket:
+                if ticket.terms["waited"]:
+                    _queue(ticket, lock, memory)
+                    return
+                turns.open(stage["ports"])
+                keep = [lock, ticket.held, *turns.locks.values()]
+                _apart(keep, lambda: _work(ticket, lock, memory, origin, turns))
+
+
+def _enter(job: JobFolder, stage: dict[str, Any], memory: Memory, ticket: Ticket | None) -> Ticket:
+    """The stage's ticket, with its slot if one is free now."""
+    terms = stage["turn"]
+    try:
+        ticket = ticket or queue.join(job, {**terms, "env": list(memory.env), "program": job.program})
+        if terms["granted"]:
+            ticket.force()
+        if (terms["late"] or not ticket.take_slot(lone=terms["lone"])) and not job.is_stopped():
+            ticket.save(waited=True)
+    except OSError:  # as on a full disk, after which home can give the go again
+        files.remove(job.path("stages", stage["name"]))
+        raise
+    return ticket
+
+
+def wake(root: str, login: Variables, job_id: str = "", request: dict[str, Any] | None = None) -> None:
+    """Put back in the queue the jobs that a restart found there. `request` has one job's variables."""
+    for ticket in queue.tickets(root):
+        given = request if request and ticket.job.id == job_id else {"env": {}, "secrets": {}}
+        with contextlib.suppress(OSError, Refusal, LookupError), contextlib.closing(ticket):
+            if not ticket.is_waiting or ticket.is_held or not all(map(given["env"].get, ticket.terms["env"])):
+                continue
+            memory = Memory(login(), given["env"], given["secrets"])
+            with open(ticket.job.path("stages", ticket.terms["stage"]), "rb+") as lock:
+                with queue.alone(root):
+                    if not ticket.is_waiting or ticket.is_held:  # another connection was first
+                        continue
+                    ticket.job.program = ticket.terms["program"]
+                    if not ticket.terms["waited"]:  # the restart came as it joined
+                        ticket.save(waited=True)
+                    ticket.hold()
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                _queue(ticket, lock.fileno(), memory)
+
+
+def _queue(ticket: Ticket, lock: int, memory: Memory) -> None:
+    descriptors = [lock, ticket.held, *(pipe := waiting.open_pipe(ticket))]
+    _apart(descriptors, lambda: _wait_and_work(ticket, descriptors, memory))
+    for fd in pipe:
+        os.close(fd)
+
+
+def main(plan: dict[str, Any]) -> None:
+    """Go on waiting, after a time as a shell: see `waiting`."""
+    processes.drop_pythons_name()
+    with open(plan["memory"], "rb") as pipe:
+        memory = Memory(**json.load(pipe))
+    if ticket := queue.of_job(JobFolder(plan["root"], plan["job"])):
+        ticket.lock = plan["descriptors"][1]
+        _wait_and_work(ticket, plan["descriptors"], memory)
+
+
+def _wait_and_work(ticket: Ticket, descriptors: list[int], memory: Memory) -> None:
+    job, name, (lock, _, *pipe) = ticket.job, ticket.terms["stage"], descriptors
+    has_slot = waiting.wait(ticket, descriptors, asdict(memory))
+    for fd in pipe:
+        os.close(fd)
+    if not has_slot:
+        supervisor.salvage(job, name, memory.secrets)
+        return
+    turns = Turns("host")
+    turns.take(job.load(f"stages/{name}")["ports"], job.is_stopped)
+    _work(ticket, lock, memory, steady(), turns)
+
+
+def _work(ticket: Ticket, lock: int, memory: Memory, origin: float, turns: Turns) -> None:
+    """Run a stage that has its slot, and tell the queue what it showed of a usage limit."""
+    job, began = ticket.job, time.time()
+    stage = job.load(f"stages/{ticket.terms['stage']}")
+    _run(job, stage, memory, origin, turns)
+    agents = {step["name"] for step in stage["steps"] if step.get("forward")}
+    ends = [event for event in job.events(stage["name"]) if event.get("step") in agents and "exit" in event]
+    if not ends or ends[-1]["cut"] or queue.met_limit_since(job.root, began):
+        return
+    if not ends[-1]["exit"]:
+        queue.lift(job)
+    elif ticket.terms["plain_output"]:
+        limit = rate_limits.Limit(answered=False)
+        limit.complaint(_last_line(job.path("logs", f"{ends[-1]['step']}.log")))
+        if limit.said:
+            queue.pause(job, limit.lifts)
+
+
+def _last_line(log: str) -> str:
+    tail = b"".join(files.read(log, max(os.path.getsize(log) - _LAST_WORDS_BYTES, 0)))
+    return tail.decode("utf-8", "replace").strip().rpartition("\n")[2]
+
+
+def _run(job: JobFolder, stage: dict[str, Any], memory: Memory, origin: float, turns: Turns) -> None:
+    variables = environment.for_job(job, stage, memory.login)
+    supervisor.guard(
+        job, stage, supervisor.Supervisor(job, stage, variables, memory.env, memory.secrets, origin, turns)
+    )
+
+
+def _apart(keep: list[int], work: Callable[[], None]) -> None:
+    """Do `work` in a process that outlives this one, and has only these of its descriptors."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        os.setsid()
+        if not os.fork():
+            os.chdir("/")
+            null = os.open(os.devnull, os.O_RDWR)
+            for fd in (0, 1, 2):
+                os.dup2(null, fd)
+            for last, following in zip([2, *sorted(keep)], [*sorted(keep), 1024]):
+                os.closerange(last + 1, following)
+            work()
+    finally:
+        os._exit(0)
