@@ -51,11 +51,9 @@ def tasks(call: Call, project: Project) -> Iterator[Inner]:
         commands += re.findall(r"(?m)^commands\s*=(.*(?:\n[ \t]+.*)*)", project.text(call.path("tox.ini")))
         for settings in (table("pyproject.toml", "tool", "tox"), table("tox.toml")):
             lines = at(settings, "env_run_base", "commands")
-            commands += [
-                shlex.join(word for word in line if isinstance(word, str))
-                for line in lines or ()
-                if isinstance(line, list)
-            ]
+            for line in lines if isinstance(lines, list) else ():
+                if isinstance(line, list):
+                    commands.append(shlex.join(word for word in line if isinstance(word, str)))
     given = shlex.join(handed_on(call))
     filled = (_PLACEHOLDER.sub(lambda found: given or found[1] or "", command) for command in commands)
     return (Inner(command, call.folder, scripted=True) for command in filled)

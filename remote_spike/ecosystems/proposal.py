@@ -107,8 +107,8 @@ class Checkout:
         return {folder for path in self.sent for folder in parents(path)}
 
     def on_disk(self, pattern: str) -> Iterator[str]:
-        """The paths that match, sent or not."""
-        if directory := self.directory:
+        """The paths that match, sent or not. An absolute path, such as a program's, is none of them."""
+        if (directory := self.directory) and not os.path.isabs(pattern):
             with swallow(OSError):
                 yield from sorted(path.relative_to(directory).as_posix() for path in directory.glob(pattern))
 

@@ -376,3 +376,16 @@ def test_init_says_to_start_from_the_root(cli, tmp_path):
         cli("init", tmp_path / "a", "--claim", "It holds.", "--falsify", "cargo test").out.split()
     )
     assert "needs ../b" in said and "Start from the root" in said and "Next:" not in said
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("/bin/sh test.sh", {"test.sh": "exit 1\n"}),
+        ("cd /srv/app && pytest", {"test_a.py": ""}),
+        ("ctest --test-dir /srv/build", {"CMakeLists.txt": ""}),
+        ("tox", {"tox.toml": "env_run_base.commands = 1\n"}),
+    ],
+)
+def test_an_absolute_path_or_a_malformed_setting_still_gets_a_proposal(propose, command, files):
+    assert propose(command, files).outside == []
