@@ -33,6 +33,8 @@ from remote_spike.portable.text import json_value
 FORMAT = 1
 PROMPT = "prompt.md"  # under aux/
 CHECKING = "checking"  # locked while a check runs
+VOID = "void.json"  # what the latest check between rounds found that would void the try
+REVIEW = "review"  # the stage after a job's work that decides on a further try
 SEALED = "sealed.json"
 PREPARING = ("prepare", "continue")  # the stages before a job's work
 WARM = "warm"  # the report of a set-up that was laid out from the cache

@@ -45,6 +45,18 @@ def breaches(found: Sequence[Breach], changes: Sequence[Change], *, has_git: boo
     return ["\n".join(["Each of these changes would void the whole trial:", *shown, *more])] if lines else []
 
 
+def void(found: Sequence[Breach], rewritten: Sequence[Change], broken: Sequence[str]) -> list[str]:
+    """What home would kill the work for, each after its code. `rewritten` tests are ones that it needed."""
+    return [
+        *(f"{code}: {path} {_WHY.get(code, 'must stay as it was')}{remark}" for code, path, remark in found),
+        *(
+            f"witness_changed: {change.path} was changed, and the sealed tests are red"
+            for change in rewritten
+        ),
+        *(f"regression: {text}" for text in broken),
+    ]
+
+
 def failures(heading: str, tests: Sequence[str], result: CommandResult) -> str:
     """Each test with its message. Where there is none to quote, the end of the output stands in."""
     quoted = [test for test in dict.fromkeys([*tests, *result.red]) if result.messages.get(test)]

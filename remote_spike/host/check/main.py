@@ -20,7 +20,7 @@ from remote_spike.host.check.measuring import Measuring
 from remote_spike.host.check.suite import Suite
 from remote_spike.host.check.testing import Tests, seconds_left
 from remote_spike.host.check.workspace import Place, Workspace
-from remote_spike.host.layout import CHECKING, PROMPT, JobFolder
+from remote_spike.host.layout import CHECKING, PROMPT, VOID, JobFolder
 from remote_spike.host.objects import Damaged
 from remote_spike.portable import files
 from remote_spike.portable.changes import Change
@@ -84,6 +84,7 @@ class _Check:
         self._plan = plan
         self.workspace = Workspace(job, plan)
         self.tests = Tests(job, plan)
+        self._broken: list[str] = []  # the neighbours, by the latest run of them
         self.remarks = [_STALE_SERVICES] if os.environ.get("SPIKE_SERVING") else []
 
     def problems(self, changes: list[Change], falsifier: CommandResult | None, *, alone: bool) -> list[str]:
@@ -101,6 +102,8 @@ class _Check:
             paths = [change.path for change in updates]
             breaches = tuple(breach for breach in breaches if breach.path not in paths)
             self.remarks.append(_UPDATES.format(some([one_line(path) for path in paths])))
+        if alone:
+            self._job.save(VOID, feedback.void(breaches, rewritten if failing else (), self._broken))
         if self._plan.get("measure") and not failing:
             measuring = Measuring(self._plan["measure"], self.workspace, self.tests)
             failing = measuring.shortfalls(changes, self.remarks)
@@ -125,7 +128,8 @@ class _Check:
                 falsifier = self.tests.run(self._plan["falsifier"], place)
             red = self._red(falsifier)
             is_fixed = not red or broke_only_others(self._baseline(), falsifier)
-            failing = red or self._regressions(changes, place)
+            self._broken = [] if red else self._regressions(changes, place)
+            failing = red or self._broken
             return [*failing, *[_UPDATE_IT] * bool(failing and is_fixed)], is_fixed
 
     def tidy(self, before: Sequence[Change]) -> None:
