@@ -137,7 +137,8 @@ def _why_outdated(run: Run) -> SpikeError | None:
     with swallow(SpikeError, OSError), run.home.holding_content():
         if not (directory / (name := run.seal.spike_file)).is_file():
             return SpikeError("no_spike_file", f"Its spike file, {name}, is gone. {advice}")
-        if set(tree := today.files_now(run, directory)) != set(run.seal.files):
+        is_measured = run.seal.spike.measure_goal  # a green test does not show that goal
+        if not is_measured and set(tree := today.files_now(run, directory)) != set(run.seal.files):
             with session_for(run, tree) as session:
                 if not today.why_red(run, session):
                     return SpikeError(

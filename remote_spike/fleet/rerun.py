@@ -22,7 +22,7 @@ from remote_spike.trial.briefing import MOST_CHARACTERS
 from remote_spike.trial.verdict import sort_changes
 
 _MOST_REASONS = 20
-_QUOTING = (*BY_NAME["red_to_green"].reasons, "regression")
+_QUOTING = (*BY_NAME["red_to_green"].reasons, "regression", "output_changed")
 _NEVER_TOLD = frozenset({"holdout_failed", "seal_damaged"})
 # The details of these can quote home's paths or a login's output, and say nothing about the work.
 _PLAINLY = {

@@ -98,7 +98,9 @@ def _tools(seal: Seal, setup_cmd: str, origin: Path, agents: Collection[str]) ->
         has_version(probes[name], version) if version and probes.get(name) else "false"
         for name, version in versions.items()
     ]
-    commands = "\n".join([setup_cmd, *seal.spike.support_commands, seal.spike.falsify_cmd])
+    commands = "\n".join(
+        [setup_cmd, *seal.spike.support_commands, seal.spike.falsify_cmd, seal.spike.measure_cmd or ""]
+    )
     wishes = [
         wish
         for runtime in RUNTIMES

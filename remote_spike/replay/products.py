@@ -64,7 +64,7 @@ class Products:
 
     def run(self, run: TestRun) -> CommandResult:
         """The run's result, as if its build had come first. `root` must hold its tree."""
-        if not (run.spike and run.spike.build_cmd and self._can_copy) or run.extras:
+        if not (run.spike and run.spike.build_cmd and self._can_copy) or run.extras or run.measure:
             return self.in_full(run)
         if build := self._builds.get(_key(run)):
             self._restore(build)

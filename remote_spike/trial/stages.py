@@ -82,7 +82,7 @@ def _prompt(seal: Seal, record: Record) -> str:
     return prompts.render(
         "spike",
         claim=spike.claim,
-        falsify_cmd=spike.falsify_cmd.replace("\n", "\n    "),
+        task=briefing.task(spike),
         budget=duration(spike.max_seconds),
         spike_file=seal.spike_file,
         scope="\n".join(f"- {line}" for line in scope if line),

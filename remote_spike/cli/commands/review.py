@@ -153,7 +153,10 @@ def _show(result: Verification) -> None:
             field(label, (finding.code, colour), f": {one_line(finding.detail)}")
     field("signature", _signature(result))
     if result.verified:
-        field("now green", one_line(some(result.red_to_green, 3)) or "the falsifier's exit code")
+        if result.red_to_green or not result.measured:
+            field("now green", one_line(some(result.red_to_green, 3)) or "the falsifier's exit code")
+        if result.measured:
+            field("measured", str(result.measured))
         field("patch", one_line(some(result.changed, 3)))
         field("held here", ", ".join(gate.name for gate in result.gates if gate.state == "held"))
         if result.updated:
