@@ -46,6 +46,19 @@ def render(facts: Facts) -> str:
         for title, patch, warnings in parts
         if patch and shown.knows_secrets
     ]
+    return page(
+        "report.html",
+        facts=facts,
+        verdict=verdict,
+        timeline=timeline.lay_out(verdict),
+        plot=verdict.measured and plot.lay_out(verdict.measured),
+        changes=changes,
+        logs=[(title, total, shown.masked(text)) for title, total, text in _logs(shown.logs())],
+        logs_stay=shown.logs_stay,
+    )
+
+
+def page(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("remote_spike.report"),
         autoescape=True,
@@ -56,15 +69,7 @@ def render(facts: Facts) -> str:
         finalize=_as_text,
     )
     environment.filters.update(plural=plural, duration=duration, brief=brief)
-    return environment.get_template("report.html").render(
-        facts=facts,
-        verdict=verdict,
-        timeline=timeline.lay_out(verdict),
-        plot=verdict.measured and plot.lay_out(verdict.measured),
-        changes=changes,
-        logs=[(title, total, shown.masked(text)) for title, total, text in _logs(shown.logs())],
-        logs_stay=shown.logs_stay,
-    )
+    return environment.get_template(template).render(values)
 
 
 def _as_text(value: object) -> object:
