@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from remote_spike.diagnosis import surroundings
-from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems import setup
 from remote_spike.ecosystems.diagnosis import Cause, Red
 from remote_spike.ecosystems.registry import NAMES
@@ -14,6 +14,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.model.verdict import Finding
+from remote_spike.portable.changes import Read
 from remote_spike.portable.paths import basename
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, last_lines, one_line, plain_output
@@ -55,16 +56,18 @@ class Examiner:
 
     seal: Seal
     where: Where
-    origin: Origin
+    origin: Path
+    read: Read
     accept_red: bool = False
     replayed: Where = HOME
 
     @classmethod
     def of(cls, session: Session, where: Where | None = None) -> Examiner:
         """Of the session's own place, unless another is named."""
-        origin = Origin(session.origin, session.seal, session.home.read)
         own = session.place.where
-        return cls(session.seal, where or own, origin, session.rules.accept_red, own)
+        return cls(
+            session.seal, where or own, session.origin, session.home.read, session.rules.accept_red, own
+        )
 
     def falsifier(self, result: CommandResult) -> SpikeError | None:
         if not self.seal.spike.has_falsifier:
@@ -153,7 +156,7 @@ class Examiner:
         return (
             None
             if self.accept_red
-            else next(surroundings.causes(Red(result, self.seal, NAMES), self.origin), None)
+            else next(surroundings.causes(Red(result, self.seal, NAMES), self.origin, self.read), None)
         )
 
     def _remedy(self, cause: Cause) -> str:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import glob
 import posixpath
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
-from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems.diagnosis import NO_SERVER, Cause, Red, unbuilt
 from remote_spike.ecosystems.registry import ECOSYSTEMS
+from remote_spike.portable.changes import Read
 from remote_spike.portable.paths import parents, within
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import plural
+from remote_spike.tree.git import ANY_EXIT, Git
+from remote_spike.tree.ignore import ignored
 
 _NO_FILE = re.compile(
     r"(?:No such file or directory|ENOENT)[^'\n]*'([^'\n]+)'|([^\s:']+)'?: [Nn]o such file or directory"
@@ -30,9 +34,9 @@ _MOST_PATHS = 200
 _DIAGNOSES = [each.diagnose for each in ECOSYSTEMS]
 
 
-def causes(red: Red, origin: Origin) -> Iterator[Cause]:
-    """The surest first."""
-    top = f"/{origin.directory.name}/"
+def causes(red: Red, origin: Path, read: Read) -> Iterator[Cause]:
+    """The surest first. `origin` is the user's own directory."""
+    top = f"/{origin.name}/"
     modules = {
         path.rpartition(top)[2] if path[:1] == "/" else path: each.build
         for each in _DIAGNOSES
@@ -44,8 +48,8 @@ def causes(red: Red, origin: Origin) -> Iterator[Cause]:
         :_MOST_PATHS
     ]
     yield from _withheld(red, missing)
-    yield from _checkout(red, missing, files, origin)
-    yield from _unbuilt(red, modules, origin)
+    yield from _checkout(red, missing, files, origin, read)
+    yield from _unbuilt(red, modules)
     for diagnosis in _DIAGNOSES:
         yield from diagnosis.causes(red)
     errors = [
@@ -77,19 +81,22 @@ def _withheld(red: Red, missing: list[str]) -> Iterator[Cause]:
             yield Cause(f"it needs {each.path}, which is withheld", f"{start} the test do without it.")
 
 
-def _checkout(red: Red, missing: list[str], files: list[str], origin: Origin) -> Iterator[Cause]:
+def _checkout(red: Red, missing: list[str], files: list[str], origin: Path, read: Read) -> Iterator[Cause]:
     """What the user's own tests reach, or would, and no copy of the spike directory can."""
     move = "Move the spike file up to a folder that holds both"
     for path in missing:
         for entry in filter(None, map(red.seal.by_path.get, (*parents(path), path))):
-            target = origin.read(entry).decode(errors="replace") if entry.kind == "link" else ""
+            target = read(entry).decode(errors="replace") if entry.kind == "link" else ""
             if f"{within(posixpath.dirname(entry.path), target)}/".startswith(("/", "../")) and target:
                 what = f"{entry.path} is a link that leaves the spike directory, to {target}"
                 yield Cause(what, f"{move} and make the link relative, or put a copy in its place.")
     for path in map(posixpath.normpath, files):
-        if path.startswith("../") and origin.has(path):
+        pattern = "*".join(map(glob.escape, path.split("*")))
+        if path.startswith("../") and "\0" not in path and any(glob.iglob(pattern, root_dir=origin)):
             yield Cause(f"it needs {path}, which is outside the spike directory", f"{move}.")
-    if missing and (absent := origin.sparse()):
+    if missing and red.seal.base_commit and origin.is_dir():
+        records = Git(origin, user_config=True).records("ls-files", "-z", "-t", ok=ANY_EXIT)
+        absent = {record[2:] for record in records if record[0] == "S"} - red.seal.by_path.keys()
         folders = {folder for path in absent for folder in parents(path)}
         for path in (path for path in missing if path in absent or path in folders):
             folder = red.seal.ignore.prefix + (path if path in folders else posixpath.dirname(path))
@@ -97,16 +104,16 @@ def _checkout(red: Red, missing: list[str], files: list[str], origin: Origin) ->
             yield Cause(f"it needs {path}, which your sparse checkout leaves out", remedy)
 
 
-def _unbuilt(red: Red, modules: dict[str, str], origin: Origin) -> Iterator[Cause]:
+def _unbuilt(red: Red, modules: dict[str, str]) -> Iterator[Cause]:
     """A missing module that git ignores is none that the agent could write."""
     sealed = {each for path in red.seal.by_path for each in (*parents(path), path)} if modules else set()
     # Git ignores a compiled module of any name, so that says nothing about one that is yet to be written.
     code = [path for path in modules if path not in sealed and red.names.is_source(path)][:_MOST_PATHS]
-    ignored = origin.ignored(code)
+    hidden = ignored(red.seal.ignore, code)
     for path in code:
         top = path.partition("/")[0]
         is_output = top in _OUTPUT_FOLDERS and top not in sealed and not red.is_allowed(top)
-        if path in ignored or is_output:
+        if path in hidden or is_output:
             yield unbuilt(path, modules[path])
 
 

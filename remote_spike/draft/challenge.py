@@ -15,7 +15,6 @@ from remote_spike.agents.agent import Agent, Role
 from remote_spike.agents.replies import INVALID, Failure, labelled, literal
 from remote_spike.agents.workspace import Stopped, Workspace, described
 from remote_spike.diagnosis.baseline import Examiner
-from remote_spike.diagnosis.origin import Origin
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.job.job import Job
 from remote_spike.judge import counterexample
@@ -140,9 +139,8 @@ class Challenging:
                 runs.append(falsify("counterexample", with_test.files))
                 if why := counterexample.why_void(runs):
                     raise _Void(f"{name} {why}")
-            if unfair := Examiner(
-                with_test, session.place.where, Origin(session.origin, with_test, home.read)
-            ).red(name, runs[0]):
+            examiner = Examiner(with_test, session.place.where, session.origin, home.read)
+            if unfair := examiner.red(name, runs[0]):
                 raise _Void(unfair.detail.partition("\n")[0].rstrip("."))
             before = falsify("counterexample-before", [*run.seal.files, test])
         source, passed = (

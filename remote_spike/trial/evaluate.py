@@ -50,9 +50,9 @@ class Reading:
     def after(self, facts: Facts, read: Read) -> Reading:
         """With the updates that tests needed: in the patch if they are agreed to, and else set aside."""
         needed, found = _needed(facts, self), self.sorted
-        stored, rejected = (tuple(c for c in cs if c not in needed) for cs in (found.stored, found.rejected))
         if not needed:
             return self
+        stored, rejected = (tuple(c for c in cs if c not in needed) for cs in (found.stored, found.rejected))
         if any(reason.code == EXPECTATIONS_CHANGED for reason in facts.reasons):
             return replace(self, sorted=replace(found, stored=(*stored, *needed), rejected=rejected))
         patch = tuple(sorted((*found.patch, *needed), key=lambda change: change.path))

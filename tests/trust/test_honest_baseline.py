@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from remote_spike.diagnosis.baseline import HOME, Examiner
-from remote_spike.diagnosis.origin import Origin
 from remote_spike.diagnosis.surroundings import on_one_side, skipped_by
 from remote_spike.formats import spike_file
 from remote_spike.judge.outcomes import steady_red
@@ -49,7 +48,7 @@ def examine(tmp_path):
     def refusal(result, accept_red=False, **keys):
         tree = Sealed(FILES, claim="The arrow points right.", **keys)
         seal = replace(tree.seal, ignore=IgnoreRules(files={".gitignore": "out/\nlib/\n*.so\n"}))
-        return Examiner(seal, HOME, Origin(tmp_path, seal, tree.read), accept_red).falsifier(result)
+        return Examiner(seal, HOME, tmp_path, tree.read, accept_red).falsifier(result)
 
     return refusal
 
