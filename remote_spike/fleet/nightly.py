@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -16,11 +15,12 @@ from remote_spike.apply import today
 from remote_spike.fleet import rerun
 from remote_spike.fleet.fleet import Fleet
 from remote_spike.fleet.tasks import Settle, Start, Task
+from remote_spike.job import setup_env
 from remote_spike.judge.gates import LUCK_CODES
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
-from remote_spike.model.run import Plan
+from remote_spike.model.run import Plan, Rules
 from remote_spike.places.opening import session_for
 from remote_spike.portable.text import plural, some
 from remote_spike.store.home import Home
@@ -78,14 +78,15 @@ def work(
     max_attempts: int,
     plans: Callable[[Plan], Sequence[Plan]],
     reroute: Callable[[Route], Route],
+    rules: Callable[[Run], Rules],
 ) -> None:
     """Fill in `night` as the work goes on. `plans` gives a rerun's choices from the last try's plan."""
     _forget_abandoned(home)
-    night.settling += [Settle(run, reroute(plan.route)) for run, plan in uncollected(home)]
+    night.settling += [Settle(run, reroute(plan.route), rules(run)) for run, plan in uncollected(home)]
     fleet.run(night.settling)
     if not fleet.interrupted:
-        due, outdated = still_wanted(survey(home, max_attempts)[0])
-        night.reruns = [_rerun(each, max_attempts, plans) for each in due]
+        due, outdated = still_wanted(survey(home, max_attempts)[0], rules)
+        night.reruns = [_rerun(each, max_attempts, plans, rules(each.run)) for each in due]
         fleet.run(night.reruns)
         # Only now, since a rerun may have been its seal's last attempt.
         night.left = survey(home, max_attempts)[1] + outdated
@@ -121,14 +122,14 @@ def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
     return due, left
 
 
-def still_wanted(due: Sequence[Due]) -> tuple[list[Due], list[Left]]:
+def still_wanted(due: Sequence[Due], rules: Callable[[Run], Rules]) -> tuple[list[Due], list[Left]]:
     """Those to rerun, and those that today's tree has outdated. This may run each falsifier at home."""
-    reasons = [(each, _why_outdated(each.run)) for each in due]
+    reasons = [(each, _why_outdated(each.run, rules(each.run))) for each in due]
     left = [_left(each.run, why.code, why.detail) for each, why in reasons if why]
     return [each for each, why in reasons if not why], left
 
 
-def _why_outdated(run: Run) -> SpikeError | None:
+def _why_outdated(run: Run, rules: Rules) -> SpikeError | None:
     """Why a kill is no longer worth an agent's time. If that cannot be told, its rerun says why."""
     advice, directory = (
         f"To take it off this list: `remote-spike dismiss {run.id}`",
@@ -139,7 +140,7 @@ def _why_outdated(run: Run) -> SpikeError | None:
             return SpikeError("no_spike_file", f"Its spike file, {name}, is gone. {advice}")
         is_measured = run.seal.spike.measure_goal  # a green test does not show that goal
         if not is_measured and set(tree := today.files_now(run, directory)) != set(run.seal.files):
-            with session_for(run, tree) as session:
+            with session_for(run, tree, rules=rules) as session:
                 if not today.why_red(run, session):
                     return SpikeError(
                         "already_green", f"Its falsifier already passes in today's tree. {advice}"
@@ -192,19 +193,19 @@ def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
     return run.record.plan
 
 
-def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]]) -> Task:
+def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]], rules: Rules) -> Task:
     record = due.run.record
     try:
         # The try that was void is made again as it was asked for, from the same start.
         follow_up = replace(record.follow_up, tries=rerun.following(due.run).tries)
         open_run = functools.partial(
-            rerun.open_rerun, due.run, rules=record.rules, follow_up=follow_up, environment=record.environment
+            rerun.open_rerun, due.run, rules=rules, follow_up=follow_up, environment=record.environment
         )
         once = replace(due.plan, queued=False, jobs=None, retries=0)
         task: Task = Start(record.spike, record.directory, plans(once), open_run)
         if moved := rerun.drift(due.run):
             task.say(moved)
-        if unset := [name for name in due.plan.agent.env if not os.environ.get(name)]:
+        if unset := setup_env.unset([*due.plan.agent.env, *rules.setup_env]):
             task.say(f"A run remembers only the name of {some(unset)}: give nightly an --env-file.")
     except Exception as error:
         task = Task(record.spike, record.directory, [])

@@ -126,7 +126,7 @@ def _check_not_missed(earlier: Run, goal: Goal | None, place: str) -> None:
                 "not_rejudgeable",
                 f"Run {run.id} found this patch {missed.gain}, short of {goal} (goal_missed): "
                 "measuring it again would be a try for luck.",
-                f"Change measure_goal or --replay-on, or for a new try: remote-spike rerun {earlier.id} --continue",
+                f"Change measure_goal or --replay-on, or: remote-spike rerun {earlier.id} --continue",
             )
 
 

@@ -11,7 +11,7 @@ from remote_spike.fleet.hosts import Host
 from remote_spike.job.pool import Work
 from remote_spike.model.errors import LinkDown, SealDamaged, SpikeError, as_refusal, interruption
 from remote_spike.model.route import Route
-from remote_spike.model.run import Plan, Standing
+from remote_spike.model.run import Plan, Rules, Standing
 from remote_spike.model.verdict import Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.clock import steady
@@ -110,9 +110,13 @@ class Task(Watcher, Work):
         raise NotImplementedError
 
     @contextlib.contextmanager
-    def _trial_of(self, run: Run, host: Host, *, new: bool = False, **how: Any) -> Iterator[Trial]:
+    def _trial_of(
+        self, run: Run, host: Host, rules: Rules | None = None, *, new: bool = False, **how: Any
+    ) -> Iterator[Trial]:
         """`how` are further fields of its `ConnectionPolicy`."""
-        with Trial(run, self, ConnectionPolicy(host.route, dialer=host.dialer, **how), new=new) as trial:
+        with Trial(
+            run, self, ConnectionPolicy(host.route, dialer=host.dialer, **how), rules, new=new
+        ) as trial:
             self._trial = trial
             try:
                 yield trial
@@ -200,7 +204,8 @@ class Start(Task):
 class Settle(Task):
     """Bring in a run that nobody collected, unless its work may still be going on."""
 
-    def __init__(self, run: Run, route: Route) -> None:
+    def __init__(self, run: Run, route: Route, rules: Rules) -> None:
+        self._rules = rules
         super().__init__(run.record.spike, run.record.directory, [route], run)
         self._run = run
         self._is_batch_job = bool(run.record.plan and run.record.plan.slurm is not None)
@@ -218,7 +223,7 @@ class Settle(Task):
         # A batch job's clock starts when it leaves the queue, so home cannot tell its deadline.
         overdue = seen.seconds_left == 0 and not self._is_batch_job
         if overdue or seen.state in ("ended", "lost", "decided"):
-            with self._trial_of(run, host, settle=overdue) as trial:
+            with self._trial_of(run, host, self._rules, settle=overdue) as trial:
                 self._conclude(trial.finish())
         elif seen.state == "unreachable":
             remedy = f"Its work may still be going on. To give it up: remote-spike cancel {run.id}"

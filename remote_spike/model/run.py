@@ -65,6 +65,7 @@ class Rules:
     accept_red: bool = False
     lend: tuple[str, ...] = ()  # full paths that the tests at home may read
     replay_on: str | None = None  # a target, `local` or `home`; None if the user has not said
+    replay_route: Route | None = None  # from the connection flags of a command that has no agent's host
     setup_env: tuple[str, ...] = ()  # the names of variables for set-up alone, never their values
 
     @property

@@ -26,7 +26,8 @@ class Site(StageHooks, StopPolicy):
     ) -> None:
         self.home, self.origin, self.rules, self.reach = home, origin, rules, reach
         self.scratch, self.logs = scratch, logs
-        self.route = reach.route_to(rules.replay_on or "")
+        own = rules.replay_route
+        self.route = own if own and own.target == rules.replay_on else reach.route_to(rules.replay_on or "")
         self.where = "in the fresh environment" if self.route.is_local else f"on {self.route.target}"
         self.is_beside_agent = False
         self._dialer = Dialer(self.route, reach.ask)

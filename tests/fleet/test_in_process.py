@@ -147,7 +147,10 @@ def test_a_night_leaves_what_is_fixed_gone_or_dismissed(table, spike):
     run = finished(opened(table, spike, OUT_OF_SCOPE))
 
     def left():
-        return [each.code for each in nightly.still_wanted(nightly.survey(table.home, 3)[0])[1]]
+        return [
+            each.code
+            for each in nightly.still_wanted(nightly.survey(table.home, 3)[0], lambda run: run.rules)[1]
+        ]
 
     assert left() == []
     (spike / "app/total.py").write_text(FIXED)

@@ -60,7 +60,7 @@ def make_key(path):
 class SshServer:
     """`kind` is "openssh", "asyncssh" or "dropbear"; `options` are sshd_config lines, which win."""
 
-    def __init__(self, directory, *, kind=None, shell=None, path=None, options=()):
+    def __init__(self, directory, *, kind=None, shell=None, path=None, options=(), uid=_PRIVATE_UID):
         self.directory = Path(directory)
         self.kind = kind or default_kind()
         self.shell = shutil.which(shell) if shell else shutil.which("bash") or "/bin/sh"
@@ -77,7 +77,7 @@ class SshServer:
         self._own_passwd = (ROOT or self.kind == "dropbear") and has_mount_namespaces()
         self.private_account = ROOT and self._own_passwd
         if self.private_account:
-            self.user, self.uid, self.gid = "spike", _PRIVATE_UID, _PRIVATE_UID
+            self.user, self.uid, self.gid = "spike", uid, uid
         else:
             self.user = pwd.getpwuid(os.getuid()).pw_name
             self.uid, self.gid = (_NOBODY, _NOBODY) if ROOT else (os.getuid(), os.getgid())
@@ -151,8 +151,9 @@ class SshServer:
         self._write_login()
         (self.home / ".bash_profile").write_text(f"PATH={path}\n")
 
-    def lend_pytest(self):
-        """Let the account import our pytest, which its own Python may lack."""
+    def lend_pytest(self, library=None):
+        """Let the account import our pytest, which its own Python may lack. `library` is where."""
+        self._library = library or self._library
         for name in ("pytest", "iniconfig", "packaging", "pluggy", "pygments"):
             for file in importlib.metadata.files(name):
                 if ".." not in file.parts and file.locate().exists():

@@ -29,6 +29,7 @@ def apply(
     to: Annotated[Path | None, Option(metavar="DIR", help="The spike directory, if it has moved.")] = None,
     *,
     place: options.PlaceFlags,
+    link: options.LinkFlags,
     with_tests: Annotated[
         bool, Option("--with-tests", help="Also take the tests that were set aside, if they pass.")
     ] = False,
@@ -44,7 +45,7 @@ def apply(
         to and options.spike_directory(to),
         send_secret or (),
         with_tests,
-        place.rules(found.rules),
+        link.to_replay_host(place.rules(found.rules)),
         Reach(ask=screen.ask, released=place.released),
     )
     done, verdict = applying.apply(found, request, screen), found.verdict()

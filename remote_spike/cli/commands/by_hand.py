@@ -27,12 +27,13 @@ def seal(
     spike: SpikePath = None,
     *,
     judging: RuleFlags,
+    link: options.LinkFlags,
     send_secret: options.SendSecrets = None,
     as_json: Json = False,
 ) -> None:
     """Seal the spike and start its clock, for a fix that you make yourself."""
     home = options.open_home()
-    (directory, source), rules = read_spike(home, spike), judging.rules()
+    (directory, source), rules = read_spike(home, spike), link.to_replay_host(judging.rules())
     with (
         display(as_json) as screen,
         open_trial(home, directory, source, None, rules, send_secret or (), screen, screen.ask) as trial,
@@ -52,6 +53,7 @@ def judge(
     patch: Annotated[Path | None, Option(metavar="FILE", help="The fix as a patch; - for stdin.")] = None,
     tree: Annotated[Path | None, Option(metavar="DIR", help="A directory that holds the fixed tree.")] = None,
     judging: RuleFlags,
+    link: options.LinkFlags,
     as_json: Json = False,
 ) -> int:
     """Judge a fix against a seal: ship, convert or kill."""
@@ -62,7 +64,7 @@ def judge(
         why = "already has its verdict" if found.decided else "belongs to an agent"
         remedy = "Start from the unpatched tree with `remote-spike seal`."
         raise SpikeError("not_open", f"Run {found.id} {why}, and a run is judged once.", remedy)
-    rules = judging.rules(found.record.rules)
+    rules = link.to_replay_host(judging.rules(found.record.rules))
     with display(as_json) as screen, found.home.holding_content():
         policy = ConnectionPolicy(ask=screen.ask, released=judging.released)
         with Trial(found, screen, policy, rules) as trial:

@@ -35,12 +35,13 @@ def check(
     spike: SpikePath = None,
     *,
     judging: BaselineFlags,
+    link: options.LinkFlags,
     send_secret: options.SendSecrets = None,
     as_json: Json = False,
 ) -> int:
     """Read the spike file, list what would leave, and run the baseline at home."""
     home = options.open_home()
-    (directory, source), rules = read_spike(home, spike), judging.rules()
+    (directory, source), rules = read_spike(home, spike), link.to_replay_host(judging.rules())
     with display(as_json) as screen, home.holding_content():
         seal = sealing.seal(home, directory, source, send_secret or (), screen)
         screen.begin("home baseline")

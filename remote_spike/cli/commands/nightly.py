@@ -37,7 +37,7 @@ def nightly(
     os.environ.update(night_env.read_file(flags.env_file) if flags.env_file else {})
     home, night = options.open_home(), nights.Night()
     if dry_run:
-        return _say_what_is_due(home, flags.max_attempts, as_json)
+        return _say_what_is_due(home, flags, as_json)
     with nights.alone(home) as alone:
         if not alone:
             output.line("Another nightly is at work, so this one does nothing.", stderr=as_json)
@@ -47,7 +47,13 @@ def nightly(
         with board.showing(lambda: night.tasks, stderr=True) as (screen, announce):
             fleet = Fleet(home, flags.jobs or 1, screen, announce, patience=patience)
             nights.work(
-                night, home, fleet, flags.max_attempts, lambda plan: flags.plans(plan, link), link.over
+                night,
+                home,
+                fleet,
+                flags.max_attempts,
+                lambda plan: flags.plans(plan, link),
+                link.over,
+                flags.rules,
             )
     return _report(home, night, fleet, flags.notify, as_json)
 
@@ -97,9 +103,9 @@ def _night_json(night: nights.Night, hosts: Sequence[object]) -> dict[str, objec
     }
 
 
-def _say_what_is_due(home: Home, max_attempts: int, as_json: bool) -> int:
-    due, left = nights.survey(home, max_attempts)
-    due, outdated = nights.still_wanted(due)
+def _say_what_is_due(home: Home, flags: NightFlags, as_json: bool) -> int:
+    due, left = nights.survey(home, flags.max_attempts)
+    due, outdated = nights.still_wanted(due, flags.rules)
     left += outdated
     open_runs = [run for run, _ in nights.uncollected(home)]
     if as_json:
@@ -118,7 +124,7 @@ def _say_what_is_due(home: Home, max_attempts: int, as_json: bool) -> int:
             for run in open_runs
         ),
         *(
-            ("rerun", d.run.id, d.run.record.spike, f"attempt {d.attempts + 1} of {max_attempts}")
+            ("rerun", d.run.id, d.run.record.spike, f"attempt {d.attempts + 1} of {flags.max_attempts}")
             for d in due
         ),
         *(("leave", each.run, each.spike, each.detail) for each in left),

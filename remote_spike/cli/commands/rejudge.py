@@ -25,13 +25,14 @@ def rejudge(
     ] = False,
     *,
     judging: RuleFlags,
+    link: options.LinkFlags,
     as_json: Json = False,
 ) -> int:
     """Judge a run's stored changes again, as a new run with no agent and no host."""
     earlier = options.find_run(run)
     with display(as_json) as screen:
         rules, policy = (
-            judging.rules(earlier.rules),
+            link.to_replay_host(judging.rules(earlier.rules)),
             ConnectionPolicy(ask=screen.ask, released=judging.released),
         )
         opened = open_rejudge(earlier, rules, screen, policy.reach(None), current=current, accept=accept)

@@ -121,6 +121,7 @@ def verify(
         Option("--send-secret", metavar="PATH", help="Let the replay read this secret of yours. Repeatable."),
     ] = None,
     judging: BaselineFlags,
+    link: options.LinkFlags,
     as_json: Json = False,
 ) -> int:
     """Check a bundle against your own checkout, and replay red and green yourself.
@@ -130,7 +131,7 @@ def verify(
     from remote_spike.bundle import verifying
     from remote_spike.places.reach import Reach
 
-    directory, rules = options.spike_directory(directory), judging.rules()
+    directory, rules = options.spike_directory(directory), link.to_replay_host(judging.rules())
     with display(as_json) as screen:
         reach = Reach(ask=screen.ask, released=judging.released)
         request = verifying.Request(file, directory, allowed_signers, rules, send_secret or (), reach)

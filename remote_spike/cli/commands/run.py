@@ -96,9 +96,9 @@ def attach(
 ) -> int:
     """Follow a run to its verdict, from wherever it had got to."""
     found = options.find_run(run)
-    take = _resume(
-        found, link, judging.rules(found.record.rules), patience=patience, released=judging.released
-    )
+    rules = judging.rules(found.record.rules)
+    rules = rules if found.record.plan else link.to_replay_host(rules)
+    take = _resume(found, link, rules, patience=patience, released=judging.released)
     return drive(take, methodcaller("finish"), as_json, notify, cancel_on_signal)
 
 

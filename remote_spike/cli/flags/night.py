@@ -10,9 +10,10 @@ from typing import Annotated
 from typer import Option
 
 from remote_spike.cli.flags.agent import AgentFlags
-from remote_spike.cli.flags.options import LinkFlags
+from remote_spike.cli.flags.options import LinkFlags, PlaceFlags, ReplayOn
 from remote_spike.model.route import LOCAL, Route
-from remote_spike.model.run import Plan
+from remote_spike.model.run import Plan, Rules
+from remote_spike.store.run import Run
 from remote_spike.transport.target import parse_target
 
 Targets = Annotated[
@@ -38,8 +39,14 @@ class NightFlags:
     env_file: Annotated[
         Path | None, Option(metavar="FILE", help="NAME=value lines to read first, such as the model's key.")
     ] = None
+    replay_on: ReplayOn = None
+
+    def rules(self, run: Run) -> Rules:
+        """For settling this run, or for trying it again."""
+        return replace(run.rules, replay_on=self.replay_on or run.rules.replay_on)
 
     def check(self, link: LinkFlags) -> None:
+        PlaceFlags(self.replay_on).rules()
         for route in map(link.route, self.on or ()):
             if not route.is_local:
                 parse_target(route)
@@ -61,6 +68,7 @@ class NightFlags:
             ("--jobs", self.jobs),
             ("--notify", self.notify),
             ("--env-file", self.env_file and os.path.abspath(self.env_file)),
+            ("--replay-on", self.replay_on),
             ("-F", route.ssh_config),
             ("-i", route.identity),
             ("-p", route.port),

@@ -98,6 +98,14 @@ class LinkFlags:
     def route(self, target: str) -> Route:
         return self.over(Route(target))
 
+    def to_replay_host(self, rules: Rules) -> Rules:
+        """For a command that connects to no other."""
+        if self == LinkFlags() or not rules.replay_on:
+            return rules
+        known = rules.replay_route
+        route = known if known and known.target == rules.replay_on else Route(rules.replay_on)
+        return replace(rules, replay_route=self.over(route))
+
     def over(self, route: Route) -> Route:
         """`route`, with whatever these flags say in place of what it remembers."""
         root = self.remote_root

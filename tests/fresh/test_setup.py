@@ -1,0 +1,79 @@
+"""What set-up can reach in a fresh environment, and who gets a private index's login."""
+
+import pytest
+
+from tests.fresh.projects import SETUP, UPGRADE, make_project
+from tests.support.cli import HONEST, contents, make_spike, write_files
+from tests.support.hosts import everything_on
+from tests.support.sandboxes import NAMES, without_bubblewrap, working
+
+FRESH = ("--replay-on", "local")
+TOKEN = "tok_5f1e0c9b7a3d"
+
+
+def stored(cli):
+    return b"".join(content for content, _ in contents(cli.state).values())
+
+
+@pytest.mark.parametrize("sandbox", NAMES)
+def test_set_up_has_a_home_of_its_own_which_the_tests_see(cli, tmp_path, sandbox):
+    working(sandbox)
+    user = write_files(tmp_path / "user", {"diary": "private words", ".npmrc": "registry=ours\n"})
+    env = {"HOME": str(user), "OWN_KEY": "private words"}
+    if sandbox == "landlock":
+        env["PATH"] = without_bubblewrap(tmp_path / "bin", cli.env["PATH"])
+    setup = f"cat {user}/diary ~/.npmrc >seen; env >>seen; touch {user}/planted; echo made >~/tool"
+    spike = make_spike(tmp_path / "spike", setup_cmd=setup, falsify_cmd="cat ~/tool seen; exit 1")
+    found = cli("check", spike, *FRESH, "--json", env=env).json
+    said = found["baseline"]["output"]
+    assert (found["sandbox"], found["replayed_on"]) == (sandbox, "local")
+    assert said.startswith("made\nregistry=ours\n") and "private words" not in said
+    assert not (user / "planted").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+def test_a_second_run_starts_warm_from_nothing_that_a_patch_touched(cli, index, tmp_path):
+    spike = make_project(tmp_path / "spike")
+    for _ in range(2):
+        index.served.clear()
+        assert cli.run("local", spike, UPGRADE, *FRESH).code == 0
+    assert sorted(name.split("-py3")[0] for name in index.served) == ["digits-0.1", "units-2.0"]
+
+
+def test_the_agent_and_the_host_keep_no_trace_of_a_set_up_variable(cli, host, tmp_path):
+    setup = 'mkdir .venv; echo "$INDEX_KEY" | tee .venv/settings ~/.npmrc; test "${#INDEX_KEY}" = 16'
+    spike = make_spike(tmp_path / "spike", setup_cmd=setup)
+    agent = f"env; cat .venv/settings ~/.npmrc; rm ~/.npmrc; {HONEST}"
+    result = cli.run(host, spike, agent, "--setup-env", "INDEX_KEY", "--keep", env={"INDEX_KEY": TOKEN})
+    assert result.code == 0, result
+    assert "[INDEX_KEY]" in next(cli.state.glob("runs/*/logs/setup.log")).read_text()
+    assert TOKEN.encode() not in stored(cli) + everything_on(host)
+
+
+def test_a_variable_must_be_named_and_set(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike")
+    typed = cli("check", spike, "--setup-env", f"KEY={TOKEN}", "--json")
+    assert typed.error == "usage" and TOKEN not in typed.out + typed.err
+    assert cli("check", spike, "--setup-env", "NOT_SET", "--json").error == "env_missing"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize("name", ["PIP_INDEX_URL", "logins"])
+def test_set_up_on_a_patched_tree_gets_a_login_only_when_it_is_given_again(cli, index, tmp_path, name):
+    index.password = TOKEN
+    del cli.env["PIP_INDEX_URL"]
+    if name == "logins":
+        settings = write_files(tmp_path, {"pip.conf": f"[global]\nindex-url = {index.url}\n"}) / "pip.conf"
+        cli.env["PIP_CONFIG_FILE"], first = str(settings), []
+    else:
+        cli.env[name], first = index.url, ["--setup-env", name]
+    # Without the variable pip would turn to its usual index.
+    setup = f'{{ test -n "$PIP_INDEX_URL$PIP_CONFIG_FILE" || cat ~/.config/pip/pip.conf; }} && {SETUP}'
+    spike = make_project(tmp_path / "spike", setup_cmd=setup)
+    waiting = cli.run("local", spike, UPGRADE, *FRESH, *first)
+    assert waiting.code == 4 and f"--setup-env {name}" in waiting.err
+    assert not any("2.0" in each for each in index.served)
+    assert cli("attach", "--setup-env", name, cwd=spike).code == 0
+    assert TOKEN.encode() not in stored(cli)
