@@ -108,11 +108,8 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
         strict=session.rules.strict,
     )
     began = time.time()
-    try:
-        facts, late = evaluate(given, reading, session, repeated, watcher), []
-    except upgrades.NeedsFreshEnvironment as error:
-        remedy = f"To judge it in a fresh environment: remote-spike attach {run.id} {upgrades.FLAG}"
-        raise NotCollected(error.code, error.detail, remedy) from error
+    judged = partial(evaluate, reading=reading, session=session, baseline=repeated, watcher=watcher)
+    facts, late = _unless_postponed(run, session, given, judged), []
 
     def replay_late(in_time: Facts, work: Reading) -> Facts:
         seconds = overrun.time_to_replay(run.seal.spike, prepared.baseline)
@@ -151,6 +148,21 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
         red_to_green=turned_green(facts),
     )
     return overrun.with_next_step(decide(draft, facts))
+
+
+def _unless_postponed(run: Run, session: Session, given: Facts, judged: Callable[[Facts], Facts]) -> Facts:
+    """A run that would have to wait for its place for tests is ended by `cancel`, with its patch kept."""
+    try:
+        return judged(given)
+    except SpikeError as error:
+        lacks_place = isinstance(error, upgrades.NeedsFreshEnvironment)
+        if run.has(CANCELLED) and (lacks_place or session.place.is_fresh) and error.code != "interrupted":
+            reason = Finding("cancelled", f"The run was cancelled while it waited ({error.code}).")
+            return judged(replace(given, reasons=(*given.reasons, reason)))
+        if not lacks_place:
+            raise
+        remedy = f"To judge it in a fresh environment: remote-spike attach {run.id} {upgrades.FLAG}"
+        raise NotCollected(error.code, error.detail, remedy) from error
 
 
 def void(run: Run, reason: Finding) -> Verdict:

@@ -46,6 +46,15 @@ def test_the_night_lists_a_run_that_waits_and_check_warns_of_it(cli, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_run_that_waits_can_be_cancelled(cli, tmp_path):
+    spike = make_project(tmp_path / "spike")
+    sh(spike, SETUP, cli.env)
+    assert cli.run("local", spike, UPGRADE).code == 4
+    assert cli("cancel", "--json", cwd=spike).codes == ["cancelled"]
+    assert "+units==2.0" in cli("diff", cwd=spike).out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "reasons", "warnings"),
     [
