@@ -57,7 +57,9 @@ class Role:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"SPIKE_ROLE": self.name, "SPIKE_INDEX": str(self.index)} if self.name else {}
+        if not self.name:
+            return {"SPIKE_ATTEMPT": str(self.index)}
+        return {"SPIKE_ROLE": self.name, "SPIKE_INDEX": str(self.index)}
 
 
 class Agent:

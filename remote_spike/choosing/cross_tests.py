@@ -62,4 +62,4 @@ def _result(trees: Trees, patch: Patch, author: Patch, run: CommandResult, test:
     if outcome != "failed" or trees.lacks(patch, author, " ".join(_MISSING_NAME.findall(said))):
         return ""
     why = " ".join(cause(said).split())[:_LONGEST_CAUSE]
-    return f"fails ({why})" if why else "fails"
+    return f"fails with {why}" if why else "fails"

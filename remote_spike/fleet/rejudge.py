@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from remote_spike.attempts.rejudging import attempt_in, work_to_rejudge
 from remote_spike.fleet import rebasing
 from remote_spike.fleet.rerun import check_repeatable, moved_since
 from remote_spike.formats import spike_file
@@ -60,12 +61,14 @@ def open_rejudge(
     *,
     current: bool = False,
     accept: bool = False,
+    attempt: int | None = None,
 ) -> Run:
     """A run that lacks only its verdict. With `current`, its seal is of today's tree.
 
     With `accept`, the user agrees to the updates to expectations that the earlier verdict showed.
     """
-    home = earlier.home
+    check_repeatable(earlier)
+    home, earlier = earlier.home, work_to_rejudge(earlier, attempt, _family(earlier))
     with home.holding_content(), home.scratch() as scratch:
         standing = _standing_reasons(earlier)
         accepted = (*earlier.record.accepted, *(_shown_updates(earlier) if accept else ()))
@@ -100,9 +103,8 @@ def _shown_updates(earlier: Run) -> list[str]:
 
 def _standing_reasons(earlier: Run) -> list[Finding]:
     """What kills this work however it is judged. Raises if it may not be judged again at all."""
-    check_repeatable(earlier)
     earlier.check_files()
-    afresh = f"For a new try: remote-spike rerun {earlier.id}"
+    afresh = f"For a new try: remote-spike rerun {earlier.whole_id}"
     verdicts = [run.verdict() for run in _same_work(earlier)]
     for verdict in verdicts:
         if code := min(verdict.codes & LUCK_CODES, default=None):
@@ -131,7 +133,12 @@ def _check_not_missed(earlier: Run, goal: Goal | None, place: str) -> None:
 
 
 def _same_work(run: Run) -> list[Run]:
-    """The run in which the work was done, and every rejudge of it."""
+    """Those of its family that judged this attempt's work."""
+    return [run, *(each for each in _family(run) if attempt_in(each) == attempt_in(run))]
+
+
+def _family(run: Run) -> list[Run]:
+    """The run in which the work was done, and then every rejudge of it."""
     runs = {each.id: each for each in all_runs(run.home, Path(run.record.directory))}
 
     def first(name: str) -> str:
@@ -139,7 +146,7 @@ def _same_work(run: Run) -> list[Run]:
             name = before
         return name
 
-    return [each for name, each in runs.items() if first(name) == first(run.id)]
+    return [each for name, each in runs.items() if first(name) == first(run.whole_id)]
 
 
 def _todays_file(earlier: Run) -> SpikeFile | None:
@@ -214,7 +221,7 @@ def _record(earlier: Run, seal: Seal, digest: str, rules: Rules) -> Record:
         spike_file=seal.spike_file,
         plan=record.plan and replace(record.plan, keep=False),
         rules=replace(rules, strict=rules.strict or strict),
-        rejudge_of=earlier.id,
+        rejudge_of=earlier.whole_id,
         environment=inherited(),
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from remote_spike.attempts.opening import trial_of
 from remote_spike.fleet.hosts import Host
 from remote_spike.job.pool import Work
 from remote_spike.model.errors import LinkDown, SealDamaged, SpikeError, as_refusal, interruption
@@ -114,7 +115,7 @@ class Task(Watcher, Work):
         self, run: Run, host: Host, rules: Rules | None = None, *, new: bool = False, **how: Any
     ) -> Iterator[Trial]:
         """`how` are further fields of its `ConnectionPolicy`."""
-        with Trial(
+        with trial_of(
             run, self, ConnectionPolicy(host.route, dialer=host.dialer, **how), rules, new=new
         ) as trial:
             self._trial = trial

@@ -6,6 +6,7 @@ import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from remote_spike.model.attempts import MOST_ATTEMPTS
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.model.steps import MOST_ROUNDS
@@ -19,6 +20,7 @@ class Config:
     challenge: bool = False
     challenge_agent: str | None = None
     rounds: int | None = None
+    attempts: int = 1
     host: str | None = None
     hosts: tuple[str, ...] = ()
     replay_host: str | None = None
@@ -53,8 +55,9 @@ def _read(path: Path) -> Config:
     for name, value in asdict(found.limits).items():
         if value < (0 if name == "host_cache_bytes" else 1):
             raise SpikeError("bad_config", f"{path}: limits.{name} is {value}.", "Give a positive number.")
-    if found.rounds is not None and not 1 <= found.rounds <= MOST_ROUNDS:
-        raise SpikeError("bad_config", f"{path}: rounds is {found.rounds}.", f"Give 1 to {MOST_ROUNDS}.")
+    for name, most in (("rounds", MOST_ROUNDS), ("attempts", MOST_ATTEMPTS)):
+        if (count := getattr(found, name)) is not None and not 1 <= count <= most:
+            raise SpikeError("bad_config", f"{path}: {name} is {count}.", f"Give 1 to {most}.")
 
     def placed(agent: str | None) -> str | None:
         # Never from the working directory, where a repository could supply the file.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -82,6 +83,12 @@ class Attempt:
     verdict: Decision | None
     reasons: tuple[Finding, ...]
     chosen: bool
+
+    def __str__(self) -> str:
+        codes = ", ".join(dict.fromkeys(reason.code for reason in self.reasons))
+        agent = textwrap.shorten(self.agent or "", 40, placeholder="…")
+        outcome = f"{self.verdict} for {codes}" if codes else self.verdict
+        return f"{self.attempt}: {outcome}{', chosen' * self.chosen}" + f" ({agent})" * bool(agent)
 
 
 @dataclass(frozen=True, kw_only=True)

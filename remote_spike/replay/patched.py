@@ -36,17 +36,31 @@ class Replay:
 
     def run(self, host_green: bool, offered: Sequence[Change] = ()) -> Replayed:
         """`offered` are updates to expectations. The tests that were red are judged without them."""
+        known, key = self._session.replays, (*self._patch, host_green, *offered, self._baseline.surroundings)
         try:
-            found = Replayed(self._repeat(host_green, may_update=bool(offered)))
+            found = known[key] = known.get(key) or self._with_writes(self._visible(host_green, offered))
+            self._written.update(found.rewritten)
             if self._is_green(found):
-                found = self._regression(found)
-            if offered and (self._is_green(found) or all(map(self._broke_only_others, found.falsifier))):
-                found = Updating(self._baseline, self._attempt, self._glance).mended(found, offered) or found
-            if self._is_green(found):
-                found = self._go_beyond(found)
+                # Last, so that nothing which runs later can have learnt from them through a build cache.
+                if self._spike.holdout_cmd and self._baseline.holdout:
+                    found = replace(found, holdout=self._held_out(self._spike.holdout_cmd))
                 self._left()
         except _Ended as ended:
             found = ended.how
+        return self._with_writes(found)
+
+    def _visible(self, host_green: bool, offered: Sequence[Change]) -> Replayed:
+        """All but the held-out tests."""
+        found = Replayed(self._repeat(host_green, may_update=bool(offered)))
+        if self._is_green(found):
+            found = self._regression(found)
+        if offered and (self._is_green(found) or all(map(self._broke_only_others, found.falsifier))):
+            found = Updating(self._baseline, self._attempt, self._glance).mended(found, offered) or found
+        if self._is_green(found) and self._spike.oracle_paths:
+            found = replace(found, canary=self._canary(found.falsifier[0].seconds).try_out())
+        return found
+
+    def _with_writes(self, found: Replayed) -> Replayed:
         return replace(found, rewritten=tuple(filter(self._written.__contains__, self._witnesses)))
 
     def _is_green(self, found: Replayed) -> bool:
@@ -119,14 +133,6 @@ class Replay:
             seconds = spike.regression_budget or spike.phase_limit
             result = self._guarded("regression", command, patched(self._tree, updates), seconds)
         return replace(found, regression=self._within_limits(result, command))
-
-    def _go_beyond(self, found: Replayed) -> Replayed:
-        if self._spike.oracle_paths:
-            found = replace(found, canary=self._canary(found.falsifier[0].seconds).try_out())
-        # Last, so that nothing which runs later can have learnt from them through a build cache.
-        if self._spike.holdout_cmd and self._baseline.holdout:
-            found = replace(found, holdout=self._held_out(self._spike.holdout_cmd))
-        return found
 
     def _held_out(self, command: str) -> CommandResult:
         """A held-out file that the patch wrote to voids their results. No reason may name the file.

@@ -43,6 +43,8 @@ class Session:
         self.lent: set[Path] = set()
         self._lend([*lending.remembered(home, origin), *rules.lend])
         self._has_run = False
+        # Each patch's replay, less the held-out tests. The sessions of a run's attempts share these.
+        self.replays: dict[object, Replayed] = {}
         # No baseline has shown which witnesses the suite writes to, so none is guarded.
         unguarded = partial(self.run, no_tcp=True)
         self.suite = DefaultSuite(home, seal, place, unguarded, {"": str(origin), **variables})
@@ -134,7 +136,8 @@ class Session:
             self._lend(baseline.lent)
             if self.surroundings() == baseline.surroundings:
                 return None
-            baseline = self.baseline()
+            new = self.baseline()
+            baseline = replace(new, holdout=baseline.holdout and new.holdout)  # an attempt is spared them
             return baseline if baseline.falsifier.green else self.repeated(baseline)
 
     def with_longer_wait(self, baseline: Baseline, replayed: Replayed) -> Baseline:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from remote_spike.ecosystems.registry import worth_naming
 from remote_spike.judge.gates import BY_NAME, EXPECTATIONS_CHANGED
+from remote_spike.model.attempts import plainest
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.route import HOME, LOCAL
@@ -63,6 +64,7 @@ class Facts:
         asked = {reason.path for reason in verdict.reasons if reason.code == EXPECTATIONS_CHANGED}
         self.set_aside = worth_naming([path for path in verdict.set_aside if path not in asked])
         self.earlier = _earlier(run)
+        self.differing = plainest(verdict.disagreements)
 
     @property
     def rows(self) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from remote_spike.judge.counterexample import adoption
+from remote_spike.model.attempts import Disagreement
 from remote_spike.model.challenge import Counterexample
 from remote_spike.model.verdict import Finding
 from remote_spike.portable.text import fenced, one_line, plain_output
@@ -52,6 +53,8 @@ def render(facts: Facts) -> str:
         _section("Reasons", verdict.reasons, _reason),
         _section("Warnings: read these lines first", verdict.warnings, _finding),
         _counterexample(verdict.counterexample, verdict.run) if verdict.counterexample else "",
+        _section(f"Where the attempts differ ({len(verdict.disagreements)})", facts.differing, _disagreement),
+        _section("Attempts", verdict.attempts, lambda each: prose(f"Attempt {each}")),
         verdict.agent_said and f"### {ACCOUNT}\n\n{_block(verdict.agent_said)}",
         _section("Red to green", verdict.red_to_green, code),
         _section("Red at the baseline", still_red, code),
@@ -108,6 +111,10 @@ def _counterexample(test: Counterexample, run: str) -> str:
         f"It had no part in the verdict, and may be wrong.\n\n{source}\n\n"
         f"To hold the next run to it: {code(adoption(run))}"
     )
+
+
+def _disagreement(each: Disagreement) -> str:
+    return f"{code(each.subject)} {each.worded(code)}." + " **Not settled.**" * (not each.settled)
 
 
 def _finding(finding: Finding) -> str:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from remote_spike.formats.decoding import decode
+from remote_spike.model.attempts import DISAGREE
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import NotCollected, SealDamaged, SpikeError
 from remote_spike.model.verdict import Verdict
@@ -33,6 +34,8 @@ _FREE_TEXT = (
     "agent_said",
     "source",
     "assertion",
+    "subject",
+    "result",
     "detail",
     "path",
     "changed",
@@ -65,13 +68,18 @@ class Disclosure:
         """As `verdict`, for a run that may have none yet."""
         document = json.loads(documents.to_json(self._run.verdict()), object_hook=self._masked_fields)
         if not self.knows_secrets:  # these quote lines of the patch and of the tests' output
-            for finding in (*document["warnings"], *document["reasons"], *document["notes"]):
+            others = (reason for attempt in document["attempts"] for reason in attempt["reasons"])
+            for finding in (*document["warnings"], *document["reasons"], *document["notes"], *others):
                 finding["detail"] = finding["detail"] if finding["code"] == "seal_damaged" else MASK
             document["hints"] = [MASK for _ in document["hints"]]  # and these may quote what was sent
         if self.logs_stay and document["agent_said"]:  # it is a piece of a log
             document["agent_said"] = MASK
         if self.logs_stay and document["counterexample"]:  # a test can quote a secret in as many ways
             document["counterexample"] |= {"source": MASK, "assertion": MASK}
+        if self.logs_stay:  # and so can a call, or what it gives
+            document["disagreements"] = []
+            for warning in document["warnings"]:
+                warning["detail"] = MASK if warning["code"] == DISAGREE else warning["detail"]
         return documents.validate(Verdict, document)
 
     def check_patch(self, where: str, also: bytes = b"") -> None:
@@ -142,14 +150,17 @@ class Disclosure:
 
     @cached_property
     def _all_leaks(self) -> list[leaks.Leak]:
-        files = filter(None, map(self._run.diff_file, ("patch", "rejected", "set-aside", "late")))
+        """In any attempt, since the verdict quotes them all."""
+        names, runs = ("patch", "rejected", "set-aside", "late"), (self._run, *self._run.attempts)
+        files = filter(None, (run.diff_file(name) for run in runs for name in names))
         return [leak for file in files for leak in self._leaks(file)]
 
     @cached_property
     def _values(self) -> list[str]:
         """Longest first."""
         record, sent = self._run.record, self._sent.values if self._sent else {}
-        commands = [record.falsify_cmd, record.plan and record.plan.agent.command]
+        agents = (record.plan.agent, *record.plan.other_agents) if record.plan else ()
+        commands = [record.falsify_cmd, *(agent.command for agent in agents)]
         commands += self._run.seal.spike.commands if self._sent else ()
         found = {value for command in commands if command for value in credentials.in_command(command)}
         found.update(value.rstrip(".") for value in credentials.in_prose(record.claim))

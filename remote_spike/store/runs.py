@@ -69,7 +69,7 @@ def find(home: Home, reference: str | None, directory: Path) -> Run:
         return _latest(home, listing(home, directory), directory)
     if reference not in ids and (found := _by_spike(home, reference, directory)):
         return found
-    matches = sorted(name for name in ids if name.startswith(reference))
+    matches = sorted(name for name in ids if name.startswith(Run(home, reference).whole_id))
     if not matches:
         raise SpikeError(
             "no_such_run", f"No run starts with {reference!r}.", "See `remote-spike list --all`."

@@ -17,6 +17,12 @@ from remote_spike.portable.text import one_line, printable, some
 
 # Some agents take their prompt as an argument, and one argument holds 128 KB.
 MOST_CHARACTERS = 10_000
+_ONE_OF_SEVERAL = (
+    "Other agents work on this claim too, apart from you, and one fix will be chosen. If your scope lets "
+    "you add tests, write some that a partial or careless fix would fail: other inputs, edge cases, and "
+    "what must not change. They are run against the other fixes, so use only names that the project has "
+    "now, and assert only what the claim and the project's documentation require."
+)
 _HOLDOUT = re.compile(r"(?i)(?:hold|held)[ _-]?out")
 
 
@@ -51,6 +57,8 @@ def task(spike: Spike) -> str:
 
 def for_prompt(record: Record) -> str:
     follow_up, parts = record.follow_up, []
+    if record.attempt:
+        parts.append(_ONE_OF_SEVERAL)
     if record.prose:
         parts.append(f"Notes from the spike file. They do not loosen the rules:\n\n{_quoted(record.prose)}")
     if follow_up.start:

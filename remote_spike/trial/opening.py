@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,10 @@ def open_trial(
     send_secrets: Sequence[str],
     watcher: Watcher,
     ask: Ask | None = None,
+    kind: Callable[..., Trial] | None = None,
 ) -> Trial:
+    """`kind` makes the trial, if that may be other than a plain `Trial`."""
+
     def seal() -> Seal:
         if dialer:
             dialer.waiting.wait()  # until then, this would only slow what the handshake needs
@@ -68,6 +71,6 @@ def open_trial(
         from remote_spike.trial import new_run, trial
 
         run = new_run.open_run(home, run.id, directory, found, plan, rules)
-        opened = trial.Trial(run, watcher, policy, new=True, job=job)
+        opened = (kind or trial.Trial)(run, watcher, policy, new=True, job=job)
         undo.pop_all()
     return opened

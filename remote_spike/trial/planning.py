@@ -24,9 +24,8 @@ def check_plan(plan: Plan, rules: Rules) -> None:
     """Refuse what cannot work, before anything is connected or sent."""
     slurm.check_plan(plan, rules)
     env.check_set(set(rules.setup_env) - {LOGINS}, "--setup-env")
-    Agent(plan.agent).check_home()
-    if plan.challenger != plan.agent:
-        Agent(plan.challenger).check_home()
+    for choice in dict.fromkeys([plan.agent, *plan.other_agents, plan.challenger]):
+        Agent(choice).check_home()
 
 
 @dataclass(frozen=True)

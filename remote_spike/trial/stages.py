@@ -31,7 +31,7 @@ def work(
     """Only a stage that has yet to start needs a `check`."""
     seal, spike, red = run.seal, run.seal.spike, run.need(PREPARED).baseline.falsifier
     editable = list(islice(filter(seal.patterns(spike.allowed_paths).matches, seal.by_path), _MOST_EDITABLE))
-    role = Role("", _prompt(seal, run.record), writes=editable)
+    role = Role("", _prompt(seal, run.record), run.record.attempt or 1, writes=editable)
     stage = workspace.stage(agent, WORK, role, rounds.waits(plan, spike.max_seconds, red.seconds), check)
     # If the tests of the unfixed code hang, they may still.
     stage = rounds.repeated(

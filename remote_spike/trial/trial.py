@@ -16,6 +16,7 @@ from remote_spike.model.run import Evidence, Rules, WorkEnd
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import session_for
+from remote_spike.places.reach import Reach
 from remote_spike.store import evidence_file
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, VERDICT, WORK_END, Run
 from remote_spike.trial import clock, debug_log, preparing, queueing, slurm, stages
@@ -162,12 +163,14 @@ class Trial(contextlib.ExitStack):
         self._remote.collect(settle=self.policy.settle)
 
     def _judge(self) -> None:
-        run, home = self.run, self._home
-        verdict = judge(run, home.session, lambda: home.repeated().result(), self._watcher)
+        run, verdict = self.run, self._verdict()
         if verdict.verdict == "ship" and run.record.plan and run.record.plan.challenge:
             run.put(SHIPPED, verdict)
         else:
             self._deliver(verdict)
+
+    def _verdict(self) -> Verdict:
+        return judge(self.run, self._home.session, lambda: self._home.repeated().result(), self._watcher)
 
     def _challenge(self, release: Background[None]) -> None:
         from remote_spike.draft.challenge import Challenging, as_before
@@ -203,12 +206,15 @@ class Trial(contextlib.ExitStack):
         job.connection.interrupted = self._interrupted.is_set
         return Remote(self.run, self.policy.over(plan), job, lambda: self._home.advice().result())
 
-    @cached_property
-    def _home(self) -> Meanwhile:
+    def _reach(self) -> Reach:
         reach = self.policy.reach(self.run.record.plan)
         if self._rules.is_fresh and not self.run.has(PREPARED) and self._remote:
             reach = replace(reach, account=self._remote.job.connection.account)
-        session = self.enter_context(session_for(self.run, rules=self._rules, reach=reach))
+        return reach
+
+    @cached_property
+    def _home(self) -> Meanwhile:
+        session = self.enter_context(session_for(self.run, rules=self._rules, reach=self._reach()))
         self._stops.append(session.place.stop)
         return self.enter_context(contextlib.closing(Meanwhile(self.run, session, self._watcher)))
 

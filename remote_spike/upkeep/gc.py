@@ -51,7 +51,7 @@ def at_home(home: Home, older_than: timedelta, watcher: Watcher) -> Freed:
             watcher.say("Sealed content is in use by a run, so it is left for the next gc.")
             return Freed(freed, ())
         old, needed = [], set()
-        for run in map(partial(Run, home), [run.id for run in all_runs(home) if not run.has(FREED)]):
+        for run in map(partial(Run, home), [run.id for run in _stored(home) if not run.has(FREED)]):
             # One at a time, since a run holds on to its seal once it has read it.
             if _is_collected(run) and _is_older(run, older_than):
                 _keep_what_is_still_needed(run)
@@ -65,20 +65,25 @@ def at_home(home: Home, older_than: timedelta, watcher: Watcher) -> Freed:
     return Freed(freed, tuple(old))
 
 
+def _stored(home: Home) -> list[Run]:
+    """Every run, and every attempt of one."""
+    return [each for run in all_runs(home) for each in (run, *run.attempts)]
+
+
 def _pack_seals(home: Home) -> int:
     freed = 0
-    for run in (run for run in all_runs(home) if run.has(FREED)):
+    for run in (run for run in _stored(home) if run.has(FREED)):
         with swallow(SealDamaged):
             freed += run.pack_seal()
     with swallow(SealDamaged):  # with one listing unread, no piece is known to be unused
-        listings = (run.seal_pieces for run in all_runs(home) if run.seal_pieces.exists())
+        listings = (run.seal_pieces for run in _stored(home) if run.seal_pieces.exists())
         freed += sum(map(_remove, packing.unused(home, listings)))
     return max(freed, 0)
 
 
 def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, watcher: Watcher) -> Freed:
     """Home names what it has done with. So a job that it has not heard of, or not yet, is never removed."""
-    runs, marks = {run.id: run for run in all_runs(home)}, home.folder("disposable")
+    runs, marks = {run.id: run for run in _stored(home)}, home.folder("disposable")
     reasons = {name: _why_kept(run, older_than) for name, run in runs.items()}
     # A mark is locked while its job's controller lives. A challenge outlives that, under its run's id.
     waiting = tuple(name for name, run in runs.items() if not run.decided)
@@ -121,7 +126,7 @@ def _keep_what_is_still_needed(run: Run) -> None:
 
 
 def _is_collected(run: Run) -> bool:
-    return run.decided and run.has(EVIDENCE)
+    return Run(run.home, run.whole_id).decided and run.has(EVIDENCE)
 
 
 def _content_of(run: Run) -> set[str]:

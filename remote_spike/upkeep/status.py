@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from remote_spike.attempts.stored import in_view
 from remote_spike.host.layout import locked
 from remote_spike.model import steps
 from remote_spike.model.errors import HostLost, LinkDown, NotCollected, SpikeError, as_refusal
@@ -42,7 +43,7 @@ class _Listener(Watcher):
 
 class Observer:
     def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
-        self._run = run
+        self._whole, self._run = run, in_view(run)
         self._policy = replace(policy, patience=GLANCE_PATIENCE)
         self._remote: Remote | None = None
         self._refused = False
@@ -50,8 +51,8 @@ class Observer:
 
     def look(self) -> Status:
         run, plan = self._run, self._run.record.plan
-        if run.decided:
-            return Status("decided")
+        if run.decided:  # the verdict of its last attempt is not yet the run's
+            return Status("decided" if self._whole.decided else "ended")
         if not run.clock_started:
             return Status("preparing", detail="" if self._is_attended() else _UNATTENDED)
         left: float | None = round(max(run.record.budget_seconds - clock.elapsed(run.need(CLOCK))[1], 0), 1)
@@ -94,7 +95,7 @@ class Observer:
             self._remote.job.close()
 
     def _is_attended(self) -> bool:
-        return locked(str(self._run.folder / "lock"))
+        return any(locked(str(run.folder / "lock")) for run in (self._whole, self._run))
 
     def _has_ended(self, plan: Plan) -> bool:
         if not self._remote:

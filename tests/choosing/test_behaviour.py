@@ -24,8 +24,8 @@ def logged(function):
 def decorated(amount, unit=None, *, since=None):
     return scaled(amount)
 
-def each(amounts):
-    yield from map(scaled, amounts)
+def each(amounts, wanted):
+    yield from map(scaled, filter(wanted, amounts))
 
 def stamped(amount):
     return scaled(amount), time.time_ns()
@@ -64,7 +64,7 @@ class Test(unittest.TestCase):
 
     def test_shapes(self):
         decorated(2, Unit.CENT, since=datetime.date(2020, 1, 2))
-        list(each([3]))
+        list(each([3], lambda n: n != 0))
         stamped(4)
         counted(0)
         removing(6, %r)
@@ -87,7 +87,7 @@ def test_diff_shows_the_calls_whose_results_a_patch_changed(cli, tmp_path):
     changed = {each["call"]: (each["before"], each["after"]) for each in shown["changed"]}
     assert changed["scaled(-5)"] == ("gives 5", "gives -5")
     assert changed["decorated(-2, Unit.CENT, since=datetime.date(2020, 1, 2))"] == ("gives 2", "gives -2")
-    assert changed["each([-3])"] == ("gives [3]", "gives [-3]")
+    assert changed["each([-3], lambda n: n != 0)"] == ("gives [3]", "gives [-3]")
     assert changed["it = Till(-7); it.add(1); it.total"] == ("gives 6", "gives -6")
     assert changed["Till.of(-9)"] == ("gives 9", "gives -9")
     assert changed["counted(-1)"] == ("gives None", "does not return")

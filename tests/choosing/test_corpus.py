@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.attempts.scripted import by_attempt, outcomes, warnings, writes
 from tests.choosing.corpus import BUGS
 from tests.support import releases
 
@@ -44,3 +45,15 @@ def test_the_labels_agree_with_the_maintainers_fix_and_every_patch_passes_the_su
         file.write_text(bug.patched(source, patch))
         assert red_tests(project, bug) <= before - {reported}, claim
         assert not holds(claim)
+
+
+def test_the_real_command_chooses_a_right_patch_over_a_wrong_one_that_comes_first(cli, tmp_path):
+    bug = BUGS["inflection-titleize"]
+    project = bug.check_out(tmp_path / "project")
+    source, patches = (project / bug.path).read_text(), [[*bug.wrong.values()][1], *bug.right]
+    agent = by_attempt(*(writes(bug.patched(source, patch), bug.path) for patch in patches))
+
+    result = cli.run("local", project, agent, "--attempts", 3)
+
+    assert (outcomes(result), warnings(result)) == (["ship", "ship *", "ship"], [])
+    assert result.json["disagreements"][0]["subject"].startswith("titleize(")

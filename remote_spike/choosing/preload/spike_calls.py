@@ -6,12 +6,15 @@ If the plan holds calls instead, the first call of a test is the moment to make 
 
 from __future__ import annotations
 
+import ast
 import atexit
+import contextlib
 import copy
 import dis
 import enum
 import inspect
 import json
+import linecache
 import os
 import re
 import sys
@@ -54,6 +57,8 @@ class Writer:
             return self._container(value)
         if isinstance(value, enum.Enum):
             return f"{self.value(kind)}.{value.name}"
+        if inspect.isfunction(value) and value.__name__ == "<lambda>":
+            return _lambda(value)
         if inspect.isclass(value) or inspect.isroutine(value):
             return self.name(value.__module__, value.__qualname__)
         if id(value) in self._made:
@@ -261,6 +266,23 @@ class Watcher:
         if call.source not in self._seen:
             self._seen.add(call.source)
             self._answers.write([call.source, names, self._nearness])
+
+
+def _lambda(function: Any) -> str:
+    """Its source, if that is the only lambda on its line, ends there and needs nothing of the test's."""
+    code = function.__code__
+    line = linecache.getline(code.co_filename, code.co_firstlineno)
+    if (
+        line.count("lambda") == 1
+        and not code.co_freevars
+        and not function.__globals__.keys() & {*code.co_names}
+    ):
+        text = line[line.index("lambda") :].rstrip()
+        for end in range(len(text), 0, -1):
+            with contextlib.suppress(SyntaxError):
+                if isinstance(ast.parse(text[:end], mode="eval").body, ast.Lambda):
+                    return text[:end].partition("  #")[0]
+    raise Unwritable
 
 
 def _is_resumed(frame: FrameType) -> bool:

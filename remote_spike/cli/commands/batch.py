@@ -17,7 +17,7 @@ from remote_spike.cli.command import INTERRUPTED, NOT_COLLECTED
 from remote_spike.cli.commands.run import Slurm, with_flags
 from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.agent import AgentFlags
+from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
 from remote_spike.cli.flags.night import Targets
 from remote_spike.cli.flags.notify import Notify
@@ -44,7 +44,7 @@ def batch(
     ],
     on: Targets = None,
     *,
-    agent: AgentFlags,
+    agent: AttemptFlags,
     tries: RoundFlags,
     second: ChallengeFlags,
     link: LinkFlags,
@@ -69,7 +69,7 @@ def batch(
         tries.over(with_flags(Plan(r, agent.choice(r, detached=detach)), keep, patience, slurm), queued=True)
         for r in routes
     ]
-    plans = [second.over(plan, agent) for plan in plans]
+    plans = [agent.over(second.over(plan, agent)) for plan in plans]
     home, rules = options.open_home(), judging.rules()
     for plan in plans:
         check_plan(plan, rules)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from remote_spike.attempts.stored import own_or_attempt
 from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags, RunId
@@ -90,12 +91,13 @@ def diff(
     behaviour: Annotated[
         bool, Option("--behaviour", help="For Python: the calls whose results the patch changed.")
     ] = False,
+    attempt: options.Attempt = None,
     *,
     link: LinkFlags,
     as_json: Json = False,
 ) -> int | None:
     """Print a run's patch, then any change to a witness that got it killed; or else its changes so far."""
-    found = options.find_run(run)
+    found = own_or_attempt(options.find_run(run), attempt)
     if behaviour:
         from remote_spike.cli.commands.behaviour import show_behaviour
 
@@ -112,9 +114,9 @@ def diff(
         patch = f"# Not judged: the changes of run {found.id} so far.\n".encode() + patch
     if as_json:
         texts = {name.replace("-", "_"): os.fsdecode(text) for name, text in diffs.items()}
-        output.emit({"run": found.id, "judged": judged, **texts})
+        output.emit({"run": found.whole_id, "judged": judged, **texts})
     elif not patch:
-        waiting = f" yet: remote-spike attach {found.id}" if not judged else "."
+        waiting = f" yet: remote-spike attach {found.whole_id}" if not judged else "."
         output.line(f"Run {found.id} has no such changes{waiting}", stderr=True)
     elif sys.stdout.isatty():
         output.line(*(_coloured(line) for line in os.fsdecode(patch).removesuffix("\n").split("\n")))

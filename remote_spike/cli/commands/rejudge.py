@@ -6,13 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
+from remote_spike.attempts.opening import trial_of
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, RuleFlags, RunId
 from remote_spike.cli.ui import summary
 from remote_spike.cli.ui.progress import display
 from remote_spike.fleet.rejudge import open_rejudge
 from remote_spike.trial.planning import ConnectionPolicy
-from remote_spike.trial.trial import Trial
 
 
 def rejudge(
@@ -23,6 +23,7 @@ def rejudge(
     accept: Annotated[
         bool, Option("--accept", help="Agree to the updates to expectations that its verdict shows.")
     ] = False,
+    attempt: options.Attempt = None,
     *,
     judging: RuleFlags,
     link: options.LinkFlags,
@@ -35,8 +36,10 @@ def rejudge(
             link.to_replay_host(judging.rules(earlier.rules)),
             ConnectionPolicy(ask=screen.ask, released=judging.released),
         )
-        opened = open_rejudge(earlier, rules, screen, policy.reach(None), current=current, accept=accept)
+        opened = open_rejudge(
+            earlier, rules, screen, policy.reach(None), current=current, accept=accept, attempt=attempt
+        )
         screen.say(f"run: {opened.id}, a rejudge of {earlier.id}")
-        with Trial(opened, screen, policy) as trial:
+        with trial_of(opened, screen, policy) as trial:
             verdict = trial.finish()
     return summary.conclude(verdict, as_json)

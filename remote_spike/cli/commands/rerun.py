@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from operator import methodcaller
 from typing import Annotated
 
 from typer import Option
 
+from remote_spike.attempts.opening import trial_of
 from remote_spike.cli.commands.run import Slurm, drive, with_flags
 from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.agent import AgentFlags
+from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
 from remote_spike.cli.flags.night import moved_to
 from remote_spike.cli.flags.notify import Notify
@@ -35,7 +37,7 @@ def rerun(
         bool, Option("--continue", help="Start the workspace from the earlier run's patch.")
     ] = False,
     *,
-    agent: AgentFlags,
+    agent: AttemptFlags,
     tries: RoundFlags,
     second: ChallengeFlags,
     link: LinkFlags,
@@ -69,11 +71,12 @@ def rerun(
         with_flags(replace(plan, slurm=None) if no_slurm else plan, keep, patience, slurm), agent
     )
     plan, rules = tries.over(plan, queued=detach), judging.rules(earlier.rules)
+    plan = agent.over(plan, is_rerun=bool(last))
 
     def begin(screen: Display) -> Trial:
         if moved := drift(earlier):
             screen.say(moved)
-        trial = Trial(
+        trial = trial_of(
             open_rerun(earlier, plan, rules, follow_up), screen, ConnectionPolicy(ask=screen.ask), new=True
         )
         screen.say(f"run: {trial.run.id}, a rerun of {earlier.id} on {plan.route.target}")
@@ -83,4 +86,4 @@ def rerun(
             )
         return trial
 
-    return drive(begin, Trial.detach if detach else Trial.finish, as_json, notify, cancel_on_signal)
+    return drive(begin, methodcaller("detach" if detach else "finish"), as_json, notify, cancel_on_signal)

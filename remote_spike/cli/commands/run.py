@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from remote_spike.attempts.opening import trial_of
 from remote_spike.cli import signals
 from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.agent import AgentFlags
+from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
 from remote_spike.cli.flags.notify import Notify
 from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags, RunId, SpikePath
@@ -47,7 +48,7 @@ def run(
     target: options.UsualTarget = None,
     spike: SpikePath = None,
     *,
-    agent: AgentFlags,
+    agent: AttemptFlags,
     tries: RoundFlags,
     second: ChallengeFlags,
     link: LinkFlags,
@@ -66,11 +67,13 @@ def run(
     target, spike = options.target_and_path(target, spike)
     home, route = options.open_home(), link.route(target)
     plan = with_flags(Plan(route, agent.choice(route, detached=detach)), keep, patience, slurm)
-    plan = tries.over(second.over(plan, agent), queued=detach)
+    plan = agent.over(tries.over(second.over(plan, agent), queued=detach))
     rules, (directory, source) = judging.rules(), read_spike(home, spike)
 
     def begin(screen: Display) -> Trial:
-        trial = open_trial(home, directory, source, plan, rules, send_secret or (), screen, screen.ask)
+        trial = open_trial(
+            home, directory, source, plan, rules, send_secret or (), screen, screen.ask, trial_of
+        )
         mention_what_stays(source, trial.run.seal, screen)
         screen.begin("run")
         screen.end("run", trial.run.id)
@@ -142,10 +145,9 @@ def _cancel(run: Run, link: LinkFlags, patience: float | None, as_json: bool, **
 def _resume(run: Run, link: LinkFlags, rules: Rules | None, **how: Any) -> Callable[[Display], Trial]:
     """`how` are further fields of its `ConnectionPolicy`."""
     from remote_spike.cli.commands.status import policy_for
-    from remote_spike.trial.trial import Trial
 
     policy = replace(policy_for(run, link), **how)
-    return lambda screen: Trial(run, screen, replace(policy, ask=screen.ask), rules)
+    return lambda screen: trial_of(run, screen, replace(policy, ask=screen.ask), rules)
 
 
 def drive(

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from remote_spike.attempts.stored import in_view
 from remote_spike.cli.commands.status import policy_for
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import LinkFlags
@@ -22,6 +23,7 @@ def shell(
         list[str] | None,
         Argument(metavar="[RUN] [-- COMMAND]", help="Default: a shell, in the latest run here."),
     ] = None,
+    attempt: options.Attempt = None,
     *,
     link: LinkFlags,
 ) -> int:
@@ -31,6 +33,6 @@ def shell(
     runs = (words or [])[: len(words or []) - len(command)]
     if len(runs) > 1:
         raise SpikeError("usage", "A command goes after `--`.", "As in: remote-spike shell RUN -- ls")
-    run, screen = options.find_run(runs[0] if runs else None), Display(stderr=True)
+    run, screen = in_view(options.find_run(runs[0] if runs else None), attempt), Display(stderr=True)
     line = command[0] if len(command) == 1 else shlex.join(command)
     return inspecting.shell(run, line or None, Passthrough(), policy_for(run, link, screen.ask), screen)

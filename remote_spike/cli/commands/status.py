@@ -12,6 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from remote_spike.agents.agent import Agent
+from remote_spike.attempts.stored import own_or_attempt
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import output, summary
@@ -68,12 +69,13 @@ def logs(
     step: Annotated[
         str | None, Option(metavar="NAME", help="Only this log, such as agent or home-replay.")
     ] = None,
+    attempt: options.Attempt = None,
     raw: Annotated[bool, Option("--raw", help="On a terminal too, the agent's stream as it came.")] = False,
     link: LinkFlags,
     as_json: Json = False,
 ) -> None:
     """Print a run's logs: set-up, baselines, agent, falsifier and replay."""
-    found, printed = options.find_run(run), dict[Path, int]()
+    found, printed = own_or_attempt(options.find_run(run), attempt), dict[Path, int]()
     hooks = _agent_hooks(found) if sys.stdout.isatty() and not raw else StageHooks()
     with _observer(found, link) as observer:
         while True:

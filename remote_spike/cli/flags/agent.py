@@ -16,33 +16,33 @@ from remote_spike.model.run import AgentChoice
 from remote_spike.relay import providers
 
 
-def _flag(text: str, *names: str, **more: Any) -> Any:
+def flag(text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, rich_help_panel="Agent", **more)
 
 
 AgentName = Annotated[
     str | None,
-    _flag("A playbook. Default: the configured one, else the first found on the host.", metavar="NAME|FILE"),
+    flag("A playbook. Default: the configured one, else the first found on the host.", metavar="NAME|FILE"),
 ]
-Model = Annotated[str | None, _flag("The model, as the agent spells it.", metavar="NAME")]
-Env = Annotated[list[str] | None, _flag("Give the agent this variable. Repeatable.", metavar="NAME")]
-UseRelay = Annotated[bool, _flag("Keep the key here, and pass the agent's model requests on.", "--relay")]
-Upstream = Annotated[str | None, _flag("Where the relay sends them. Default: the provider.", metavar="URL")]
+Model = Annotated[str | None, flag("The model, as the agent spells it.", metavar="NAME")]
+Env = Annotated[list[str] | None, flag("Give the agent this variable. Repeatable.", metavar="NAME")]
+UseRelay = Annotated[bool, flag("Keep the key here, and pass the agent's model requests on.", "--relay")]
+Upstream = Annotated[str | None, flag("Where the relay sends them. Default: the provider.", metavar="URL")]
 
 
 @dataclass(frozen=True)
 class AgentFlags:
     agent: AgentName = None
-    agent_cmd: Annotated[str | None, _flag("A shell command to run as the agent.", metavar="CMD")] = None
+    agent_cmd: Annotated[str | None, flag("A shell command to run as the agent.", metavar="CMD")] = None
     model: Model = None
     env: Env = None
     relay: UseRelay = False
     upstream: Upstream = None
     max_tokens: Annotated[
-        int | None, _flag("With --relay: kill a run that uses more, in and out.", min=1, metavar="N")
+        int | None, flag("With --relay: kill a run that uses more, in and out.", min=1, metavar="N")
     ] = None
     allow_local_agent: Annotated[
-        bool, _flag("Let a named agent run on `local`, with all of your rights.", "--allow-local-agent")
+        bool, flag("Let a named agent run on `local`, with all of your rights.", "--allow-local-agent")
     ] = False
 
     def choice(

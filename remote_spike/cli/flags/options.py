@@ -35,6 +35,7 @@ SpikePath = Annotated[
         metavar="SPIKE", help="A spike directory, or a file such as spikes/NAME.md. Default: the one here."
     ),
 ]
+Attempt = Annotated[int | None, Option(min=1, metavar="N", help="This one of the run's several attempts.")]
 RunId = Annotated[
     str | None,
     Argument(

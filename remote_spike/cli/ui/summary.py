@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.output import field
+from remote_spike.model.attempts import plainest
 from remote_spike.model.route import HOME
 from remote_spike.model.verdict import EXIT_CODES, Finding, Verdict
 from remote_spike.portable.text import duration, last_lines, one_line, plural, some
@@ -31,6 +32,10 @@ def show(verdict: Verdict, *, in_full: bool = False) -> None:
     most = None if in_full else _MOST_FINDINGS
     _findings("reason", verdict.reasons, colour, most)
     _findings("warning", verdict.warnings, "yellow", most)
+    for attempt in verdict.attempts:
+        field("attempt", (one_line(str(attempt)), "" if attempt.chosen else "dim"))
+    for each in plainest(verdict.disagreements, _MOST_FINDINGS if in_full else 3):
+        field("differs", (one_line(each.subject), "cyan"), f" {one_line(each.outcome)}")
     if verdict.red_to_green:
         field("now green", _names(verdict.red_to_green, in_full))
     if verdict.measured:
