@@ -8,13 +8,16 @@ from pathlib import Path
 from remote_spike.ecosystems.installers import INSTALLERS
 from remote_spike.ecosystems.registry import NAMES, RUNTIMES
 from remote_spike.fresh.terms import Terms
-from remote_spike.host.layout import JobFolder
+from remote_spike.host.layout import STORED_AS, JobFolder
+from remote_spike.host.objects import key_of
 from remote_spike.host.setup import toolchains
 from remote_spike.portable import files
-from remote_spike.replay import environment
+from remote_spike.replay import borrowed, environment
 from remote_spike.replay.sandboxed import Own
+from remote_spike.replay.toolchains import needed as needed_by
 from remote_spike.store.home import Home
 
+_AT_FIRST = "fingerprint.json"
 _STORES = {store for installer in INSTALLERS for store in installer.stores}
 
 
@@ -49,6 +52,21 @@ class Surroundings:
             if (Path.home() / name).exists() and not os.path.lexists(link := self.home / name):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(Path.home() / name)
+
+    def identity(self, fingerprint: str, *, has_setup: bool) -> str:
+        """The same for each copy of a stored environment, while its `fingerprint` is as it was at first.
+
+        So a later command, which gets a new copy, need not run the baseline again.
+        """
+        job, variables = self._job, self.variables()
+        if fingerprint != job.load_or(_AT_FIRST, fingerprint):
+            return fingerprint
+        job.save(_AT_FIRST, fingerprint)
+        needed = [
+            p for p in needed_by(variables, self.workspace, {}) if not p.is_relative_to(self.home.parents[1])
+        ]
+        toolchain = borrowed.fingerprint(variables, self.workspace, {}, needed, Path(job.root), ())
+        return key_of([job.root, job.load_or(STORED_AS, job.id) if has_setup else "", toolchain])
 
     def made(self) -> list[Path]:
         """What set-up has added to the workspace."""

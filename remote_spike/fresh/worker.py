@@ -80,6 +80,10 @@ class Worker(Server):
             self._home, self._seal, around.workspace, rules, around.variables(), scratch, logs, around.own
         )
 
+    def _surroundings(self) -> str:
+        found = self._place.surroundings(self._installed)
+        return self._around.identity(found, has_setup=bool(self._seal.spike.setup_cmd))
+
     def _call(self, frame: Frame) -> None:
         """Ask for the content that is lacking, and do the work once that is here."""
         run: TestRun = replace(pickle.loads(frame.body), lent=self._made)
@@ -88,7 +92,7 @@ class Worker(Server):
         works: dict[str, Callable[[], object]] = {
             "run": lambda: self._place.run(run),
             "outputs": lambda: self._place.outputs(run),
-            "surroundings": lambda: self._place.surroundings(self._installed),
+            "surroundings": self._surroundings,
             "packages": lambda: packages.installed(self._installed),
         }
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fresh.projects import SETUP, UPGRADE, make_project
-from tests.support.cli import HONEST, contents, make_spike, write_files
+from tests.support.cli import FIXED, HONEST, contents, make_spike, write_files
 from tests.support.hosts import everything_on
 from tests.support.sandboxes import NAMES, without_bubblewrap, working
 
@@ -39,6 +39,19 @@ def test_a_second_run_starts_warm_from_nothing_that_a_patch_touched(cli, index, 
         index.served.clear()
         assert cli.run("local", spike, UPGRADE, *FRESH).code == 0
     assert sorted(name.split("-py3")[0] for name in index.served) == ["digits-0.1", "units-2.0"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize(("is_stored", "baselines"), [(False, 2), (True, 1)])
+def test_a_later_command_repeats_the_baseline_only_if_it_must_build_anew(cli, tmp_path, is_stored, baselines):
+    falsifier = "echo a baseline; python -m unittest tests.test_total"
+    spike = make_spike(tmp_path / "spike", setup_cmd="date +%N >built", falsify_cmd=falsifier)
+    assert cli("seal", spike, *FRESH).code == 0
+    assert is_stored or cli("gc", "local").code == 0
+    (spike / "app/total.py").write_text(FIXED)
+    assert cli("judge", "--tree", ".", cwd=spike).code == 0
+    assert next(cli.state.glob("runs/*/logs/home-baseline.log")).read_text().count("a baseline") == baselines
 
 
 def test_the_agent_and_the_host_keep_no_trace_of_a_set_up_variable(cli, host, tmp_path):

@@ -17,7 +17,7 @@ import time
 from typing import Any, Collection, Dict, Iterable
 
 from remote_spike.host import processes
-from remote_spike.host.layout import COLD, CONFINED, FRESH, SCRUB, UNSTORED, WARM, JobFolder
+from remote_spike.host.layout import COLD, CONFINED, FRESH, SCRUB, STORED_AS, UNSTORED, WARM, JobFolder
 from remote_spike.host.objects import Damaged, key_of
 from remote_spike.host.setup import env_archive, reads, toolchains
 from remote_spike.host.setup.scrub import scrub
@@ -89,6 +89,7 @@ class EnvCache:
             files.write(os.path.join(os.environ["SPIKE_OUT"], WARM), [])
             reads.redate(self.job, note["dates"])  # what was made from them must be the newer
             env_archive.unpack(self.job, note, content, note["replaced"])
+            self.job.save(STORED_AS, note["content"])
         return True
 
     def keep(self, before: Listing, *, wanted: bool) -> None:
@@ -127,6 +128,7 @@ class EnvCache:
         draft = self.job.path("environment.draft")
         files.write(draft, [json.dumps(note).encode()], 0o600)
         os.replace(draft, self._note)
+        self.job.save(STORED_AS, note["content"])
 
     def _load(self) -> Any:
         return json.loads(b"".join(files.read(self._note)))
