@@ -136,3 +136,16 @@ def test_in_javascript_one_attempts_test_exposes_anothers_partial_fix(cli, tmp_p
 )
 def test_flags_that_do_not_fit_are_refused(cli, tmp_path, flags):
     assert cli("run", "local", make_spike(tmp_path / "project"), *flags, "--json").error == "usage"
+
+
+@slow
+def test_a_batch_and_a_rerun_take_the_number_from_the_configuration_and_the_last_run(cli, host, tmp_path):
+    project = make_spike(tmp_path / "project")
+    config = write_files(cli.state, {"config.toml": "attempts = 2\n"}) / "config.toml"
+    agents = ["--agent-cmd", CHEAT, "--agent-cmd", HONEST]
+    assert cli("batch", project, "--on", *on(host), *agents, "--json").code == 0
+    config.unlink()
+    again = cli("rerun", "--json", cwd=project)
+    assert [each.split()[0] for each in outcomes(again)] == ["kill", "ship"]
+    assert cli("bundle", "-o", tmp_path / "ship.zip", cwd=project).code == 0
+    assert cli("verify", tmp_path / "ship.zip", project).code == 0
