@@ -69,7 +69,7 @@ class _Comparison:
         self._code = sorted(path for path in paths if path.endswith(".py") and self._is_code(path))
 
     def made(self) -> Behaviour:
-        if not (recorded := self._recorded()):
+        if not any(recorded := self._recorded()):
             return Behaviour(why_not="the tests make no call into the project that can be written as source")
         calls = varied(recorded, self._changed.hints, _MOST_CALLS)
         if not (first := self._answers(calls, _PATIENCE)):
@@ -89,17 +89,19 @@ class _Comparison:
             self._session.witnesses.role(path) or NAMES.has_test_name(path) or NAMES.test_folder(path)
         )
 
-    def _recorded(self) -> list[Call]:
-        """The calls that came nearest to a change, with an equal share for each command that made any."""
+    def _recorded(self) -> list[list[Call]]:
+        """For each command, an equal share of the calls that came nearest to a change."""
         groups = [self._record(patch, command) for patch, command in self._commands()]
         nearest = max((nearness for group in groups for _, nearness in group), default=0)
-        chosen: dict[str, Call] = {}
-        for left, group in zip(range(len(groups), 0, -1), groups, strict=True):
-            calls = [call for call, nearness in group if nearness == nearest and call.source not in chosen]
-            calls.sort(key=lambda call: call.source)
-            share = min(len(calls), (_MOST_RECORDED - len(chosen)) // left)
-            chosen |= {call.source: call for call in random.Random(0).sample(calls, share)}
-        return list(chosen.values())
+        chosen: list[list[Call]] = []
+        for group in groups:
+            known = {call.source for earlier in chosen for call in earlier}
+            calls = {
+                call.source: call for call, near in group if near == nearest and call.source not in known
+            }
+            share = min(len(calls), (_MOST_RECORDED - len(known)) // (len(groups) - len(chosen)))
+            chosen.append([calls[source] for source in random.Random(0).sample(sorted(calls), share)])
+        return chosen
 
     def _commands(self) -> Iterator[tuple[Patch, str]]:
         fixed = replace(next(patch for patch in self._patches if patch.changes), tests=())

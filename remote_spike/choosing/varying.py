@@ -19,22 +19,26 @@ class Call(NamedTuple):
     names: Mapping[str, str]  # where each is imported from
 
 
-def varied(calls: Sequence[Call], hints: Sequence[object], most: int) -> list[Call]:
-    """The calls, then a variation of each, then another, and so on. `hints` are values in the patches."""
-    chance, trees = random.Random(0), [ast.parse(call.source) for call in calls]
+def varied(groups: Sequence[Sequence[Call]], hints: Sequence[object], most: int) -> list[Call]:
+    """The calls, then variations of them, in equal shares for each group. `hints` are the patches' values."""
+    found = {call.source: call for group in groups for call in group}
+    chance, trees = random.Random(0), {source: ast.parse(source) for source in found}
     others: dict[tuple[str, object], list[ast.expr]] = {}
-    for tree in trees:
+    for tree in trees.values():
         for place, node in _arguments(tree):
             others.setdefault(place, []).append(node)
-    rounds = itertools.zip_longest(
-        *(_variations(call, tree, others, hints, chance) for call, tree in zip(calls, trees, strict=True))
-    )
-    found = {call.source: call for call in calls}
-    for call in filter(None, itertools.chain.from_iterable(rounds)):
+    for call in _in_turn(
+        _in_turn(_variations(call, trees[call.source], others, hints, chance) for call in group)
+        for group in groups
+    ):
         if len(found) >= most:
             break
         found.setdefault(call.source, call)
     return list(found.values())
+
+
+def _in_turn(sources: Iterable[Iterable[Call]]) -> Iterator[Call]:
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sources)))
 
 
 def _arguments(tree: ast.AST) -> Iterator[tuple[tuple[str, object], ast.expr]]:
@@ -88,8 +92,9 @@ def _like(value: Any, hints: Sequence[Any]) -> Iterable[object]:
         case bool():
             return [not value]
         case int():
+            nines = 10 ** len(str(value)) - 1
             edges = [hint + step for hint in hints if type(hint) is int for step in (-1, 0, 1)]
-            return [0, 1, -1, value - 1, value + 1, -value, 2 * value, 10 * value, value // 2, *edges]
+            return [0, 1, -1, value - 1, value + 1, -value, 2 * value, 10 * value, value // 2, nines, *edges]
         case float():
             return [0.0, -value, 2 * value, 10 * value, value / 10, value + 0.5, value - 1, round(value, 0)]
         case str():
@@ -118,5 +123,6 @@ def _texts(text: str, hints: Sequence[str]) -> Iterator[str]:
                 if token.isalpha()
                 else [f"{token} ", *hints]
             )
-        for new in ("", token * 2, *news):
+        again = token + "".join(tokens[max(at - 1, 0) : at + 1])  # as `a-b` becomes `a-b-b`
+        for new in ("", token * 2, again, *news):
             yield "".join([*tokens[:at], new, *tokens[at + 1 :]])

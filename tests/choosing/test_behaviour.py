@@ -107,8 +107,8 @@ def test_no_call_is_made_without_a_sandbox(cli, tmp_path):
 
 def test_one_value_is_varied_at_a_time_and_always_alike():
     calls = [Call("wrap('é b', -4)", {}), Call("wrap('c', 1, fill=True)", {})]
-    sources = [call.source for call in varied(calls, [80], 500)]
-    assert sources == [call.source for call in varied(calls, [80], 500)]
+    sources = [call.source for call in varied([calls], [80], 500)]
+    assert sources == [call.source for call in varied([calls], [80], 500)]
     assert sources[:2] == [call.source for call in calls]
     wanted = ["('', -4)", "('É B', -4)", "('é b', 4)", "('é b', 81)", "('c', -4)", "('é b', -4, fill=True)"]
     assert {f"wrap{arguments}" for arguments in wanted} <= set(sources)
