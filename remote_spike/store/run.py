@@ -59,6 +59,7 @@ RELEASED = RunFile("released", Instant)  # the host holds nothing of this run an
 FREED = RunFile("freed", Instant)  # gc has let its sealed content go
 SHELL_OPENED = RunFile("shell-opened", Instant, durable=True)  # while its clock ran
 VERDICT = RunFile("verdict", Verdict)  # see `Run.decide`: it is plain JSON, for other programs to read
+APPLIED = RunFile("applied", Instant)  # the user has taken its patch
 DISMISSED = RunFile("dismissed", Instant, durable=True)  # no night is to try its claim again
 
 

@@ -13,8 +13,11 @@ from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
+from remote_spike.model.debug import swallow
 from remote_spike.places.reach import Reach
 from remote_spike.portable.text import one_line, some
+from remote_spike.store.run import APPLIED
+from remote_spike.trial import clock
 
 
 def apply(
@@ -49,6 +52,8 @@ def apply(
         Reach(ask=screen.ask, released=place.released),
     )
     done, verdict = applying.apply(found, request, screen), found.verdict()
+    with swallow(OSError):  # without the mark, `report --all` still finds the patch in the tree
+        found.put(APPLIED, clock.now())
     committed = done.committed
     if as_json:
         on_branch = {"branch": branch, **asdict(committed)} if committed else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -30,6 +31,9 @@ _BY_SUFFIX: dict[str, Format] = {".html": "html", ".htm": "html", ".xml": "junit
 
 def report(
     run: RunId = None,
+    everything: Annotated[
+        bool, Option("--all", help="A row for each claim that awaits you, in any directory.")
+    ] = False,
     form: Annotated[
         Format | None, Option("--format", help="Default: by the ending of -o FILE, or else md.")
     ] = None,
@@ -38,27 +42,53 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a report: Markdown for a pull request, one HTML page, or JUnit for CI."""
+    file = None if str(file) == "-" else file
+    form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", "md")
+    text, about = (_of_all if everything else _of_run)(run, form, send_secret or ())
+    if file:
+        _save(file, text.encode())
+    if as_json:
+        where = {"file": str(file), "report": None} if file else {"file": None, "report": text}
+        output.emit({**about, "format": form, **where})
+    elif file:
+        output.line(f"Wrote {file}", stderr=True)
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+def _of_run(run: str | None, form: Format, released: Sequence[str]) -> tuple[str, dict[str, object]]:
+    """The report, and what --json says beside it."""
     from remote_spike.report import junit, markdown
     from remote_spike.report.facts import Facts
 
-    found, file = options.find_run(run), None if str(file) == "-" else file
-    form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", "md")
-    facts = Facts(found, send_secret or ())
+    facts = Facts(options.find_run(run), released)
     if form == "html":
         from remote_spike.report import html
 
         text = html.render(facts)
     else:
         text = markdown.render(facts) if form == "md" else junit.render(facts)
-    if file:
-        _save(file, text.encode())
-    if as_json:
-        where = {"file": str(file), "report": None} if file else {"file": None, "report": text}
-        output.emit({"run": found.id, "verdict": found.verdict().verdict, "format": form, **where})
-    elif file:
-        output.line(f"Wrote {file}", stderr=True)
-    else:
-        sys.stdout.buffer.write(text.encode())
+    return text, {"run": facts.run.id, "verdict": facts.verdict.verdict}
+
+
+def _of_all(run: str | None, form: Format, released: Sequence[str]) -> tuple[str, dict[str, object]]:
+    from remote_spike.report import claims, morning
+
+    options.check_all(run)
+    if form == "junit":
+        raise SpikeError("usage", "--all writes Markdown or HTML, not JUnit.", "Pass --format md or html.")
+    found = claims.awaiting(options.open_home(), released)
+    rows = [
+        {
+            "state": each.state,
+            "verdict": each.verdict,
+            "tries": [verdict.run for verdict in each.tries],
+            "cost": each.cost,
+            "next": each.command,
+        }
+        for each in found
+    ]
+    return (morning.html if form == "html" else morning.markdown)(found), {"claims": rows}
 
 
 def bundle(

@@ -267,6 +267,11 @@ def open_home() -> Home:
     return Home(default_root(), config.load().limits)
 
 
+def check_all(reference: str | None) -> None:
+    if reference:
+        raise SpikeError("usage", "--all stands for every run, so it takes no RUN.", "Give one of the two.")
+
+
 def find_run(reference: str | None) -> Run:
     return runs.find(open_home(), reference, Path.cwd())
 
