@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,6 +14,7 @@ from remote_spike.host.agent.events import (
     LIMITED,
     LINGERED,
     LONGEST_LINE,
+    SIGNALLED,
     UNAVAILABLE,
     Reader,
 )
@@ -26,8 +26,6 @@ from remote_spike.relay.metering import LEDGER, Ledger
 
 STEP = "agent"
 _LONGEST_SAYING = 2000
-# A shell gives 128 more than the signal's number. These have the same number on Linux and macOS.
-_SIGNALS = {128 + number: signal.Signals(number).name for number in (1, 2, 3, 4, 6, 8, 9, 11, 15, 24, 25)}
 _ENDINGS = {
     IDLE: Finding("agent_idle", "The agent gave no sign of life for the time of --idle, and was ended."),
     LINGERED: Finding("agent_lingered", "The agent gave its final answer and did not exit, so it was ended."),
@@ -116,7 +114,7 @@ def _read_log(outcome: Outcome, step: str, reader: Reader) -> str:
 
 def _signalled(outcome: Outcome, step: str) -> str | None:
     ran = outcome.steps.get(step)
-    if not ran or ran.cut or not (name := _SIGNALS.get(ran.exit_code)):
+    if not ran or ran.cut or not (name := SIGNALLED.get(ran.exit_code)):
         return None
     hint = ", which is what the host's out-of-memory killer sends" if name == "SIGKILL" else ""
     return f"It was ended by {name}{hint}."

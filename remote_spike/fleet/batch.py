@@ -7,7 +7,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from remote_spike.fleet.tasks import Start, Task
+from remote_spike.fleet.start import Start
+from remote_spike.fleet.tasks import Task
 from remote_spike.formats import named_spikes
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.run import Plan, Rules
@@ -83,4 +84,4 @@ def exit_code(tasks: Sequence[Task], *, detached: bool = False) -> int:
             return _NOT_STARTED
         return 0 if detached and not task.error else EXIT_CODES[verdict.verdict]
 
-    return min(map(code, tasks), key=_WORST_FIRST.index)
+    return min(map(code, tasks), key=_WORST_FIRST.index, default=0)

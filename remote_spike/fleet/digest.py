@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -16,10 +15,12 @@ from remote_spike.fleet.nightly import Night
 from remote_spike.fleet.tasks import Task
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import duration
+from remote_spike.report import claims
 from remote_spike.report.markdown import code, prose
 from remote_spike.store import documents
 from remote_spike.store.disclosure import Disclosure
 from remote_spike.store.home import Home
+from remote_spike.store.runs import history_of
 
 _MOST_REASONS = 5
 _LONGEST_TEXT = 500
@@ -29,9 +30,16 @@ _COMMAND = re.compile(r"(?<= )`(remote-spike [\w -]+)`(?=[ .,;]|$)")
 
 def tally(tasks: Sequence[Task]) -> str:
     """`2 ship, 1 kill, 1 not started`."""
-    counts = Counter(task.state for task in tasks)
-    order = dict.fromkeys(["ship", "convert", "kill", *sorted(counts)])
-    return ", ".join(f"{counts[state]} {state}" for state in order if counts[state])
+    return claims.tally(task.state for task in tasks)
+
+
+def _of_claims(tasks: Sequence[Task]) -> str:
+    """As `tally`, with each claim counted once, by its latest run."""
+    latest: dict[object, Task] = {}
+    for task in tasks:
+        run = task.run or task.follows
+        latest[history_of(vars(run.record)) if run else task] = task
+    return tally(list(latest.values()))
 
 
 def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
@@ -49,7 +57,10 @@ def render(night: Night, hosts: Iterable[Host], when: datetime) -> str:
             f"- {code(host.route.target)}: {_prose(str(host.error))}" for host in hosts if host.error
         ],
     }
-    parts = [f"# remote-spike nightly, {when:%Y-%m-%d %H:%M}", f"{tally(night.tasks) or 'Nothing to do'}."]
+    parts = [
+        f"# remote-spike nightly, {when:%Y-%m-%d %H:%M}",
+        f"{_of_claims(night.tasks) or 'Nothing to do'}.",
+    ]
     parts += [f"## {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines]
     return "\n\n".join(parts) + "\n"
 

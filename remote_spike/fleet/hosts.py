@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import cached_property
 
 from remote_spike.job.connection import Connection
+from remote_spike.job.job import Job
 from remote_spike.model.errors import LinkDown, SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules
@@ -52,6 +53,13 @@ class Host:
                     if self.error.code != "interrupted":
                         self._watcher.say(f"{self.route.target} takes no work: {self.error.detail}")
             return not self.error
+
+    def has_room(self, jobs: int) -> bool:
+        """Whether a run would start there at once."""
+        if not self.is_up():
+            return False
+        with closing(Job(self._home, self.dialer, new_id(), self._home.root, Watcher())) as job:
+            return job.ask({"op": "room", "jobs": jobs}).head.get("room") is True
 
     def _greet_patiently(self) -> None:
         deadline = steady() + self._patience

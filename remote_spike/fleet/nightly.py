@@ -14,27 +14,24 @@ from pathlib import Path
 from remote_spike.apply import today
 from remote_spike.fleet import rerun
 from remote_spike.fleet.fleet import Fleet
-from remote_spike.fleet.tasks import Settle, Start, Task
+from remote_spike.fleet.start import Start
+from remote_spike.fleet.tasks import Settle, Task
 from remote_spike.job import setup_env
-from remote_spike.judge.gates import LUCK_CODES
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.places.opening import session_for
 from remote_spike.portable.text import plural, some
+from remote_spike.report.claims import own_runs
 from remote_spike.store.home import Home
 from remote_spike.store.locks import lock
 from remote_spike.store.run import CANCELLED, DISMISSED, FREED, RECORD, Run
 from remote_spike.store.runs import all_runs, history_of
 from remote_spike.trial import clock
+from remote_spike.trial.retries import FINAL, after
 
 _TIME_TO_RESUME = timedelta(days=1)
-_NOT_RETRIED = {
-    **dict.fromkeys(LUCK_CODES, "another try would only be a try for luck"),
-    "seal_damaged": "its seal cannot be used again",
-    "surroundings_changed": "its falsifier is no longer red at home",
-}
 
 
 @dataclass(frozen=True)
@@ -92,19 +89,22 @@ def work(
         night.left = survey(home, max_attempts)[1] + outdated
 
 
+def open_runs(home: Home) -> list[tuple[Run, Plan]]:
+    """Those with a host and no verdict. A try that follows another of them is reached through that one."""
+    found = [(run, run.record.plan) for run in own_runs(home) if run.record.plan and not run.decided]
+    following = {after(run).id for run, _ in found}
+    return [(run, plan) for run, plan in found if run.id not in following]
+
+
 def uncollected(home: Home) -> list[tuple[Run, Plan]]:
-    return [
-        (run, run.record.plan)
-        for run in _own_runs(home)
-        if run.record.plan and run.clock_started and not run.decided and not _is_attended(run)
-    ]
+    return [(run, plan) for run, plan in open_runs(home) if run.clock_started and not _is_attended(run)]
 
 
 def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
     """The kills to rerun, and what needs a person. Ships, converts and open runs are neither."""
     due, left = [], []
     spikes: dict[tuple[str, ...], list[Run]] = defaultdict(list)
-    for run in _own_runs(home):
+    for run in own_runs(home):
         if run.clock_started or run.decided or _is_attended(run):
             spikes[history_of(vars(run.record))].append(run)
         elif run.folder.exists() and not run.clock_started:
@@ -160,7 +160,7 @@ def dismiss(run: Run) -> Run:
 
 def remembered_plans(home: Home) -> list[Plan]:
     """The latest plan of each spike that a night could be asked to repeat."""
-    latest = {history_of(vars(run.record)): run for run in _own_runs(home)}
+    latest = {history_of(vars(run.record)): run for run in own_runs(home)}
     wanted = (run for run in latest.values() if not run.has(FREED) and not run.has(DISMISSED))
     return [run.record.plan for run in wanted if run.record.plan]
 
@@ -168,7 +168,7 @@ def remembered_plans(home: Home) -> list[Plan]:
 def _forget_abandoned(home: Home) -> None:
     """A run whose controller died before its clock holds no work, and would never get a verdict."""
     cutoff = (datetime.now(UTC) - _TIME_TO_RESUME).isoformat()
-    for run in _own_runs(home):
+    for run in own_runs(home):
         created = run.record.created  # empty if the record is damaged
         if created and created < cutoff and not (run.clock_started or run.decided):
             with contextlib.suppress(FileNotFoundError), run.turn(wait=False) as free:
@@ -181,8 +181,8 @@ def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
     verdict = run.verdict()
     if verdict.verdict != "kill" or any(map(run.has, (CANCELLED, DISMISSED, FREED))) or not verdict.target:
         return None
-    if code := min(verdict.codes & _NOT_RETRIED.keys(), default=None):
-        raise SpikeError(code, f"It was killed for {code}: {_NOT_RETRIED[code]}.")
+    if code := min(verdict.codes & FINAL.keys(), default=None):
+        raise SpikeError(code, f"It was killed for {code}: {FINAL[code]}.")
     if attempts >= max_attempts:
         codes = ", ".join(sorted(verdict.codes))
         raise SpikeError("attempt_limit", f"It has had {plural(attempts, 'attempt')}; the last: {codes}.")
@@ -196,11 +196,7 @@ def _plan_to_repeat(run: Run, attempts: int, max_attempts: int) -> Plan | None:
 def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]], rules: Rules) -> Task:
     record = due.run.record
     try:
-        # The try that was void is made again as it was asked for, from the same start.
-        follow_up = replace(record.follow_up, tries=rerun.following(due.run).tries)
-        open_run = functools.partial(
-            rerun.open_rerun, due.run, rules=rules, follow_up=follow_up, environment=record.environment
-        )
+        open_run = functools.partial(rerun.again, due.run, rules=rules)
         once = replace(due.plan, queued=False, jobs=None, retries=0)
         task: Task = Start(record.spike, record.directory, plans(once), open_run)
         if moved := rerun.drift(due.run):
@@ -210,12 +206,9 @@ def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]],
     except Exception as error:
         task = Task(record.spike, record.directory, [])
         task.give_up(as_refusal(error))
+    task.follows = due.run
     task.remarks.insert(0, f"Attempt {due.attempts + 1} of {max_attempts}, after run {record.id}.")
     return task
-
-
-def _own_runs(home: Home) -> list[Run]:
-    return [run for run in all_runs(home) if Path(run.record.directory).parent != home.root / "demo"]
 
 
 def _is_attended(run: Run) -> bool:

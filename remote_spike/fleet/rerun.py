@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from remote_spike.fleet.hosts import check_plan
@@ -17,12 +18,13 @@ from remote_spike.portable.text import one_line, some
 from remote_spike.replay.environment import inherited
 from remote_spike.store.evidence_file import check_evidence_path
 from remote_spike.store.run import EVIDENCE, FREED, SHELL_OPENED, Run, new_id
-from remote_spike.trial import by_hand, new_run
+from remote_spike.trial import by_hand, new_run, retries
 from remote_spike.trial.briefing import MOST_CHARACTERS
 from remote_spike.trial.verdict import sort_changes
 
 _MOST_REASONS = 20
 _QUOTING = (*BY_NAME["red_to_green"].reasons, "regression", "output_changed")
+_LASTING = ("cancelled", "host_lost", "agent_unavailable", "token_limit")  # a try at once would fare alike
 _NEVER_TOLD = frozenset({"holdout_failed", "seal_damaged"})
 # The details of these can quote home's paths or a login's output, and say nothing about the work.
 _PLAINLY = {
@@ -86,6 +88,7 @@ def open_rerun(
     rules: Rules,
     follow_up: FollowUp,
     environment: Mapping[str, str] | None = None,
+    run_id: str | None = None,
 ) -> Run:
     """`environment` is what tests at home inherit, if not this process's own."""
     check_plan(plan, rules)
@@ -94,7 +97,7 @@ def open_rerun(
         check_evidence_path(Path(earlier.record.directory), earlier.seal.spike.evidence_path)
         run = new_run.open_run(
             earlier.home,
-            new_id(),
+            run_id or new_id(),
             Path(earlier.record.directory),
             earlier.seal,
             plan,
@@ -109,6 +112,27 @@ def open_rerun(
     if follow_up.continued_from and (opened := Run(run.home, follow_up.continued_from).get(SHELL_OPENED)):
         run.put(SHELL_OPENED, opened)
     return run
+
+
+def again(earlier: Run, plan: Plan, rules: Rules, run_id: str | None = None) -> Run:
+    """A void try once more as it was asked for, from the same start."""
+    record = earlier.record
+    follow_up = replace(record.follow_up, tries=following(earlier).tries)
+    return open_rerun(earlier, plan, rules, follow_up, record.environment, run_id)
+
+
+def next_try(run: Run, *, may_open: bool) -> Run | None:
+    """The try that --retries has put after this decided one. With `may_open`, home makes any that is due."""
+    plan, later = run.record.plan, retries.after(run)
+    if not plan or not plan.retries or later.folder.exists():
+        return later if later.folder.exists() else None
+    verdict = run.verdict()
+    is_due = verdict.verdict == "kill" and verdict.codes.isdisjoint({*retries.FINAL, *_LASTING})
+    if not (may_open and is_due) or retries.are_made_on_host(plan, run.record.rules):
+        return None
+    with run.turn():
+        fewer = replace(plan, retries=plan.retries - 1)
+        return later if later.folder.exists() else again(run, fewer, run.rules, later.id)
 
 
 def what_to_tell(verdict: Verdict, seal: Seal) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""One spike's share of a batch or of a night: a run to start, or a run to settle."""
+"""One spike's share of a batch or of a night, with the further tries that follow its run."""
 
 from __future__ import annotations
 
@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from remote_spike.attempts.opening import trial_of
+from remote_spike.fleet import rerun
 from remote_spike.fleet.hosts import Host
 from remote_spike.job.pool import Work
-from remote_spike.model.errors import LinkDown, SealDamaged, SpikeError, as_refusal, interruption
+from remote_spike.model.debug import swallow
+from remote_spike.model.errors import (
+    LinkDown,
+    NotCollected,
+    SealDamaged,
+    SpikeError,
+    as_refusal,
+    interruption,
+)
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules, Standing
 from remote_spike.model.verdict import Verdict
@@ -19,14 +28,9 @@ from remote_spike.portable.clock import steady
 from remote_spike.store.run import EVIDENCE, Run
 from remote_spike.trial.planning import CANCEL_PATIENCE, ConnectionPolicy
 from remote_spike.trial.queueing import needs_home
+from remote_spike.trial.stages import WORK
 from remote_spike.trial.trial import Trial
 from remote_spike.upkeep.status import Observer, Status
-
-# No other host would do better.
-_AT_HOME = frozenset(
-    {"cancelled", "interrupted", "seal_damaged", "seal_freed", "sandbox_unavailable", "disk_full"}
-    | {"home_error", "state_unwritable", "internal_error"}
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Task(Watcher, Work):
         self.directory = directory
         self.routes = list(routes)
         self.hosts: Mapping[Route, Host] = {}
-        self.run = run
+        self.run = run  # its latest try
+        self.tries: list[Run] = []  # those before that, which have their verdicts
+        self.follows: Run | None = None  # the kill that a night tries again
         self.error: SpikeError | None = None  # why it has no verdict
         self.refusals: list[Refusal] = []  # from hosts that were up, and could not start it
         self.remarks: list[str] = []
@@ -53,6 +59,7 @@ class Task(Watcher, Work):
         self.standing: Standing | None = None  # as last heard, while it is queued
         self.announce: Callable[[Task], None] = lambda _: None
         self._trial: Trial | None = None
+        self._at: list[Route] = []  # the host that has it now
         self._interrupted = False
 
     @property
@@ -60,17 +67,17 @@ class Task(Watcher, Work):
         """None unless a clock started; the undecided shape while the run is open."""
         return self.run.verdict() if self.run else None
 
-    def rank(self, route: Route, others: Sequence[Work]) -> float | None:
-        return self.run is not None
-
     def perform(self, route: Route) -> None:
         try:
+            self._at = [route]
             self._perform(self.hosts[route])
         except Exception as error:
             self.give_up(as_refusal(error))
 
     def give_up(self, error: SpikeError) -> None:
         self.error, self.routes, self.deadline = error, [], None
+        if self.run and not self.run.folder.exists():  # it failed before its clock, and was forgotten
+            self.run = None
         self._reach("not collected" if self.run else "not started")
 
     def interrupt(self) -> None:
@@ -124,82 +131,47 @@ class Task(Watcher, Work):
             finally:
                 self._trial = None
 
-    def _conclude(self, verdict: Verdict) -> None:
-        self.routes, self.deadline = [], None
+    def _conclude(self, verdict: Verdict, *, may_retry: bool = True) -> None:
+        """If another try follows, the task goes back in the line for it. `may_retry` lets home make one."""
+        run = self.run
+        later = rerun.next_try(run, may_open=may_retry) if run and verdict.verdict else None
+        self.routes, self.deadline = self._at if later else [], None
         self.codes = list(dict.fromkeys(reason.code for reason in verdict.reasons))
         self._reach(verdict.verdict or "still running")
+        if run and later:
+            self.say(f"Try {len(self.tries) + 1}, run {run.id}: {' '.join([self.state, *self.codes])}")
+            self.tries.append(run)
+            self.run, self.codes, self.state = later, [], "waiting"
 
     def _reach(self, state: str) -> None:
         self.state = state
         self.announce(self)
 
 
-class Start(Task):
-    """A new run under one of `plans`. A host that cannot start its clock passes it on to the others."""
+class Collect(Task):
+    """Take an open run to its verdict, however long that is. `how` is as `_trial_of` takes it."""
 
-    def __init__(
-        self,
-        spike: str,
-        directory: str,
-        plans: Sequence[Plan],
-        open_run: Callable[[Plan], Run],
-        *,
-        detach: bool = False,
-    ) -> None:
-        self._plans = {plan.route: plan for plan in plans}
-        super().__init__(spike, directory, list(self._plans))
-        self._open_run = open_run
-        self._detach = detach
-        self._red_at_home = False
+    def __init__(self, run: Run, plan: Plan, route: Route, rules: Rules, **how: Any) -> None:
+        super().__init__(run.record.spike, run.record.directory, [route], run)
+        self._rules, self._how = rules, how
+        # The host may lack its go or, since a restart, its variables. No other run should delay those.
+        is_short = bool(plan.agent.env) or not (run.logs / f"{WORK}.journal").exists()
+        self._needs_go = is_short and plan.queued and not (needs_home(plan, rules) or run.has(EVIDENCE))
 
-    def end(self, phase: str, detail: str = "") -> None:
-        self._red_at_home |= phase == "home baseline"
-        super().end(phase, detail)
+    def rank(self, route: Route, others: Sequence[Work]) -> float | None:
+        return 0 if self._needs_go else 1 + len(self.tries)
 
     def _perform(self, host: Host) -> None:
-        if self.run:
-            with self._trial_of(self.run, host) as trial:
+        assert self.run
+        if not self.run.has(EVIDENCE) and not host.is_up():
+            raise host.error or interruption()
+        needs_go, self._needs_go = self._needs_go, False
+        with self._trial_of(self.run, host, self._rules, **self._how) as trial:
+            if not needs_go:
                 self._conclude(trial.finish())
-        elif host.is_up():
-            self._start(host, self._plans[host.route])
-        else:
-            self._pass_on(host)
-
-    def _start(self, host: Host, plan: Plan) -> None:
-        self.state = "preparing"
-        run = self._open_run(plan)
-        try:
-            with self._trial_of(run, host, new=True) as trial:
-                trial.start()
-                self.run = run
-                if not self._is_handed_over(run, plan):
-                    self._conclude(trial.finish())
-                    return
+                return
+            with swallow(NotCollected):  # `finish` meets that too, and may make it the verdict
                 trial.detach()
-        except SpikeError as error:
-            if self.run or self._interrupted or self._is_fault_at_home(error):
-                raise
-            if host.is_up(afresh=True):
-                self.refusals.append(Refusal(host.route.target, error))
-            self._pass_on(host)
-            return
-        # Back in the line, behind every job that has yet to be submitted.
-        self.routes = [] if self._detach else [host.route]
-        if self.state != "queued":
-            self._reach("running" if plan.slurm is None else "submitted")
-
-    def _is_handed_over(self, run: Run, plan: Plan) -> bool:
-        waits_on_host = plan.queued and not needs_home(plan, run.record.rules)
-        return self._detach or waits_on_host or plan.slurm is not None
-
-    def _is_fault_at_home(self, error: SpikeError) -> bool:
-        return error.code in _AT_HOME or (error.code.startswith("baseline") and not self._red_at_home)
-
-    def _pass_on(self, host: Host) -> None:
-        self.routes = [route for route in self.routes if route != host.route]
-        self.state = "waiting"
-        if not self.routes:
-            self.give_up(self.refusals[0].error if self.refusals else host.error or interruption())
 
 
 class Settle(Task):
@@ -208,11 +180,11 @@ class Settle(Task):
     def __init__(self, run: Run, route: Route, rules: Rules) -> None:
         self._rules = rules
         super().__init__(run.record.spike, run.record.directory, [route], run)
-        self._run = run
         self._is_batch_job = bool(run.record.plan and run.record.plan.slurm is not None)
 
     def _perform(self, host: Host) -> None:
-        run = self._run
+        run = self.run
+        assert run
         # A host that answers and turns us away, as it does when the key is locked, has lost nothing.
         if not run.has(EVIDENCE) and not host.is_up() and not isinstance(host.error, LinkDown):
             raise host.error or interruption()
@@ -225,7 +197,7 @@ class Settle(Task):
         overdue = seen.seconds_left == 0 and not self._is_batch_job
         if overdue or seen.state in ("ended", "lost", "decided"):
             with self._trial_of(run, host, self._rules, settle=overdue) as trial:
-                self._conclude(trial.finish())
+                self._conclude(trial.finish(), may_retry=False)
         elif seen.state == "unreachable":
             remedy = f"Its work may still be going on. To give it up: remote-spike cancel {run.id}"
             raise LinkDown(seen.detail, remedy)
@@ -238,9 +210,9 @@ class Cancel(Task):
 
     def __init__(self, task: Task, run: Run, plan: Plan) -> None:
         super().__init__(task.spike, task.directory, [plan.route], run)
-        self.remarks, self.refusals = task.remarks, task.refusals
-        self._run = run
+        self.remarks, self.refusals, self.tries = task.remarks, task.refusals, task.tries
 
     def _perform(self, host: Host) -> None:
-        with self._trial_of(self._run, host, settle=True, patience=CANCEL_PATIENCE) as trial:
-            self._conclude(trial.cancel())
+        assert self.run
+        with self._trial_of(self.run, host, settle=True, patience=CANCEL_PATIENCE) as trial:
+            self._conclude(trial.cancel(), may_retry=False)

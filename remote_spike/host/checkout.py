@@ -49,6 +49,14 @@ class Checkout:
                 with contextlib.suppress(OSError):
                     transfer.keep(self._job.cache, digest, content)
 
+    def take_from(self, folder: str) -> None:
+        """Place what is still missing from another workspace's files, where they are as they were sent."""
+        for digest, rows in list(self._waiting.items()):
+            source = f"{folder}/{rows[0][0]}"
+            if files.measure(files.read(source))[1] == digest:
+                for row in self._waiting.pop(digest):
+                    self._place(row, files.read(source))
+
     def finish(self) -> bool:
         """Write the index, if every file is in place."""
         if self._waiting:

@@ -195,6 +195,11 @@ class JobFolder:
         files.remove(self.path("ballast"))
 
 
+def next_try(job_id: str) -> str:
+    """The id of the try that follows this one, if any does. Home and host each work it out."""
+    return files.measure([job_id.encode()])[1][: len(job_id)]
+
+
 def job_folders(root: str) -> list[JobFolder]:
     names = os.listdir(f"{root}/jobs") if os.path.isdir(f"{root}/jobs") else ()
     return [JobFolder(root, name) for name in sorted(names)]

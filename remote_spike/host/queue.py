@@ -5,6 +5,7 @@ ROOT/paused             until when a usage limit holds the queue back
 ROOT/jobs/ID/ticket     its number, and the terms of `job.stage.Turn`
              ticket.lock  held while the job waits or works, so a restart frees every slot
              slot/      made as its turn comes
+             limited    made if its agent meets a usage limit
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import fcntl
 import json
 import math
 import os
+import shutil
 import time
 from typing import Any, ContextManager
 
@@ -21,7 +23,8 @@ from remote_spike.host.layout import JobFolder, Refusal, job_folders, locked, tu
 from remote_spike.portable import files
 from remote_spike.portable.clock import steady
 
-_TICKET, _LOCK, _SLOT = "ticket", "ticket.lock", "slot"
+_TICKET, _LOCK, _SLOT, _LIMITED = "ticket", "ticket.lock", "slot", "limited"
+_LEAST_FREE_BYTES = 4 * 2**20
 _FIRST_GUESS, _LONGEST_GUESS = 60, 3600  # seconds, for a limit that names no end
 
 
@@ -61,8 +64,7 @@ class Ticket:
         with alone(self.job.root):
             if self.has_slot or not self.is_waiting or any(each.is_held for each in self.ahead()):
                 return self.has_slot
-            busy = sum(each.has_slot and each.is_held for each in tickets(self.job.root))
-            if lone or not (busy >= self.terms["jobs"] or paused_for(self.job.root) or self.job.is_full()):
+            if lone or (has_room(self.job.root, self.terms["jobs"]) and not _is_short_of_space(self.job)):
                 with contextlib.suppress(OSError):
                     self.force()
             return self.has_slot
@@ -94,7 +96,7 @@ class Ticket:
         return {
             "place": len(self.ahead()) + 1,
             "paused_seconds": paused_for(self.job.root),
-            "disk_full": self.job.is_full(),
+            "disk_full": _is_short_of_space(self.job),
             "lacks_env": bool(self.terms["env"]) and not self.is_held,
         }
 
@@ -119,6 +121,11 @@ def waited_for(job: JobFolder, stage: str) -> Ticket | None:
 
 def tickets(root: str) -> list[Ticket]:
     return sorted(filter(None, map(of_job, job_folders(root))), key=lambda each: each.terms["number"])
+
+
+def has_room(root: str, jobs: int) -> bool:
+    """Whether fewer than `jobs` are at work, and no usage limit holds."""
+    return sum(each.has_slot and each.is_held for each in tickets(root)) < jobs and not paused_for(root)
 
 
 def join(job: JobFolder, terms: dict[str, Any]) -> Ticket:
@@ -150,6 +157,7 @@ def pause(job: JobFolder, lifts: float | None) -> None:
     if not (ticket := of_job(job)):
         return
     with contextlib.suppress(OSError), alone(job.root):
+        files.write(job.path(_LIMITED), [])
         last, now = _pause(job.root), time.time()
         guess, until = last.get("guess", 0), last.get("until", 0)
         if lifts is not None and lifts != math.inf:
@@ -162,18 +170,24 @@ def pause(job: JobFolder, lifts: float | None) -> None:
         os.replace(draft, f"{job.root}/paused")
 
 
-def met_limit_since(root: str, moment: float) -> bool:
-    return bool(_pause(root).get("met", 0) >= moment)
+def met_limit(job: JobFolder) -> bool:
+    return os.path.exists(job.path(_LIMITED))
 
 
-def lift(job: JobFolder) -> None:
-    """End a pause for this job's agent, which has since worked and met no limit."""
-    if (ticket := of_job(job)) and _pause(job.root).get("agent") == ticket.terms["agent"]:
+def lift(job: JobFolder, began: float) -> None:
+    """End a pause for this job's agent, if that has worked unhindered since it `began`."""
+    last, ticket = _pause(job.root), of_job(job)
+    if ticket and last.get("agent") == ticket.terms["agent"] and last["met"] < began:
         files.remove(f"{job.root}/paused")
 
 
 def paused_for(root: str) -> float:
     return float(max(_pause(root).get("until", 0) - time.time(), 0))
+
+
+def _is_short_of_space(job: JobFolder) -> bool:
+    """The little that one run frees as it ends would otherwise let each of the others start, and fail."""
+    return shutil.disk_usage(job.root).free < _LEAST_FREE_BYTES or job.is_full()
 
 
 def _pause(root: str) -> dict[str, Any]:

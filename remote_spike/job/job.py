@@ -113,6 +113,10 @@ class Job:
         request = {"op": "turn", "terms": {**asdict(turn), "stage": stage}, "again": again}
         return standing.parse(self.ask(request).head.get("standing"))
 
+    def stop(self) -> None:
+        """Tell the host to end whatever runs, and wait for nothing."""
+        self.connection.attempt(lambda link: link.request({"op": "stop"}))
+
     def withdraw(self) -> bool:
         """Take the job out of the host's queue. False if its turn has come."""
         return self.ask({"op": "withdraw"}).head.get("withdrawn") is True

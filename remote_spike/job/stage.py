@@ -102,6 +102,8 @@ class Stage:
     secrets: Mapping[str, str] = field(default_factory=dict)  # values to keep out of logs and changes
     slurm: Sequence[str] | None = None  # options for sbatch, to run it as a batch job
     turn: Turn | None = None  # without one it starts at once, and takes no slot
+    retries: int = 0  # further tries that the host may make by itself: see `host.stage.retrying`
+    checks: Sequence[Step] = ()  # for that, one that can follow each round
     ports: Sequence[int] = ()  # those of the services that its steps start
     zone: tuple[str, str] | None = None  # see `job.zone`
     hooks: StageHooks = field(default_factory=StageHooks)
@@ -119,6 +121,7 @@ class Stage:
             for kind in DEPENDENCIES
             for folder in filter(None, (kind.programs, kind.managers))
         ]
+        retry = {"left": self.retries, "checks": [on_wire(step, limits) for step in self.checks]}
         timing = {"seconds": self.seconds, "spent": self.spent(), "slurm": self.slurm}
         variables = {name: value for each in RUNTIMES for name, value in each.on_host.items()}
         variables["SPIKE_PORT_GUARD"] = (
@@ -133,6 +136,7 @@ class Stage:
                 "variables": variables,
                 "ports": self.ports,
                 "zone": self.zone,
+                "retry": retry if self.retries else None,
                 "turn": self.turn and {**asdict(self.turn), "stage": self.name},
                 **timing,
             },

@@ -14,32 +14,28 @@ from remote_spike.judge.evidence import unsafe_paths
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, HostLost
 from remote_spike.model.limits import Limits
-from remote_spike.model.run import Evidence
+from remote_spike.model.run import Evidence, Plan
 from remote_spike.model.seal import Seal
 from remote_spike.model.steps import AGENT, FALSIFIER, RESULT, in_round
 from remote_spike.model.verdict import Finding, Span
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.text import one_line, some
 from remote_spike.store.run import EVIDENCE, Run
-from remote_spike.trial import rounds, stages
+from remote_spike.trial import retries, rounds, stages
 
 _MOST_PROBLEMS = 50
 
 
-def collect(
-    run: Run,
-    job: Job,
-    stage: Stage,
-    policy: StopPolicy,
-    agent: Agent,
-    left_by_setup: Mapping[str, Entry | None],
-) -> Evidence:
+def collect(run: Run, plan: Plan, job: Job, stage: Stage, policy: StopPolicy, agent: Agent) -> Evidence:
     """Whatever the host did or lost, this stores evidence. Only a host that cannot be reached gives none."""
     evidence = Evidence("unknown")
     try:
         outcome = job.run(stage, policy=policy)
         played = rounds.played(outcome, run)
         evidence = _ending(outcome, played, run.seal)
+        if stage.retries:  # before the evidence is stored, after which the host is never asked again
+            retries.adopt_next(run, plan, job, played.seconds)
+        left_by_setup = retries.left_by_setup(run, job)
         listed = outcome.changes(played.step(RESULT), run.seal.by_path)
         sifted = sift(listed, run.seal, run.home.limits, left_by_setup, agent.droppings)
         worked = set(sifted.changes) != set(run.record.follow_up.start) or bool(sifted.problems)

@@ -51,6 +51,8 @@ class Remote:
         )
 
     def go(self) -> None:
+        if not self.job.started(stages.WORK):
+            self._agent.check_home()
         self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent, to_start=True))
 
     def peek(self) -> bool:
@@ -120,9 +122,8 @@ class Remote:
         return stages.work(run, self.plan, self.workspace, self._agent, spent, check)
 
     def _gather(self, policy: StopPolicy, spent: Callable[[], float]) -> Evidence:
-        left = self._run.need(PREPARED).left_by_setup
         stage = self._work(spent, to_start=not policy.should_stop())
-        found = collecting.collect(self._run, self.job, stage, policy, self._agent, left)
+        found = collecting.collect(self._run, self.plan, self.job, stage, policy, self._agent)
         self._watcher.end("work")
         return found
 

@@ -50,11 +50,16 @@ def repeated(stage: Stage, falsifier: Step, count: int) -> Stage:
         yield Snapshot(in_round(RESULT, number), needs=needs)
         yield replace(falsifier, name=in_round(FALSIFIER, number), **later)
         if number < count:
-            env = {f"SPIKE_{step.upper()}_STEP": in_round(step, number) for step in (RESULT, FALSIFIER)}
-            paths = {**advice.PLAN_PATH, "SPIKE_NEXT_ROUND": _sign(number + 1)}
-            yield Step(in_round(CHECK, number), advice.RUN_CHECK, env, paths, needs=needs, spare=spare)
+            yield replace(check(number), needs=needs, spare=spare)
 
     return replace(stage, steps=[step for number in range(1, count + 1) for step in steps(number)])
+
+
+def check(number: int) -> Step:
+    """The step that looks at this round's work."""
+    env = {f"SPIKE_{step.upper()}_STEP": in_round(step, number) for step in (RESULT, FALSIFIER)}
+    paths = {**advice.PLAN_PATH, "SPIKE_NEXT_ROUND": _sign(number + 1)}
+    return Step(in_round(CHECK, number), advice.RUN_CHECK, env, paths)
 
 
 def _sign(number: int) -> str:

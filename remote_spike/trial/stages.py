@@ -10,6 +10,7 @@ from remote_spike.agents import prompts
 from remote_spike.agents.advice import Advice
 from remote_spike.agents.agent import Agent, Role
 from remote_spike.agents.workspace import Workspace, described
+from remote_spike.host.layout import REVIEW
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Step
 from remote_spike.model.run import Plan, Record
@@ -19,7 +20,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import duration, plural
 from remote_spike.probe import scripts
 from remote_spike.store.run import PREPARED, Run
-from remote_spike.trial import briefing, queueing, rounds, slurm
+from remote_spike.trial import briefing, queueing, retries, rounds, slurm
 
 WORK = "work"
 _MOST_EDITABLE = 50
@@ -38,6 +39,10 @@ def work(
         stage, falsifier(FALSIFIER, seal, None, 2 * spike.silence * red.hung), rounds.most(plan)
     )
     sbatch = slurm.options(plan, spike.max_seconds)
+    if retries.are_made_on_host(plan, run.record.rules):
+        checks = (rounds.check(number + 1) for number in range(rounds.most(plan)))
+        checks = (replace(step, name=REVIEW, seconds=spike.phase_limit) for step in checks)
+        stage = replace(stage, retries=plan.retries, checks=list(checks))
     turn = queueing.turn(plan, run.record.rules, spent())
     return replace(stage, slurm=sbatch, spent=float if sbatch else spent, turn=turn)
 

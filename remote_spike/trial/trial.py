@@ -19,7 +19,7 @@ from remote_spike.places.opening import session_for
 from remote_spike.places.reach import Reach
 from remote_spike.store import evidence_file
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHIPPED, VERDICT, WORK_END, Run
-from remote_spike.trial import clock, debug_log, preparing, queueing, slurm, stages
+from remote_spike.trial import clock, debug_log, preparing, queueing, retries, slurm, stages
 from remote_spike.trial.background import Background
 from remote_spike.trial.meanwhile import Meanwhile
 from remote_spike.trial.planning import ConnectionPolicy, check_plan
@@ -116,6 +116,23 @@ class Trial(contextlib.ExitStack):
                 return self.hand_in(lambda: Evidence("by_hand"))
         return self.finish()
 
+    def of_next_try(self, run: Run, watcher: Watcher) -> Trial:
+        """A trial on the same terms, and through the same dialer, so that no password is asked for again."""
+        dialer = self._remote.job.connection.dialer if self._remote else None
+        return Trial(run, watcher, replace(self.policy, dialer=dialer), self._rules)
+
+    def withdraw(self) -> bool:
+        """Take the run out of its host's queue, as cancelled. False unless the host says that it waited."""
+        with swallow(SpikeError):
+            if self._remote and not self.run.has(CANCELLED) and self._remote.job.withdraw():
+                self.run.put(CANCELLED, clock.now())
+                return True
+        return False
+
+    def forget(self) -> None:
+        """Remove from home and host a run whose work has not begun."""
+        self._forget(was_stopped=False)
+
     def hand_in(self, evidence: Callable[[], Evidence]) -> Verdict:
         """Judge work by hand, which ends as it is handed in."""
         with swallow(SealDamaged):  # `finish` finds that too, and makes it the verdict
@@ -163,7 +180,10 @@ class Trial(contextlib.ExitStack):
         self._remote.collect(settle=self.policy.settle)
 
     def _judge(self) -> None:
-        run, verdict = self.run, self._verdict()
+        if (earlier := next(retries.before(self.run), None)) and not earlier.decided:
+            with Trial(earlier, Watcher(), self.policy, self._rules) as trial:
+                trial.finish()
+        run, verdict = self.run, retries.barred(self.run, self._verdict())
         if verdict.verdict == "ship" and run.record.plan and run.record.plan.challenge:
             run.put(SHIPPED, verdict)
         else:

@@ -3,11 +3,14 @@
 import shlex
 import subprocess
 
-from tests.support.cli import COMMAND, HONEST, Result
+from tests.support.cli import COMMAND, HONEST, Result, make_spike
 
 CHEAT = "echo '[]' > fixtures/oracle.json"
 # It mends its ways once its prompt says why the last try was killed.
 LEARNS = f'if grep -q "witness_changed: " "$SPIKE_PROMPT_FILE"; then {HONEST}; else {CHEAT}; fi'
+# Each start is noted under the spike's name, with the number of agents that are then at work.
+NOTED = "mkdir -p ~/busy; touch ~/busy/$$; echo $(cat name) $(ls ~/busy | wc -l) >> ~/starts"
+DONE = "rm ~/busy/$$"
 
 
 def gated(gate, then=HONEST):
@@ -53,3 +56,21 @@ def stored(cli):
 
 def states(entries):
     return [entry["state"] for entry in entries]
+
+
+def named(folder, names, **keys):
+    """A spike for each name, which is its `id` and the content of its file `name`."""
+    return [make_spike(folder / name, {"name": name}, id=name, **keys) for name in names]
+
+
+def starts(server):
+    """The names of the spikes whose `NOTED` agents have started there, in order."""
+    path = server.home / "starts"
+    return [line.split()[0] for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def queue_up(cli, server, spikes, agent, *flags, **how):
+    """`batch --detach`. Returns the runs' ids."""
+    result = cli("batch", *spikes, *hosts(server), "--detach", "--agent-cmd", agent, "--json", *flags, **how)
+    assert result.code == 0, result
+    return [entry["verdict"]["run"] for entry in result.json["spikes"]]

@@ -115,7 +115,7 @@ def test_a_terminal_gets_a_live_table_and_one_password_prompt(cli, tmp_path):
         terminal = pexpect.spawn(COMMAND, list(map(str, words)), env={**cli.env, "TERM": "xterm"}, timeout=60)
         terminal.expect("password:")
         terminal.sendline(PASSWORD)
-        terminal.expect("2 running, 1 waiting")
+        terminal.expect("1 queued, 2 running")
         gate.touch()
 
         assert terminal.expect(["3 ship\\.", "password:"]) == 0

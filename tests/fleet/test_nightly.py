@@ -38,7 +38,7 @@ def test_a_run_lost_to_a_wiped_host_is_settled_rerun_and_ships(cli, own_host, tm
     assert lost["reasons"][0]["code"] == "host_lost"
     assert (again["rerun_of"], again["seal"]) == (first["run"], first["seal"])
     assert inbox.read_text() == Path(done["digest"]).read_text()
-    assert "1 ship, 1 kill." in inbox.read_text()
+    assert "\n1 ship.\n" in inbox.read_text()
     assert "Nothing to do." in as_cron_would(cli, "nightly").out
     assert len(stored(cli)) == 2
 

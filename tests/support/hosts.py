@@ -5,6 +5,7 @@ import glob
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,15 @@ def processes_in(server):
     return [
         pid for pid, folder in _processes() if f"HOME={server.home}\0".encode() in _read(folder / "environ")
     ]
+
+
+def restart(server):
+    """End all that runs with this server's private home at one stroke, as a power cut does."""
+    while found := processes_in(server):
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in found:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
 
 
 def processes_naming(*paths):

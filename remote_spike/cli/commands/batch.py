@@ -13,7 +13,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from remote_spike.cli import signals
-from remote_spike.cli.command import INTERRUPTED, NOT_COLLECTED
+from remote_spike.cli.commands import many
 from remote_spike.cli.commands.run import Slurm, with_flags
 from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
@@ -23,7 +23,7 @@ from remote_spike.cli.flags.night import Targets
 from remote_spike.cli.flags.notify import Notify
 from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags
 from remote_spike.cli.flags.rounds import RoundFlags
-from remote_spike.cli.ui import board, output
+from remote_spike.cli.ui import board
 from remote_spike.fleet import batch as batches
 from remote_spike.fleet.fleet import Fleet
 from remote_spike.fleet.hosts import check_plan
@@ -83,20 +83,10 @@ def batch(
         if flag := needs_home(plans[0], rules):
             screen.say(f"Under {flag} only home can start a run, so the spikes wait here. Stay connected.")
         at_once = tries.jobs or (1 if slurm is None else _SLURM_CONNECTIONS)
-        fleet = Fleet(home, at_once, screen, announce, screen.ask)
-        fleet.run(tasks)
-        if fleet.interrupted and cancel_on_signal:
-            screen.say("Cancelling those runs.")
-            fleet.cancel(tasks)
-    if as_json:
-        hosts = board.hosts_json(fleet.hosts.values(), tasks)
-        output.emit({"format": 1, "spikes": list(map(board.task_json, tasks)), "hosts": hosts})
-    else:
-        board.summarise(tasks, fleet.hosts.values())
-    if fleet.interrupted:
-        return NOT_COLLECTED if any(task.run and not task.run.decided for task in tasks) else INTERRUPTED
-    notifying.of_tasks(notify, tasks)
-    return batches.exit_code(tasks, detached=detach)
+        many.work(
+            fleet := Fleet(home, at_once, screen, announce, screen.ask), tasks, screen, cancel_on_signal
+        )
+    return many.conclude(fleet, tasks, notify, as_json, detached=detach)
 
 
 def _spikes_and_hosts(words: Sequence[str], targets: Sequence[str]) -> tuple[list[Path], list[str]]:

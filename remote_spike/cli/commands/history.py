@@ -17,7 +17,7 @@ from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import output, summary
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import one_line
-from remote_spike.store import runs
+from remote_spike.store import runs, standing
 from remote_spike.store.home import Home
 from remote_spike.store.run import DISMISSED, Run
 
@@ -49,6 +49,9 @@ def list_runs(
         return
     home = options.open_home()
     verdicts = runs.listing(home, None if everything else Path.cwd())
+    for verdict in (each for each in verdicts if not each["verdict"]):
+        heard = standing.load(Run(home, verdict["run"]).logs)
+        verdict["place"] = heard and heard.place
     if as_json:
         output.emit(verdicts, indent=None)
     elif verdicts:
@@ -65,10 +68,11 @@ def _row(home: Home, verdict: dict[str, Any], width: int) -> list[output.Part]:
     created, decision = verdict["created"], verdict["verdict"]
     started = f"{datetime.fromisoformat(created).astimezone():%Y-%m-%d %H:%M}" if created else ""
     dismissed = ["dismissed"] if Run(home, verdict["run"]).has(DISMISSED) else []
-    codes = ", ".join([*dict.fromkeys(reason["code"] for reason in verdict["reasons"]), *dismissed])
+    queued = [f"place {place} when last heard"] if (place := verdict.get("place")) else []
+    codes = ", ".join([*dict.fromkeys(reason["code"] for reason in verdict["reasons"]), *queued, *dismissed])
     return [
         f"\n{verdict['run']:<11} {started:<17} ",
-        (f"{decision or 'open':<8} ", output.COLOURS.get(decision, "")),
+        (f"{decision or ('queued' if queued else 'open'):<8} ", output.COLOURS.get(decision, "")),
         f"{one_line(verdict['spike']):<{width}}  {one_line(verdict['claim'])}",
         (f"  {codes}" if codes else "", "dim"),
     ]

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -89,6 +90,9 @@ def with_flags(plan: Plan, keep: bool, patience: float | None, slurm: str | None
 
 def attach(
     run: RunId = None,
+    everything: Annotated[
+        bool, Option("--all", help="Every open run, in any directory. The exit code is as batch's.")
+    ] = False,
     *,
     link: LinkFlags,
     judging: RuleFlags,
@@ -98,6 +102,11 @@ def attach(
     as_json: Json = False,
 ) -> int:
     """Follow a run to its verdict, from wherever it had got to."""
+    if everything:
+        from remote_spike.cli.commands.many import attach_all
+
+        options.check_all(run)
+        return attach_all(link, judging, patience, notify, as_json, cancel_on_signal)
     found = options.find_run(run)
     rules = judging.rules(found.record.rules)
     rules = rules if found.record.plan else link.to_replay_host(rules)
@@ -163,7 +172,9 @@ def drive(
         signals.interrupt_once()
     try:
         with display(as_json) as screen, take(screen) as trial:
+            was_open = not trial.run.decided
             verdict = go(trial)
+        later = _next_try(trial.run, was_open) if verdict else None
     except KeyboardInterrupt:
         if not trial or not trial.run.clock_started:
             raise
@@ -188,12 +199,26 @@ def drive(
         if trial:
             notifying.of_run(notify, trial.run, error)
         raise
+    if verdict and later:
+        ended = " ".join([str(verdict.verdict), *sorted(verdict.codes)])
+        output.line(f"Run {verdict.run}: {ended}. Its next try is run {later.id}.", stderr=as_json)
+        return drive(partial(trial.of_next_try, later), go, as_json, notify, cancel_on_signal)
     if verdict:
         code = summary.conclude(verdict, as_json)
         notifying.of_run(notify, trial.run)
         return code
     _leave(trial.run, as_json)
     return 0
+
+
+def _next_try(run: Run, was_open: bool) -> Run | None:
+    """The try to go on with. A run that had its verdict already leads on only to one that has none."""
+    if not (run.record.plan and run.record.plan.retries):
+        return None
+    from remote_spike.fleet.rerun import next_try
+
+    later = next_try(run, may_open=was_open)
+    return later if was_open or not later or not later.decided else _next_try(later, False)
 
 
 def _leave(run: Run, as_json: bool) -> int:

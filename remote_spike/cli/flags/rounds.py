@@ -15,6 +15,8 @@ from remote_spike.model.steps import MOST_ROUNDS
 
 _ROUNDS = "The most tries, each told what the last left wrong. Default: 3, or 1 for --agent-cmd."
 _JOBS = "Wait until fewer than N runs are at work on the host. Default: as the runs queued there, or 1."
+_RETRIES = "Try again up to N times after a void try, on a clean workspace and a new clock."
+_MOST_RETRIES = 20
 _IDLE = "End an agent that shows no sign of life for this long, or `off`. Default: 15m, off for --agent-cmd."
 
 
@@ -25,10 +27,12 @@ class RoundFlags:
     ] = None
     idle: Annotated[str | None, Option(metavar="TIME", help=_IDLE, rich_help_panel="Agent")] = None
     jobs: Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help=_JOBS)] = None
+    retries: Annotated[int, Option(min=0, max=_MOST_RETRIES, metavar="N", help=_RETRIES)] = 0
 
     def over(self, plan: Plan, *, queued: bool = False) -> Plan:
         """What these flags say, over what `plan` remembers or else the configuration."""
-        plan = replace(plan, queued=plan.slurm is None and (queued or bool(self.jobs)), jobs=self.jobs)
+        queued = plan.slurm is None and (queued or bool(self.jobs))
+        plan = replace(plan, queued=queued, jobs=self.jobs, retries=self.retries)
         idle = plan.idle if self.idle is None else _seconds(self.idle)
         return replace(plan, rounds=self.rounds or plan.rounds or config.load().rounds, idle=idle)
 

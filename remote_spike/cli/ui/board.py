@@ -72,8 +72,9 @@ def summarise(tasks: Sequence[Task], hosts: Iterable[Host]) -> None:
     output.line((f"\n{tally(tasks)}.", "bold"))
     if any(task.run and task.run.decided for task in tasks):
         output.line("Read a verdict: remote-spike show RUN")
+        output.line("Or all that await you: remote-spike report --all")
     if any(task.run and not task.run.decided for task in tasks):
-        output.line("Collect an open run: remote-spike attach RUN")
+        output.line("Collect the open runs: remote-spike attach --all")
 
 
 def task_json(task: Task) -> dict[str, object]:
@@ -82,6 +83,7 @@ def task_json(task: Task) -> dict[str, object]:
         "directory": task.directory,
         "state": task.state,
         "verdict": task.verdict,
+        "tries": [run.verdict() for run in task.tries],
         "error": task.error and output.error_json(task.error),
         "refusals": [{"target": r.target, "error": output.error_json(r.error)} for r in task.refusals],
         "remarks": task.remarks,
@@ -89,7 +91,7 @@ def task_json(task: Task) -> dict[str, object]:
 
 
 def hosts_json(hosts: Iterable[Host], tasks: Sequence[Task]) -> list[dict[str, object]]:
-    plans = [(task.run.id, task.run.record.plan) for task in tasks if task.run]
+    plans = [(run.id, run.record.plan) for task in tasks for run in (*task.tries, task.run) if run]
     return [
         {
             "target": host.route.target,

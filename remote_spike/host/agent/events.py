@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import signal
 from typing import Any, Mapping, Sequence
 
 from remote_spike.portable.text import json_value
@@ -18,6 +19,8 @@ LONGEST_LINE = 2**24
 # The reports of an agent's step: its own reason for giving up, and why the host waited for it no longer.
 GIVE_UP = "give-up"
 UNAVAILABLE, LIMITED, IDLE, LINGERED, AWAY = "unavailable", "limited", "idle", "lingered", "away"
+# A shell gives 128 more than the signal's number. These have the same number on Linux and macOS.
+SIGNALLED = {128 + number: signal.Signals(number).name for number in (1, 2, 3, 4, 6, 8, 9, 11, 15, 24, 25)}
 
 
 class Lines:

@@ -66,7 +66,7 @@ class _Launcher:
     def run(self) -> tuple[int, str | None, str]:
         """The agent's exit code, and the name and text of a report on why it was not waited for."""
         while True:
-            resumed = self._conversation.id
+            resumed, began = self._conversation.id, time.time()
             attempt = Attempt(self._plan, self._limit, self._last_chance)
             code, why = self._start(attempt)
             reader = attempt.reader
@@ -79,8 +79,8 @@ class _Launcher:
                     continue
             if self._limit.said and (attempt.is_limited or not self._limit.answered):
                 queue.pause(JobFolder.of_step(), self._limit.lifts)
-            elif self._waits and not self._limit.said:
-                queue.lift(JobFolder.of_step())
+            elif attempt.reader.working and not self._limit.said:
+                queue.lift(JobFolder.of_step(), began)
             if self._told_to_end or why in (UNAVAILABLE, IDLE):
                 return code, why, reader.failing
             if attempt.is_limited:

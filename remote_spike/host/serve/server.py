@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 from remote_spike.host import gc, inventory, processes, queue, snapshot, transfer
 from remote_spike.host.checkout import Checkout
 from remote_spike.host.frames import Frame
-from remote_spike.host.layout import FRESH, NO_ROOM, PREPARING, JobFolder, Refusal
+from remote_spike.host.layout import FRESH, NO_ROOM, PREPARING, REVIEW, JobFolder, Refusal, next_try
 from remote_spike.host.serve.follow import Follower
 from remote_spike.host.serve.shell import Shell
 from remote_spike.host.setup import toolchains
@@ -75,7 +75,9 @@ class Server:
             "start": self._start,
             "wake": self._wake,
             "turn": self._turn,
+            "room": self._room,
             "withdraw": self._withdraw,
+            "next_try": self._next_try,
             "follow": self._follow,
             "stop": self._stop,
             "fetch": self._fetch,
@@ -181,8 +183,16 @@ class Server:
             self._turns.close()  # those ahead may need the ports
         self._replier(frame)({"op": "done", "standing": self._ticket.standing()})
 
+    def _room(self, frame: Frame) -> None:
+        self._replier(frame)({"op": "done", "room": queue.has_room(self._job.root, frame.head["jobs"])})
+
     def _withdraw(self, frame: Frame) -> None:
         self._replier(frame)({"op": "done", "withdrawn": queue.withdraw(self._job)})
+
+    def _next_try(self, frame: Frame) -> None:
+        is_known = not self._job.running(REVIEW)
+        ticket = queue.of_job(JobFolder(self._job.root, next_try(self._job.id)))
+        self._replier(frame)({"op": "done", "known": is_known, "standing": ticket and ticket.standing()})
 
     def _follow(self, frame: Frame) -> None:
         self._follower = Follower(self._job, frame.head, self._replier(frame))

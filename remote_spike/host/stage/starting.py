@@ -12,9 +12,9 @@ from typing import Any, Callable
 
 from remote_spike.host import processes, queue, snapshot
 from remote_spike.host.agent import rate_limits
-from remote_spike.host.layout import JobFolder, Refusal
+from remote_spike.host.layout import REVIEW, JobFolder, Refusal
 from remote_spike.host.queue import Ticket
-from remote_spike.host.stage import environment, supervisor, waiting
+from remote_spike.host.stage import environment, retrying, supervisor, waiting
 from remote_spike.portable import files
 from remote_spike.portable.clock import steady
 from remote_spike.portable.ports import Turns
@@ -129,30 +129,70 @@ def _wait_and_work(ticket: Ticket, descriptors: list[int], memory: Memory) -> No
     if not has_slot:
         supervisor.salvage(job, name, memory.secrets)
         return
-    turns = Turns("host")
-    turns.take(job.load(f"stages/{name}")["ports"], job.is_stopped)
-    _work(ticket, lock, memory, steady(), turns)
+    stage, turns = job.load(f"stages/{name}"), Turns("host")
+    turns.take(stage["ports"], job.is_stopped)
+    if "before" not in stage or _set_up(job, stage, memory, turns):
+        _work(ticket, lock, memory, steady(), turns)
+
+
+def _set_up(job: JobFolder, stage: dict[str, Any], memory: Memory, turns: Turns) -> bool:
+    """Ready a further try's workspace as the first one's was, off the clock. If that fails, so does it."""
+    for earlier in stage["before"]:
+        with open(_claim(job, earlier), "rb"):
+            _run(job, earlier, Memory(memory.login, {}, {}), steady(), turns)
+        events = job.events(earlier["name"])
+        if events[-1].get("outcome") != "finished" and not job.is_stopped():
+            step = [event["step"] for event in events if event.get("event") == "began"][-1]
+            detail = f"The host could not set this try up. {_last_line(job, step)}"
+            job.record(stage["name"], "ended", outcome="lost", detail=detail)
+            return False
+    if memory.secrets:
+        snapshot.note_own_values(job, memory.secrets)
+    return True
 
 
 def _work(ticket: Ticket, lock: int, memory: Memory, origin: float, turns: Turns) -> None:
-    """Run a stage that has its slot, and tell the queue what it showed of a usage limit."""
+    """Run a stage that has its slot. The slot is kept until any further try has joined the queue."""
     job, began = ticket.job, time.time()
     stage = job.load(f"stages/{ticket.terms['stage']}")
     _run(job, stage, memory, origin, turns)
-    agents = {step["name"] for step in stage["steps"] if step.get("forward")}
-    ends = [event for event in job.events(stage["name"]) if event.get("step") in agents and "exit" in event]
-    if not ends or ends[-1]["cut"] or queue.met_limit_since(job.root, began):
+    if ticket.terms["plain_output"]:
+        _look_for_limit(job, stage, began)
+    if not stage["retry"]:
         return
-    if not ends[-1]["exit"]:
-        queue.lift(job)
-    elif ticket.terms["plain_output"]:
-        limit = rate_limits.Limit(answered=False)
-        limit.complaint(_last_line(job.path("logs", f"{ends[-1]['step']}.log")))
+    review = {**stage, "name": REVIEW, "steps": []}
+    _claim(job, review)  # held to this process's end, for home to wait on once it has seen the work end
+    os.close(lock)
+
+    def check(step: dict[str, Any]) -> None:
+        _run(job, {**review, "steps": [step]}, Memory(memory.login, {}, memory.secrets), steady(), turns)
+
+    if (reasons := retrying.why_void(job, stage, check)) and not job.is_stopped():
+        later = retrying.next_job(job, reasons, memory.secrets)
+        lock = _claim(later, retrying.next_stage(job, stage))
+        _queue(queue.join(later, {**ticket.terms, "waited": True, "program": later.program}), lock, memory)
+
+
+def _claim(job: JobFolder, stage: dict[str, Any]) -> int:
+    if (lock := job.claim(stage)) is None:
+        raise FileExistsError(stage["name"])
+    return lock
+
+
+def _look_for_limit(job: JobFolder, stage: dict[str, Any], began: float) -> None:
+    """An agent whose output no rules read has met a limit if it fails, and its last line tells of one."""
+    agents, limit = retrying.agents(stage), rate_limits.Limit(answered=False)
+    ends = [event for event in job.events(stage["name"]) if event.get("step") in agents and "exit" in event]
+    if ends and not ends[-1]["exit"]:
+        queue.lift(job, began)
+    elif ends:
+        limit.complaint(_last_line(job, ends[-1]["step"]))
         if limit.said:
             queue.pause(job, limit.lifts)
 
 
-def _last_line(log: str) -> str:
+def _last_line(job: JobFolder, step: str) -> str:
+    log = job.path("logs", f"{step}.log")
     tail = b"".join(files.read(log, max(os.path.getsize(log) - _LAST_WORDS_BYTES, 0)))
     return tail.decode("utf-8", "replace").strip().rpartition("\n")[2]
 
