@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from remote_spike.attempts.stored import in_view
 from remote_spike.host.layout import locked
 from remote_spike.model import steps
 from remote_spike.model.errors import HostLost, LinkDown, NotCollected, SpikeError, as_refusal
@@ -43,15 +42,23 @@ class _Listener(Watcher):
 
 class Observer:
     def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
-        self._whole, self._run = run, in_view(run)
+        self._whole = run
+        self._run, *self._later = run.attempts or [run]
         self._policy = replace(policy, patience=GLANCE_PATIENCE)
         self._remote: Remote | None = None
         self._refused = False
         self._listener = _Listener()
 
     def look(self) -> Status:
+        """For a run of several attempts, at the first whose work is not over."""
+        while (seen := self._look()).state in ("ended", "lost") and self._later:
+            self.close()
+            self._run, self._remote, self._listener = self._later.pop(0), None, _Listener()
+        return seen
+
+    def _look(self) -> Status:
         run, plan = self._run, self._run.record.plan
-        if run.decided:  # the verdict of its last attempt is not yet the run's
+        if run.decided or self._whole.decided:  # an attempt's verdict is not yet the run's
             return Status("decided" if self._whole.decided else "ended")
         if not run.clock_started:
             return Status("preparing", detail="" if self._is_attended() else _UNATTENDED)

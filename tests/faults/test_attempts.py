@@ -27,7 +27,7 @@ def test_detached_attempts_wait_their_turn_and_a_cancel_keeps_every_patch(rig):
         rig.start("--attempts", 3, "--detach", "-j", 1, agent=agent, hold="agent", **PLAIN)
     )
     assert (detached.code, detached.json["verdict"]) == (0, None)
-    assert rig("status").code == 4
+    assert rig("status").json["state"] == "running"
     assert rig("logs", "--attempt", 3).json["logs"].keys().isdisjoint({"agent"})
     assert "for cent in" in rig("diff", "--attempt", 2).json["patch"]
 
