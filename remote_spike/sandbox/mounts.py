@@ -81,6 +81,10 @@ def _repository(layout: Layout) -> Iterator[Mount]:
     """For a subfolder of a repository, the copy's own `.git` takes the place of the user's."""
     if layout.git_dir and layout.git_dir.startswith("../") and (layout.copy / layout.git_dir).is_dir():
         place = Path(os.path.normpath(layout.origin / layout.git_dir))
+        if place.is_file():  # as in a linked worktree; only a file can be mounted on a file
+            (layout.work / "gitfile").write_text(f"gitdir: {WORK}/git\n")
+            yield Mount("write", place, layout.work / "gitfile")
+            place = WORK / "git"
         yield Mount("write", place, layout.copy / layout.git_dir)
 
 

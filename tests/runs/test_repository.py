@@ -53,3 +53,11 @@ def test_both_machines_have_the_sealed_files_and_the_tag_and_no_more(cli, host, 
     assert (verdict["verdict"], verdict["changed"], list(verdict["set_aside"])) == ("ship", ["value.txt"], [])
     assert not ran.exists()
     assert b"only-in-history" not in everything_on(host) and b"only-at-home" not in everything_on(host)
+
+
+def test_a_subfolder_of_a_linked_worktree_has_its_git_too(cli, tmp_path):
+    spike = "claim: Fixed.\nfalsify_cmd: git rev-parse --show-prefix; git rev-list --count @; false\n"
+    commit_all(write_files(tmp_path / "main", {"sub/spike.md": spike}))
+    git(tmp_path / "main", "worktree", "add", "-q", tmp_path / "linked")
+    found = cli("check", tmp_path / "linked/sub", "--accept-red", "--json")
+    assert found.code == 0 and found.json["baseline"]["output"].split() == ["sub/", "1"], found
