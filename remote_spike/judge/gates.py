@@ -199,8 +199,8 @@ GATES = (
             "remote-spike rerun {run} --continue --hint TEXT",
             "no_change": "See where the agent stopped (remote-spike logs {run}), then make the claim more "
             "exact or widen allowed_paths.",
-            "agent_gave_up": "Weigh its reason. If that holds, change the claim, its scope or the falsifier. "
-            "Its whole account: remote-spike logs {run}",
+            "agent_gave_up": "Read why the agent gave up (remote-spike logs {run}). If it is right, change "
+            "the claim, allowed_paths or the falsifier.",
             "tests_missing": _NOT_A_FIX,
             "not_reproduced": "The fix leans on something that only the host had. Read it: "
             "remote-spike diff {run}",

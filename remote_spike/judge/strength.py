@@ -24,8 +24,8 @@ def strength(facts: Facts, results: Mapping[str, GateResult]) -> str:
     )
     if facts.measures and not count + held_out and not results["measure"].warnings:
         guarded = "Guarded by the output of measure_cmd"
-    gates = f"not run: {', '.join(idle)}" if idle else "every gate ran"
-    return f"{guarded}; {gates}. {_best_step(facts, facts.replayed, results, idle)}"
+    gates = f"; not run: {', '.join(idle)}" if idle else ""
+    return f"{guarded}{gates}. {_best_step(facts, facts.replayed, results, idle)}"
 
 
 def _guards(replayed: Replayed) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from remote_spike.cli.flags.agent import AgentFlags
-from remote_spike.cli.flags.options import LinkFlags, PlaceFlags, ReplayOn
+from remote_spike.cli.flags.options import LinkFlags, PlaceFlags, ReplayOn, as_words
 from remote_spike.model.route import LOCAL, Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.store.run import Run
@@ -61,7 +61,6 @@ class NightFlags:
 
     def words(self, link: LinkFlags) -> list[str]:
         """As arguments that mean the same in any directory."""
-        route = link.route("host")
         values = [
             ("--max-attempts", self.max_attempts),
             *(("--on", target) for target in self.on or ()),
@@ -69,13 +68,8 @@ class NightFlags:
             ("--notify", self.notify),
             ("--env-file", self.env_file and os.path.abspath(self.env_file)),
             ("--replay-on", self.replay_on),
-            ("-F", route.ssh_config),
-            ("-i", route.identity),
-            ("-p", route.port),
-            ("--transport", route.transport),
-            ("--remote-root", route.remote_root),
         ]
-        return [word for flag, value in values if value for word in (flag, str(value))]
+        return [*as_words(values), *link.words()]
 
 
 def moved_to(target: str, last: Route) -> Route:

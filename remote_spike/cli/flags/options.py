@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -99,6 +100,13 @@ class LinkFlags:
     def route(self, target: str) -> Route:
         return self.over(Route(target))
 
+    def words(self) -> list[str]:
+        """As arguments that mean the same in any directory."""
+        route = self.route("host")
+        flags = ("-F", "-i", "-p", "--transport", "--remote-root")
+        values = (route.ssh_config, route.identity, route.port, route.transport, route.remote_root)
+        return as_words(zip(flags, values, strict=True))
+
     def to_replay_host(self, rules: Rules) -> Rules:
         """For a command that connects to no other."""
         if self == LinkFlags() or not rules.replay_on:
@@ -118,6 +126,11 @@ class LinkFlags:
             transport=self.transport.value if self.transport else route.transport,
             remote_root=(_absolute(Path(root)) if route.is_local else root) if root else route.remote_root,
         )
+
+
+def as_words(flags: Iterable[tuple[str, object]]) -> list[str]:
+    """Each flag that has a value, and that value."""
+    return [word for flag, value in flags if value for word in (flag, str(value))]
 
 
 def _absolute(path: Path | None) -> str | None:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from remote_spike.agents.jobs import AgentJobs
@@ -77,7 +78,8 @@ def show_red(checked: Checked, found: Draft, as_json: bool) -> None:
     output.line(stderr=as_json)
 
 
-def conclude(checked: Checked, path: Path, target: str, as_json: bool) -> None:
+def conclude(checked: Checked, path: Path, host: Sequence[str], as_json: bool) -> None:
+    """`host` is the target, and the flags that reach it."""
     found = checked.draft
     tests, held_out = ([change.path for change in changes] for changes in (found.tests, found.held_out))
     if as_json:
@@ -88,4 +90,5 @@ def conclude(checked: Checked, path: Path, target: str, as_json: bool) -> None:
         return
     output.line(("Wrote ", "bold green"), one_line(", ".join([path.name, *tests, *held_out])))
     spike = os.path.relpath(path if path.parent.name == named_spikes.FOLDER else path.parent)
-    output.line("Next: ", shlex.join(["remote-spike", "run", target, *([spike] if spike != "." else [])]))
+    is_only = spike == "." and not (path.parent / named_spikes.FOLDER).is_dir()
+    output.line("Next: ", shlex.join(["remote-spike", "run", *host, *([] if is_only else [spike])]))

@@ -109,7 +109,9 @@ class _Check:
             failing = measuring.shortfalls(changes, self.remarks)
         if rewritten:
             names = some([one_line(change.path) for change in rewritten])
-            self.remarks.append(f"Your changes to {names} will be set aside: the tests decide as they were.")
+            self.remarks.append(
+                f"Your changes to {names} will be set aside: the original tests are the ones that must pass."
+            )
         return feedback.breaches(breaches, changes, has_git=os.path.exists(f"{self._job.top}/.git")) + failing
 
     def _failing(
