@@ -16,13 +16,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from remote_spike.diagnosis import difference, kinds, lfs, search
+from remote_spike.diagnosis import copies, difference, kinds, lfs, search
 from remote_spike.diagnosis.agreement import Comparison
 from remote_spike.diagnosis.baseline import problem
 from remote_spike.diagnosis.difference import Suspect
 from remote_spike.diagnosis.needs import needed, refusal, shown_path, stands_in
 from remote_spike.diagnosis.surroundings import NO_CONNECTION
-from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline
 from remote_spike.model.verdict import Finding
@@ -57,7 +56,8 @@ def examine(session: Session, watcher: Watcher, *, own_code: bool = False) -> Ex
     if baseline.falsifier.timed_out or baseline.falsifier.over:
         found = Examined(baseline)
     elif session.place.is_fresh:
-        found = Examined(baseline, notes=(_unchecked(f"the tests run {session.place.where}"),))
+        unfair = problem(session, baseline) or copies.made_by_setup(session, baseline.falsifier)
+        found = Examined(baseline, unfair, (_unchecked(f"the tests run {session.place.where}"),))
     elif sandbox.fits_a_control:
         found = _Control(session, baseline, watcher).examine()
     else:
@@ -205,17 +205,9 @@ class _Control:
 
     def _own_source_counts(self, causes: Sequence[Suspect]) -> bool:
         """False if the tests fail just as before once the source is spoilt: they run some copy of it."""
-        seal, witnesses = self._session.seal, self._session.witnesses
-        spoilt = self._session.home.content.add([b"} spoilt (\n"])
-        sources = {path for path in seal.by_path if NAMES.is_source(path) and not witnesses.role(path)}
-        tree = [
-            Entry(e.path, e.kind, *spoilt) if e.path in sources and e.kind != "link" else e
-            for e in seal.files
-        ]
-        is_silent = not self._users.tests  # an exit code may well stay the same
-        return (
-            not sources or is_silent or bool(self._comparison.differing(self._run(causes, tree), self._users))
-        )
+        if not self._users.tests or not copies.sources(self._session):  # an exit code may well stay the same
+            return True
+        return bool(self._comparison.differing(self._run(causes, copies.spoilt(self._session)), self._users))
 
     def _run(self, chosen: Sequence[Suspect] | None, tree: Sequence[Entry] | None = None) -> CommandResult:
         """With None, it is a plain run of the baseline."""

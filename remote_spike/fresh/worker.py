@@ -21,6 +21,7 @@ from remote_spike.fresh import packages
 from remote_spike.fresh.surroundings import Surroundings
 from remote_spike.host import transfer
 from remote_spike.host.frames import Frame
+from remote_spike.host.layout import READ_BY_SETUP
 from remote_spike.host.serve.server import Server
 from remote_spike.host.wire import Wire
 from remote_spike.model.errors import as_refusal
@@ -93,6 +94,7 @@ class Worker(Server):
             "run": lambda: self._place.run(run),
             "outputs": lambda: self._place.outputs(run),
             "surroundings": self._surroundings,
+            "read": lambda: self._job.load_or(READ_BY_SETUP, []),
             "packages": lambda: packages.installed(self._installed),
         }
 

@@ -38,6 +38,7 @@ REVIEW = "review"  # the stage after a job's work that decides on a further try
 SEALED = "sealed.json"
 PREPARING = ("prepare", "continue")  # the stages before a job's work
 WARM = "warm"  # the report of a set-up that was laid out from the cache
+READ_BY_SETUP = "read.json"  # the sent files that it may have read
 STORED_AS = "stored-as.json"  # the hash of the cache's copy of what set-up made
 COLD = "SPIKE_COLD"  # a variable that forbids that
 FRESH = "spike-fresh"  # the program that serves a fresh environment's job: see `fresh.main`

@@ -70,6 +70,9 @@ class FreshPlace(TestPlace):
     def surroundings(self, lent: Collection[Path]) -> str:
         return self._ask(self._sealed, "surroundings", _NO_RUN, str)
 
+    def read_by_setup(self) -> Collection[str]:
+        return self._ask(self._sealed, "read", _NO_RUN, list[str])
+
     def packages(self, tree: Sequence[Entry]) -> Mapping[str, Sequence[str]]:
         found = self._environment_for(tree)
         if isinstance(found, CommandResult):

@@ -66,6 +66,10 @@ class TestPlace(ABC):
         """What a reader should know of this place, as far as it has been used."""
         return [box.caveat] if (box := self.known_sandbox) and box.caveat else []
 
+    def read_by_setup(self) -> Collection[str]:
+        """The sealed files from which its environment may have been made."""
+        return ()
+
     def packages(self, tree: Sequence[Entry]) -> Mapping[str, Sequence[str]]:
         """The versions of each package that it has installed for this tree."""
         return {}

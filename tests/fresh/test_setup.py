@@ -64,6 +64,18 @@ def test_the_agent_and_the_host_keep_no_trace_of_a_set_up_variable(cli, host, tm
     assert TOKEN.encode() not in stored(cli) + everything_on(host)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize(("path", "code"), [(".:installed", 0), ("installed", 2)])
+def test_tests_that_run_a_copy_which_set_up_made_start_no_clock(cli, tmp_path, path, code):
+    falsifier = f"PYTHONPATH={path} python -P -m unittest discover -s tests"
+    spike = make_spike(
+        tmp_path / "spike", setup_cmd="mkdir installed; cp -R app installed", falsify_cmd=falsifier
+    )
+    found = cli("check", spike, *FRESH)
+    assert (found.code, "a copy of the project" in found.err) == (code, bool(code)), found
+
+
 def test_a_variable_must_be_named_and_set(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     typed = cli("check", spike, "--setup-env", f"KEY={TOKEN}", "--json")

@@ -17,7 +17,17 @@ import time
 from typing import Any, Collection, Dict, Iterable
 
 from remote_spike.host import processes
-from remote_spike.host.layout import COLD, CONFINED, FRESH, SCRUB, STORED_AS, UNSTORED, WARM, JobFolder
+from remote_spike.host.layout import (
+    COLD,
+    CONFINED,
+    FRESH,
+    READ_BY_SETUP,
+    SCRUB,
+    STORED_AS,
+    UNSTORED,
+    WARM,
+    JobFolder,
+)
 from remote_spike.host.objects import Damaged, key_of
 from remote_spike.host.setup import env_archive, reads, toolchains
 from remote_spike.host.setup.scrub import scrub
@@ -90,6 +100,7 @@ class EnvCache:
             reads.redate(self.job, note["dates"])  # what was made from them must be the newer
             env_archive.unpack(self.job, note, content, note["replaced"])
             self.job.save(STORED_AS, note["content"])
+            self.job.save(READ_BY_SETUP, list(note["read"]))
         return True
 
     def keep(self, before: Listing, *, wanted: bool) -> None:
@@ -106,6 +117,7 @@ class EnvCache:
         if not wanted:
             return
         read = self._index.keys() - unread | self._copied(made, unread)
+        self.job.save(READ_BY_SETUP, list(read))
         if not self._can_stand_in(made, replaced, read):
             return
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
