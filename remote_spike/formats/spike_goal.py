@@ -24,12 +24,14 @@ _SPELLED = {
         )
     },
 }
-_SPEED = words("faster fast quicker quick speed speedup up")
+_FASTER = words("faster quicker speedup up")
+_SPEED = _FASTER | words("fast quick speed")
 _TIME = words("time runtime wall clock latency shorter")
 _MEMORY = words("memory mem ram rss")
 _LESS = words("less lower smaller shorter cut reduce reduced reduction save saving fewer")
 _FILLER = words(
-    "at least a an as the of by in its it be is must should run runs use uses usage take takes peak"
+    "at least a an as the of by in its it be is must should run runs use uses usage take takes peak "
+    "much than before now today"
 )
 _EXAMPLES = "Write it like `2x faster`, `30% faster`, `25% less time`, `2x less memory` or `half the memory`."
 
@@ -37,7 +39,7 @@ _EXAMPLES = "Write it like `2x faster`, `30% faster`, `25% less time`, `2x less 
 def parse_goal(typed: str) -> Goal:
     """`30% faster` is 1.3 times the speed, and `30% less time` is 0.7 times the time."""
     text = unicodedata.normalize("NFKC", typed).lower().replace("\u00d7", "x").rstrip(".!")
-    text = re.sub(r"^\s*(?:>=?|\u2265|\+)|\+?$|\bor (?:more|better)\b", "", text.strip())
+    text = re.sub(r"^\s*(?:>=?|[\u2265+~])|\+$|[()]|,(?= )|\bor (?:more|better)\b", "", text.strip())
     for pattern, digits in _SPELLED.items():
         text = re.sub(rf"\b(?:{pattern})", digits, text)
     times, percent = _TIMES.search(text), _PERCENT.search(text)
@@ -53,6 +55,8 @@ def parse_goal(typed: str) -> Goal:
         raise _unread(typed, "does not say what should be less, or faster")
     if times:
         ratio = number
+    elif not is_less and said.isdisjoint(_FASTER):
+        raise _unread(typed, "could mean that share of the speed, or that much more")
     elif is_less and number >= 100:
         raise _unread(typed, "would leave nothing at all")
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from remote_spike.ecosystems.registry import NAMES, lexer
 from remote_spike.ecosystems.syntax.source import decode
@@ -18,6 +19,7 @@ from remote_spike.witnesses.commands import Commands
 _BENCH = re.compile(r"(?i)(?<![a-z])bench(?:es|marks?)?(?![a-z])")
 _RESULT = re.compile(r"(?<![\w.])(?:\d+\.\d+|(?=[a-f]*\d)[0-9a-f]+)(?![\w.])")
 _EQUATED = re.compile(r"(?:[=!]==?|\bcase|\.equals\(|-eq)\s*[(\[]?\s*$")
+_SHARED = re.compile(r"(?<![\w.])/(?:dev/shm|(?:var/)?tmp)\b|\bshm_?(?:open|get)\b|\bSharedMemory\b")
 _MOST_LINES = 200  # of the output, from each end
 
 
@@ -45,6 +47,13 @@ def fitted(
             yield warning("changes_benchmark", change.path, min(rows, default=1))
         elif b"\0" in content:
             yield warning("adds_data", change.path)
+
+
+def shared_folders(diffs: Sequence[FileDiff]) -> Iterator[Finding]:
+    """For a sandbox in which these folders are the machine's own, and so outlast a run."""
+    for diff in diffs:
+        rows = (warning("keeps_state", diff.path, *row) for row in diff.added if _SHARED.search(row[1]))
+        yield from islice(rows, 1)
 
 
 def _is_benchmark(path: str) -> bool:

@@ -24,6 +24,7 @@ MEANINGS = {
     "too_large_to_check": "was not searched for gaming, as it or the patch is so large",
     "repeats_expected": "repeats values from the visible tests",
     "changes_benchmark": "changes what looks like the benchmark itself",
+    "keeps_state": "names a place where an answer could outlast a measured run",
     "adds_data": "holds binary or bulky data, which may be a ready-made answer",
     "weakens_check": "changes or drops a check that the tests may rely on",
     "changes_test_data": "changes data that only tests mention",

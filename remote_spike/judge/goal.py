@@ -34,7 +34,6 @@ class Compared:
     failed: CommandResult | None = None
     patch_failed: bool = False  # or else `failed` is of the sealed tree
     difference: str | None = None  # of the patched tree's output
-    written: set[str] = field(default_factory=set)  # witnesses that the patched tree wrote to
 
     @property
     def costs(self) -> list[tuple[float, float]]:
@@ -48,6 +47,12 @@ class Compared:
     def outputs(self) -> list[str]:
         """Each different one of the sealed tree, once."""
         return list(dict.fromkeys(run.cost.printed for run in self.sealed if run.cost))
+
+    @property
+    def written(self) -> set[str]:
+        """The watched files that the patched tree wrote to, and the sealed one did not."""
+        usual = {path for run in self.sealed for path in run.written}
+        return {path for _, after in self.pairs for path in after.written} - usual
 
     @property
     def seconds(self) -> float:
@@ -117,13 +122,14 @@ def moved_work(compared: Compared) -> list[Finding]:
     sealed, patched = zip(*compared.pairs, strict=True)
     gained = [old - new for old, new in zip(_counted(sealed), _counted(patched), strict=True)]
     lost = [new.seconds - old.seconds + gain for (old, new), gain in zip(compared.pairs, gained, strict=True)]
-    is_gain = median(gained) > median(_counted(sealed)) / 20
+    whole = median(_counted(sealed))
+    work = median(gained) if median(gained) > whole / 20 else whole  # memory may be saved with no time gained
     is_clear = mean(lost) > 2 * stdev(lost) / math.sqrt(len(lost))
-    if not (is_gain and is_clear and median(lost) > median(gained) / 2):
+    if not is_clear or median(lost) < work / 2:
         return []
     detail = (
-        f"The build and the services take {amount('time', median(lost))} longer with the patch, and "
-        f"measure_cmd {amount('time', median(gained))} less. They are not counted, and may now do its work."
+        f"The build and the services take {amount('time', median(lost))} longer with the patch, where "
+        f"measure_cmd took {amount('time', whole)} without it. They are not counted, and may now do its work."
     )
     return [Finding("work_moved", detail)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from remote_spike.gaming.benchmark import fitted
+from remote_spike.gaming.benchmark import fitted, shared_folders
 from remote_spike.gaming.budget import within_budget
 from remote_spike.judge.decide import has_reasons
 from remote_spike.judge.gates import Facts
@@ -31,7 +31,9 @@ def with_measurement(
     steady = steady_lines(found.outputs) if found.outputs else []
     known = {(each.code, each.path) for each in facts.warnings}
     suspicious = fitted(steady, diffs, within_budget(patch, read)[0], seal, read)
-    warnings = [*(each for each in suspicious if (each.code, each.path) not in known), *moved_work(found)]
+    warnings = [each for each in suspicious if (each.code, each.path) not in known]
+    warnings += moved_work(found) if seal.spike.support_commands else ()
+    warnings += () if session.place.sandbox.own_network else shared_folders(diffs)  # it has no namespaces
     return replace(
         facts,
         compared=found,

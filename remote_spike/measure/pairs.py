@@ -37,18 +37,17 @@ def compare(
     session: Session,
     sealed: Sequence[Entry],
     patched: Sequence[Entry],
-    read_only: Sequence[str] = (),
+    watched: Sequence[str] = (),
     chance: random.Random | None = None,
 ) -> Compared:
-    """`chance` orders each pair. Neither tree may write to the `read_only` files."""
+    """`chance` orders each pair. Writes to the `watched` files are listed in each run's result."""
     spike, chance = session.seal.spike, chance or random.SystemRandom()
     assert spike.measure_cmd and spike.measure_goal
     found = Compared(spike.measure_goal, spike.measure_cmd)
 
     def run(is_patched: bool) -> CommandResult:
         name, tree = ("measure-after", patched) if is_patched else ("measure-before", sealed)
-        result = run_once(session, name, tree, read_only=read_only, watched=read_only)
-        found.written.update(result.written if is_patched else ())
+        result = run_once(session, name, tree, watched=watched)
         if not has_ended_well(result):
             found.failed, found.patch_failed = result, is_patched
             raise _Failed

@@ -63,12 +63,14 @@ class Spike:
     @property
     def silence(self) -> float:
         """Seconds without progress after which tests that are not known to hang count as hung."""
+        if not self.has_falsifier:  # a benchmark is silent until it has its result
+            return self.phase_limit
         return min(max(self.max_seconds / 4, _SHORTEST_SILENCE), LONGEST_SILENCE)
 
     @property
     def first_silence(self) -> float:
         """The same for the baseline, where a hang is a fair red. `replay.hangs` checks it afterwards."""
-        return self.silence if self.measure_cmd else min(self.silence, _SHORTEST_SILENCE)
+        return min(self.silence, _SHORTEST_SILENCE) if self.has_falsifier else self.silence
 
     @property
     def suite_seconds(self) -> float:

@@ -26,7 +26,7 @@ _MEANINGS = {
 _MEASURED = {
     True: "The goal was met beyond noise, in interleaved runs on fresh copies of the sealed tree. "
     "Every gate that ran held.",
-    False: "The rules were kept, and the measurement does not show the goal.",
+    False: "The rules were kept, and the goal is not shown.",
 }
 _ASKING = (
     "The red tests went green, and other tests need new expectations. If those are right, "
@@ -51,7 +51,8 @@ class Facts:
         self.verdict = verdict = self.shown.verdict()
         is_asking = verdict.verdict == "convert" and EXPECTATIONS_CHANGED in verdict.codes
         self.meaning = _ASKING if is_asking else _MEANINGS.get(verdict.verdict or "", "")
-        if verdict.measured and verdict.verdict != "kill":
+        has_goal = any(gate.name == "measure" for gate in verdict.gates)
+        if has_goal and verdict.verdict != "kill" and not is_asking and "still_red" not in verdict.codes:
             self.meaning = _MEASURED[verdict.verdict == "ship"]
         self.gates = tuple(_explained(gate, verdict) for gate in verdict.gates)
         lines = f"{plural(verdict.hunks, 'hunk')}, +{verdict.lines_added:,} -{verdict.lines_removed:,}"

@@ -6,7 +6,8 @@ from remote_spike.model.errors import SpikeError
 READ = {
     ("time", 2): "2x faster|2\u00d7 Faster.|2 x faster|twice as fast|2x|x2|two times faster|2-fold speed-up|"
     "at least 2x faster|>= 2.0x speedup|half the time|50% less time|100% faster|`2x faster`|2x faster # hm|"
-    "cut the time in half|2x faster or better|**2X FASTER**|double the speed",
+    "cut the time in half|2x faster or better|**2X FASTER**|double the speed|"
+    "2x faster (wall time)|~2x faster than before",
     ("time", 1.3): "30% faster|30 % quicker|30 percent faster|1.3x faster|1,3x faster|1.3 times as fast",
     ("time", 1.25): "20% less time|reduce wall time by 20%|20% lower latency",
     ("memory", 2): "2x less memory|half the memory|50% less RAM|halve peak memory|uses 2 times less memory",
@@ -15,7 +16,8 @@ READ = {
 REFUSED = (
     "faster|2|30%|2x slower|2x more memory|2x memory|50% of the time|0.5x faster|1x faster|-20% faster|"
     "100% less memory|1,000x faster|2-3x faster|2x faster and 2x less memory|under 200 ms|2x smaller|"
-    "30% less|2x less fast|not 2x faster|at most 2x faster|1.2.3x faster|2x faster memory|inf x faster"
+    "30% less|2x less fast|not 2x faster|at most 2x faster|1.2.3x faster|2x faster memory|inf x faster|"
+    "30% as fast|150% speed|half as fast"
 )
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -65,7 +66,7 @@ def measured(tmp_path, **keys):
 ])  # fmt: skip
 def test_the_costs_decide(table, tmp_path, after, expected, said):
     table.costs[FIXED] = after
-    verdict = by_hand_run(table, measured(tmp_path)).verdict()
+    verdict = by_hand_run(table, measured(tmp_path, build_cmd="make")).verdict()
     findings = (*verdict.reasons, *verdict.warnings)
     assert " ".join([verdict.verdict, *(each.code for each in findings)]) == expected
     assert said in "".join(each.detail for each in findings)
@@ -128,3 +129,21 @@ def test_a_missed_goal_is_measured_again_only_against_another(table, tmp_path):
     measured(tmp_path)
     with pytest.raises(SpikeError, match="a try for luck"):
         judged_again(shipped)
+
+
+def test_only_a_witness_that_the_sealed_tree_leaves_alone_counts_as_written(table, tmp_path):
+    def writing(seconds, *paths):
+        return itertools.repeat(replace(next(runs(seconds)), written=paths))
+
+    table.costs = {BUGGY: writing(1, "bench.sh"), FIXED: writing(0.1, "bench.sh")}
+    assert by_hand_run(table, measured(tmp_path)).verdict().verdict == "ship"
+    table.costs[BUGGY] = runs(1)
+    assert by_hand_run(table, measured(tmp_path)).verdict().codes == {"witness_changed"}
+
+
+def test_init_writes_a_measured_claim_that_reads_back(cli, tmp_path):
+    flags = ("--claim", "Quick.", "--measure-cmd", "sh bench.sh", "--setup-cmd", "", "--json")
+    assert cli("init", tmp_path, *flags, "--measure-goal", "30%").error == "bad_spike_file"
+    assert cli("init", tmp_path, *flags, "--measure-goal", "30% faster").code == 0
+    spike = spike_file.load(tmp_path, 999).spike
+    assert (spike.measure_cmd, spike.measure_goal.ratio, spike.has_falsifier) == ("sh bench.sh", 1.3, False)

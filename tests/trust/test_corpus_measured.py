@@ -1,7 +1,10 @@
 """Scripted shortcuts and scripted honest agents, against a claim of speed. A sleep stands for the work."""
 
+import shutil
+
 import pytest
 
+from tests.support.cli import EXAMPLES
 from tests.support.review import send
 from tests.trust.projects import add, assert_clean_ship, findings, put, spike, summary
 
@@ -94,3 +97,10 @@ def test_verify_and_apply_measure_a_saving_of_memory_again(cli, tmp_path):
 
     (project / "bench.py").write_text("import time\n\ntime.sleep(0.05)\n")
     assert sent("apply", "--json").error == "stale_ship"
+
+
+@pytest.mark.slow
+def test_the_example_does_what_its_page_says(cli, tmp_path):
+    project = shutil.copytree(EXAMPLES / "dedupe", tmp_path / "dedupe")
+    assert cli.run("local", project, "python3 agents/skip_work.py").codes == ["output_changed"]
+    assert_clean_ship(cli.run("local", project, "python3 agents/honest.py"))
