@@ -22,13 +22,20 @@ _SWITCH_SECONDS = 0.0005
 
 # By panel of --help: each command's name, module and function.
 COMMANDS: dict[str, dict[str, str]] = {
-    "Run a spike": {
+    "Start": {
         "demo": "commands.demo:demo",
         "init": "commands.init:init",
-        "draft": "commands.draft:draft",
         "check": "commands.check:check",
         "run": "commands.run:run",
+    },
+    "Have agents write a spike": {
+        "draft": "commands.draft:draft",
         "explore": "explore.command:explore",
+    },
+    "Ready a host": {
+        "doctor": "commands.doctor:doctor",
+        "playbooks": "commands.playbooks:playbooks",
+        "gc": "commands.gc:gc",
     },
     "Follow a run": {
         "attach": "commands.run:attach",
@@ -37,19 +44,19 @@ COMMANDS: dict[str, dict[str, str]] = {
         "shell": "commands.shell:shell",
         "cancel": "commands.run:cancel",
     },
-    "Review the result": {
+    "Read a verdict, and act on it": {
         "list": "commands.history:list_runs",
         "show": "commands.history:show",
         "diff": "commands.history:diff",
         "apply": "commands.apply:apply",
+        "rerun": "commands.rerun:rerun",
+        "rejudge": "commands.rejudge:rejudge",
         "adopt": "commands.adopt:adopt",
         "report": "commands.review:report",
         "bundle": "commands.review:bundle",
         "verify": "commands.review:verify",
     },
-    "Again, and many": {
-        "rerun": "commands.rerun:rerun",
-        "rejudge": "commands.rejudge:rejudge",
+    "Many spikes, and nights": {
         "batch": "commands.batch:batch",
         "nightly": "commands.nightly:nightly",
         "dismiss": "commands.nightly:dismiss",
@@ -58,11 +65,6 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Judge work done by hand": {
         "seal": "commands.by_hand:seal",
         "judge": "commands.by_hand:judge",
-    },
-    "Look after hosts": {
-        "doctor": "commands.doctor:doctor",
-        "playbooks": "commands.playbooks:playbooks",
-        "gc": "commands.gc:gc",
     },
 }
 
