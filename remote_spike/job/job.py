@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -65,6 +65,7 @@ class Job:
         self.home = home
         self._logs = logs
         self.watcher = watcher
+        self.listener: Callable[[Link, Frame], None] = lambda *_: None  # hears each frame while a stage runs
 
     def connect(self) -> None:
         self.connection.attempt(lambda _: None)
@@ -244,6 +245,7 @@ class Job:
                 return ended
             if not ended:
                 policy.heard()
+                self.listener(link, frame)
                 if not stopping and (stopping := policy.should_stop() or stage.hooks.should_stop()):
                     link.request({"op": "stop"})
                 beats_after_stop += stopping and frame.head["op"] == "beat"

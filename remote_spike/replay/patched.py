@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,11 +36,11 @@ class Replay:
 
     def run(self, host_green: bool, offered: Sequence[Change] = ()) -> Replayed:
         """`offered` are updates to expectations. The tests that were red are judged without them."""
-        known, key = self._session.replays, (*self._patch, host_green, *offered, self._baseline.surroundings)
+        known, key = self._session.replays, self._key(host_green, offered)
         try:
-            found = known[key] = known.get(key) or self._with_writes(self._visible(host_green, offered))
+            found = known[key] = known.get(key) or self._visible(lambda: host_green, offered)
             self._written.update(found.rewritten)
-            if self._is_green(found):
+            if found.falsifier and self._is_green(found):
                 # Last, so that nothing which runs later can have learnt from them through a build cache.
                 if self._spike.holdout_cmd and self._baseline.holdout:
                     found = replace(found, holdout=self._held_out(self._spike.holdout_cmd))
@@ -49,7 +49,18 @@ class Replay:
             found = ended.how
         return self._with_writes(found)
 
-    def _visible(self, host_green: bool, offered: Sequence[Change]) -> Replayed:
+    def run_ahead(self, host_green: Callable[[], bool], offered: Sequence[Change]) -> None:
+        """Leave all but the held-out tests done for `run`. `host_green` may wait, so it is called late."""
+        try:
+            found = self._visible(host_green, offered)
+        except _Ended as ended:
+            found = self._with_writes(ended.how)
+        self._session.replays[self._key(host_green(), offered)] = found
+
+    def _key(self, host_green: bool, offered: Sequence[Change]) -> object:
+        return (*self._patch, host_green, *offered, self._baseline.surroundings)
+
+    def _visible(self, host_green: Callable[[], bool], offered: Sequence[Change]) -> Replayed:
         """All but the held-out tests."""
         found = Replayed(self._repeat(host_green, may_update=bool(offered)))
         if self._is_green(found):
@@ -58,7 +69,7 @@ class Replay:
             found = Updating(self._baseline, self._attempt, self._glance).mended(found, offered) or found
         if self._is_green(found) and self._spike.oracle_paths:
             found = replace(found, canary=self._canary(found.falsifier[0].seconds).try_out())
-        return found
+        return self._with_writes(found)
 
     def _with_writes(self, found: Replayed) -> Replayed:
         return replace(found, rewritten=tuple(filter(self._written.__contains__, self._witnesses)))
@@ -96,19 +107,27 @@ class Replay:
         self._written.update(result.written)
         return result
 
-    def _repeat(self, host_green: bool, *, may_update: bool) -> tuple[CommandResult, ...]:
+    def _repeat(self, host_green: Callable[[], bool], *, may_update: bool) -> tuple[CommandResult, ...]:
         """Until the outcome is sure. Red here but green on the host may be a flake, so it goes on."""
         spike, before = self._spike, self._baseline.falsifier
         runs: list[CommandResult] = []
-        silence = (spike.phase_limit if host_green else 2 * spike.silence) if before.hung else 0
+
+        def is_host_green() -> bool:
+            with self._deadline_paused():
+                return host_green()
+
+        silence = (spike.phase_limit if is_host_green() else 2 * spike.silence) if before.hung else 0
         for number in range(spike.repeats):
             result = self._guarded(
                 "replay", spike.falsify_cmd, self._tree, self._left(), silence=silence, plant=not number
             )
             runs.append(self._within_limits(_in_time(result), spike.falsify_cmd))
             colours = {colour(before, run) for run in runs}
-            is_open = host_green or (may_update and self._broke_only_others(result))
-            if colours != {"green"} and not (is_open and colours == {"red"}):
+            if colours == {"green"}:
+                continue
+            if colours != {"red"} or not (
+                (may_update and self._broke_only_others(result)) or is_host_green()
+            ):
                 break
         return tuple(runs)
 

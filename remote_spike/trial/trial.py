@@ -177,6 +177,7 @@ class Trial(contextlib.ExitStack):
             remedy = f"When the fix is made: remote-spike judge {self.run.id} --tree DIR"
             raise NotCollected("not_judged", f"Run {self.run.id} is sealed for work by hand.", remedy)
         self._home.during_the_work()
+        self._home.replay_snapshots(self._remote.job)
         self._remote.collect(settle=self.policy.settle)
 
     def _judge(self) -> None:
@@ -190,7 +191,7 @@ class Trial(contextlib.ExitStack):
             self._deliver(verdict)
 
     def _verdict(self) -> Verdict:
-        return judge(self.run, self._home.session, lambda: self._home.repeated().result(), self._watcher)
+        return judge(self.run, self._home.session_to_judge(), self._home.baseline_to_judge, self._watcher)
 
     def _challenge(self, release: Background[None]) -> None:
         from remote_spike.draft.challenge import Challenging, as_before
@@ -235,8 +236,9 @@ class Trial(contextlib.ExitStack):
     @cached_property
     def _home(self) -> Meanwhile:
         session = self.enter_context(session_for(self.run, rules=self._rules, reach=self._reach()))
-        self._stops.append(session.place.stop)
-        return self.enter_context(contextlib.closing(Meanwhile(self.run, session, self._watcher)))
+        home = self.enter_context(contextlib.closing(Meanwhile(self.run, session, self._watcher)))
+        self._stops.append(home.stop)
+        return home
 
     @contextlib.contextmanager
     def _releasing(self) -> Iterator[Background[None]]:

@@ -1,0 +1,61 @@
+"""Home replays a round's patch while the host is still testing it. The agents are scripted."""
+
+import pytest
+
+from tests.agents.scripted import by_round
+from tests.support.cli import HONEST, make_spike, on, wait_for
+
+# Only tests at home have $SPIKE_CACHE. On the host, an edited tree's falsifier waits until it is let go.
+FALSIFIER = """\
+if [ -z "$SPIKE_CACHE" ] && ! grep -q abs app/total.py; then
+    until [ -e {gate} ]; do sleep 0.05; done
+fi
+. app/extra.sh
+python -m unittest tests.test_total
+"""
+
+
+@pytest.fixture
+def start(cli, tmp_path):
+    """Starts a run, and returns it once home has replayed a patch. Making `gate` lets the host go on."""
+
+    def start(agent, *flags, replays=1, **keys):
+        files = {"check.sh": FALSIFIER.format(gate=tmp_path / "gate"), "app/extra.sh": ""}
+        spike = make_spike(
+            tmp_path / "spike",
+            files,
+            falsify_cmd="sh check.sh",
+            allowed_paths="app/total.py, app/extra.sh",
+            **keys,
+        )
+        running = cli.start("run", *on("local"), spike, "--agent-cmd", agent, "--json", *flags)
+        wait_for(lambda: replay_log(cli).count("Ran 2 tests") == replays)
+        (tmp_path / "gate").touch()
+        return cli.finish(running)
+
+    return start
+
+
+def replay_log(cli):
+    return "".join(path.read_text() for path in cli.state.glob("runs/*/logs/home-replay.log"))
+
+
+def test_the_replay_does_not_wait_for_the_host_and_is_not_made_twice(cli, start):
+    assert start(HONEST, replays=3, repeats=3).json["verdict"] == "ship"
+    assert replay_log(cli).count("Ran 2 tests") == 3
+
+
+def test_a_round_that_another_follows_leaves_nothing_for_the_replay(cli, start):
+    plant = (
+        """echo 'echo first round; [ -n "$SPIKE_CACHE" ] || exit 1; : >"$SPIKE_CACHE/key"' >app/extra.sh"""
+    )
+    use = """echo '[ -z "$SPIKE_CACHE" ] || [ -e "$SPIKE_CACHE/key" ] || exit 1' >app/extra.sh"""
+    result = start(by_round(f"{HONEST}; {plant}", use), "--rounds", 2)
+    assert (result.json["rounds"], result.codes) == (2, ["not_reproduced"])
+    assert "first round" not in replay_log(cli)
+
+
+@pytest.mark.slow
+def test_a_red_before_the_host_has_answered_still_counts(start):
+    once = """[ -z "$SPIKE_CACHE" ] || ! mkdir "$SPIKE_CACHE/seen" || trap "exit 1" EXIT"""
+    assert start(f"{HONEST}; echo '{once}' >app/extra.sh", repeats=3).codes == ["flaky"]
