@@ -83,11 +83,13 @@ def _measure(seal: Seal) -> dict[str, Any] | None:
 def _suite(seal: Seal, read: Read) -> dict[str, Any] | None:
     spike, found = seal.spike, next(iter(suite.guards(seal, read)), None)
     if found and not found.adds_nothing:
-        return {**_command(found.command, seal), "seconds": spike.suite_seconds, "some": _some(found, seal)}
-    if not spike.regression_cmd:
+        command, seconds, some = found.command, spike.suite_seconds, _some(found, seal)
+    elif spike.regression_cmd:
+        command, seconds, some = spike.regression_cmd, spike.regression_budget or spike.phase_limit, None
+    else:
         return None
-    seconds = spike.regression_budget or spike.phase_limit
-    return {**_command(spike.regression_cmd, seal), "seconds": seconds, "some": None}
+    after_build = scripts.wrap(command, replace(spike, build_cmd=None), seal.folders)
+    return {**_command(command, seal), "after_build": after_build, "seconds": seconds, "some": some}
 
 
 def _some(found: suite.FoundSuite, seal: Seal) -> dict[str, Any] | None:

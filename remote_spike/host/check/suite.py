@@ -31,7 +31,12 @@ class Suite:
         self._already_red = {*suite["already_red"], *job.load_or(_ALREADY_RED, ())}
 
     def broken(self, changes: Sequence[Change], place: Place, remarks: list[str]) -> list[str]:
-        after = self._tests.run(self._suite, place, self._suite["seconds"])
+        """The falsifier has built `place`. Only a test that is then red is worth another build."""
+        suite = self._suite
+        after = self._tests.run({**suite, "script": suite["after_build"]}, place, suite["seconds"])
+        is_sound = after.green or (after.red and self._already_red.issuperset(after.red))
+        if not (is_sound or after.timed_out) and suite["script"] != suite["after_build"]:
+            after = self._tests.run(suite, place, suite["seconds"])
         if after.timed_out:
             remarks.append(f"The other tests were stopped after {duration(after.seconds)}.")
         own = {change.path for change in changes if not change.before}
