@@ -9,6 +9,7 @@ from tests.support.cli import COMMAND, commit_all, write_files
 PACKAGES = ("requests", "click", "jinja2", "pydantic", "pytest")
 AGENT = "sed -i s/lower/upper/ shout.py"
 PLAIN = "python3 -m venv plain && plain/bin/pip install -q " + " ".join(PACKAGES)
+UNCACHED = f"{PLAIN} --no-cache-dir"
 _FILES = {
     ".gitignore": ".venv/\n",
     "requirements.txt": "".join(f"{name}\n" for name in PACKAGES),

@@ -9,9 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks import trees, warm_start
+from benchmarks import trees, waits, warm_start
 from tests.support.cli import COMMAND, wait_for
 from tests.support.proxy import Proxy
 from tests.support.ssh import SshServer
@@ -22,8 +24,15 @@ CASES = [
     ("5,000 files, first run", 5000, True, 1.2),
     ("one changed", 5000, False, 0.8),
 ]
-WARM = "five dependencies"
 WORK = f"{trees.AGENT} && {trees.FALSIFIER}"
+_FEW = 3  # rounds of a case that mostly sleeps
+
+
+class Row(NamedTuple):
+    name: str
+    ours: list[float]
+    plain: list[float]
+    target: str
 
 
 class Contestants:
@@ -61,7 +70,7 @@ class Contestants:
         return f"{rsync} ./ box:{folder}/ && {ssh} box 'cd {folder} && {WORK}' && {rsync} box:{folder}/ ./"
 
     def forget(self) -> None:
-        for folder in (".remote-spike", "plain", "shared", "exec"):
+        for folder in (".remote-spike", ".cache", "plain", "shared", "exec"):
             shutil.rmtree(self.server.home / folder, ignore_errors=True)
         shutil.rmtree(self.scratch / "state", ignore_errors=True)
 
@@ -82,6 +91,20 @@ class Contestants:
         if done.returncode:
             sys.exit(f"{command} failed:\n{(done.stdout + done.stderr).decode()}")
         return seconds
+
+    def time_on_host(self, command: str) -> float:
+        """By the host's own clock, so that the link counts against us alone."""
+        timed = shlex.quote(f"TIMEFORMAT=%R; time {{ ({command}) >/dev/null 2>&1; }}")
+        ssh = ["ssh", "-F", str(self.config), "box", f"rm -rf plain; bash -c {timed}"]
+        return float(subprocess.run(ssh, capture_output=True, check=True).stderr.split()[-1])
+
+    @property
+    def stamp(self) -> str:
+        """A command with which an agent notes the time. The host is this machine, so it is our time too."""
+        return f"touch {self.server.home}/stamp"
+
+    def since_stamp(self) -> float:
+        return time.time() - (self.server.home / "stamp").stat().st_mtime
 
 
 def measure(
@@ -115,11 +138,8 @@ def against_rsync(contestants: Contestants, cases: list, rounds: int, quick: boo
         print(f"| {case} | {cells} | {ratio:.2f} | {target} |", flush=True)
 
 
-def against_pip(contestants: Contestants, rounds: int) -> None:
-    """The install is timed on the host itself, so the link counts against us alone."""
-    tree, run = warm_start.make(contestants.scratch / "five"), contestants.ours(warm_start.AGENT)
-    timed = f"TIMEFORMAT=%R; time {{ ({warm_start.PLAIN}) >/dev/null 2>&1; }}"
-    on_host = ["ssh", "-F", contestants.config, "box", f"rm -rf plain; bash -c {shlex.quote(timed)}"]
+def warm(contestants: Contestants, rounds: int) -> Iterator[Row]:
+    tree, run = warm_start.make(contestants.scratch / "warm"), contestants.ours(warm_start.AGENT)
     (spike_file,) = tree.glob("*.md")
     as_written, plain = spike_file.read_text(), []
     ours: dict[int, list[float]] = {1: [], 3: []}
@@ -129,14 +149,41 @@ def against_pip(contestants: Contestants, rounds: int) -> None:
             with (tree / "shout.py").open("a") as changed:
                 changed.write(f"# edit {number}\n")
             seconds.append(contestants.time(run, tree))
-        plain.append(float(subprocess.run(on_host, capture_output=True, check=True).stderr.split()[-1]))
-    install = statistics.median(plain[1:])
-    print("| case | later run | venv and pip | ours over plain | target |")
-    for repeats, seconds in ours.items():
-        again = statistics.median(seconds[1:])
-        print(
-            f"| {WARM}, repeats: {repeats} | {again:.2f} s | {install:.2f} s | {again / install:.2f} | 0.5 |"
-        )
+        plain.append(contestants.time_on_host(warm_start.PLAIN))
+    return (Row(f"repeats: {repeats}", seconds[1:], plain[1:], "0.3") for repeats, seconds in ours.items())
+
+
+def bare(contestants: Contestants, rounds: int) -> Iterator[Row]:
+    tree, ours, plain = warm_start.make(contestants.scratch / "bare"), [], []
+    for _ in range(rounds):
+        contestants.forget()
+        whole = contestants.time(contestants.ours(f"{contestants.stamp}; {warm_start.AGENT}"), tree)
+        ours.append(whole - contestants.since_stamp())
+        plain.append(contestants.time_on_host(warm_start.UNCACHED))
+    yield Row("to the clock", ours, plain, "0.5")
+
+
+def verdict(contestants: Contestants, rounds: int) -> Iterator[Row]:
+    """The agent takes as long as home needs for its runs without a patch, as a real one would."""
+    tree, ours, plain = waits.with_build(contestants.scratch / "verdict"), [], []
+    agent = f"sleep {waits.SUITE_SECONDS + 4}; {waits.FIX}; {contestants.stamp}"
+    by_hand = f"cd $(mktemp -d -p ..) && cp {tree}/* . && {waits.FIX} && {waits.BUILD} && {waits.SUITE}"
+    for _ in range(min(rounds, _FEW)):
+        contestants.forget()
+        contestants.time(f"{contestants.ours(agent)} --rounds 3", tree)
+        ours.append(contestants.since_stamp())
+        plain.append(contestants.time(by_hand, tree))
+    yield Row("from the agent's end", ours, plain, "1.4")
+
+
+def hang(contestants: Contestants, _: int) -> Iterator[Row]:
+    tree = waits.with_endless_loop(contestants.scratch / "hang")
+    by_hand = f"cd $(mktemp -d -p ..) && cp {tree}/* . && {waits.UNHANG} && {waits.SUITE}"
+    ours, plain = (contestants.time(command, tree) for command in (contestants.ours(waits.UNHANG), by_hand))
+    yield Row("a whole run", [ours], [plain], "180 s")
+
+
+WAITS = {"five dependencies, warm": warm, "bare host": bare, "verdict": verdict, "endless loop": hang}
 
 
 def main() -> None:
@@ -155,8 +202,13 @@ def main() -> None:
         contestants = Contestants(server, proxy.port, Path(name))
         if cases := [case for case in CASES if asked.case in case[0]]:
             against_rsync(contestants, cases, asked.rounds, asked.quick)
-        if asked.case in WARM:
-            against_pip(contestants, asked.rounds)
+        if chosen := [case for case in WAITS if asked.case in case]:
+            print("| case | remote-spike | by hand | ours over plain | target |")
+        for case in chosen:
+            for row in WAITS[case](contestants, asked.rounds):
+                ours, plain = statistics.median(row.ours), statistics.median(row.plain)
+                cells = f"{ours:.2f} s | {plain:.2f} s | {ours / plain:.2f} | {row.target}"
+                print(f"| {case}, {row.name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
