@@ -17,6 +17,7 @@ from remote_spike.attempts import stored, verdicts
 from remote_spike.attempts.attempt import AttemptTrial, Shared
 from remote_spike.attempts.stored import CHOICE
 from remote_spike.job.pool import Pool, Work
+from remote_spike.model.attempts import cost_of
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import NotCollected, SealDamaged, SpikeError
 from remote_spike.model.route import Route
@@ -39,10 +40,7 @@ class Leading(Trial):
         with self.run.turn(), self._forgetting_all_on_failure():
             preparing.check_not_cancelled(self.run)
             if not self.run.attempts:
-                count = self._plan.attempts
-                self._watcher.say(
-                    f"{count} attempts, each with the whole budget: {count} times the cost of one."
-                )
+                self._watcher.say(cost_of(self._plan.attempts))
             stored.create(self.run, self._plan)
             if not all(each.run.has(PREPARED) for each in self._attempts):
                 self._home.advice()

@@ -25,12 +25,14 @@ def choose(candidates: Sequence[Candidate], disagreements: Sequence[Disagreement
         "it is with the majority on the varied calls": lambda attempt: _outvoted(attempt, calls),
         "it measured best": lambda attempt: -by_number[attempt].gain,
         "it has the fewest warnings": lambda attempt: by_number[attempt].warnings,
-        "it is the first of those that the evidence leaves level": lambda attempt: attempt,
+        "it came first of equals": lambda attempt: attempt,
     }
-    left, why = list(by_number), "it is the only one that ships"
+    left, reasons = list(by_number), []
     for reason, key in steps.items():
-        if len(left) > 1:
-            left, why = _least(left, key), reason
+        if (best := _least(left, key)) != left:
+            left = best
+            reasons.append(reason)
+    why = ", and then ".join(reasons) or "no other ships"
     return Choice(left[0], why, settled_for(left[0], disagreements))
 
 

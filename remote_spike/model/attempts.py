@@ -60,6 +60,10 @@ class Choice:
     extent: str = ""  # a sentence on how far the patches were compared
 
 
+def cost_of(attempts: int) -> str:
+    return f"{attempts} attempts, each with the whole budget: {attempts} times the cost of one."
+
+
 def plainest(disagreements: Sequence[Disagreement], most: int = 5) -> list[Disagreement]:
     """A few to show: the unsettled first, and one for each way that the attempts split before a second."""
     seen: Counter[object] = Counter()
