@@ -21,7 +21,7 @@ from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.session import Session
 
 _FEWEST_RUNS, _MOST_RUNS = 4, 12
-_SHORTEST = {"time": 0.1, "memory": 0.03}  # seconds; below these, start-up or the gap between looks decides
+_SHORTEST = {"time": 0.1, "memory": 0.02}  # seconds; below these, start-up or the gap between looks decides
 _LEAST_SEEN = {"time": 0.002, "memory": 2**20}  # seconds or bytes that a patch must still take
 _PHASE = "self-check"
 _COMPILES = r"\b(?:go (?:run|test)|cargo (?:run|test|bench))\b"
