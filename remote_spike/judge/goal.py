@@ -81,9 +81,8 @@ def goal_gate(compared: Compared) -> GateResult:
             "output_changed", f"With the patch, measure_cmd prints something else. {compared.difference}"
         )
     if found.high < found.goal:
-        return broken(
-            "goal_missed", f"It is {found.gain}, at best {found.high:.2f}x. The goal is {compared.goal}."
-        )
+        reached = f"It is {found.gain}, and the ratio is at most {found.high:.2f}."
+        return broken("goal_missed", f"{reached} The goal is {compared.goal}.")
     if found.low < found.goal:
         return broken("too_noisy", _undecided(compared, found))
     if not printed.is_guarded(compared.outputs):
