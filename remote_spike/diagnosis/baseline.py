@@ -177,7 +177,8 @@ def _install(name: str, where: Where, seal: Seal) -> str:
         return f"Correct the path, or if git ignores {basename(name)}, list it under include_paths."
     if where == HOME:
         return (
-            f"The replay runs at home, so install {name} on PATH or in the project's .venv or node_modules."
+            f"The replay runs at home, so install {name} on PATH or in the project's .venv or node_modules. "
+            "Or pass --replay-on local, which has setup_cmd and host_tools supply it."
         )
     if remedy := setup.toolchain_remedy(name):
         return remedy

@@ -24,15 +24,18 @@ def spoilt(session: Session) -> list[Entry]:
 
 
 def made_by_setup(session: Session, red: CommandResult) -> SpikeError | None:
-    """A refusal, if set-up has read the source and the tests fail just the same once that is spoilt."""
+    """A refusal, if set-up has read the source and no test notices once that is spoilt."""
     if session.rules.accept_red or not red.red or sources(session).isdisjoint(session.place.read_by_setup()):
         return None
-    spike = session.seal.spike
-    without = session.run(
-        "spoilt", spike.falsify_cmd, spoilt(session), spike.phase_limit, spike.first_silence
-    )
+    spike, tree = session.seal.spike, spoilt(session)
+    without = session.run("spoilt", spike.falsify_cmd, tree, spike.phase_limit, spike.first_silence)
     if Comparison(lambda _: False).differing(red, without):
         return None
+    # The falsifier may have no need of the source, as when it only asserts a dependency's version.
+    for command in [spike.regression_cmd] if spike.regression_cmd else session.suite.commands(red):
+        others = session.run("spoilt", command, tree, spike.suite_seconds, spike.silence, no_tcp=True)
+        if set(others.red) - set(red.red) or not (others.green or others.red):
+            return None
     return SpikeError(
         "baseline_broken",
         "The tests run a copy of the project that setup_cmd made, so no patch would reach them.",

@@ -92,7 +92,12 @@ class Toolchain:
             there = version_in(outcome.tail(step.name)) if ran and not ran.exit_code else ""
             if self.needed_at_home and not proposing.ask(self.directory, tool.probe.split()):
                 detail = f"{tool.program} is not on the PATH at home, where the tests are replayed."
-                yield Check(_NAME, "problem" if self.spike else "warning", detail, "Install it here.")
+                yield Check(
+                    _NAME,
+                    "problem" if self.spike else "warning",
+                    detail,
+                    "Install it here, or pass --replay-on.",
+                )
             else:
                 yield self._on_host(tool, there)
 

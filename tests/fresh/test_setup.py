@@ -76,6 +76,16 @@ def test_tests_that_run_a_copy_which_set_up_made_start_no_clock(cli, tmp_path, p
     assert (found.code, "a copy of the project" in found.err) == (code, bool(code)), found
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed", "index")
+def test_a_falsifier_that_needs_no_source_is_no_sign_of_a_copy(cli, tmp_path):
+    test = "import unittest, units\nclass T(unittest.TestCase):\n    def test(_): assert units.MAJOR > 1\n"
+    spike = make_project(
+        tmp_path / "spike", {"tests/test_major.py": test}, setup_cmd=f"cat app.py && {SETUP}"
+    )
+    assert cli("check", spike, *FRESH).code == 0
+
+
 def test_a_variable_must_be_named_and_set(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     typed = cli("check", spike, "--setup-env", f"KEY={TOKEN}", "--json")

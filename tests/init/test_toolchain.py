@@ -34,7 +34,7 @@ def test_doctor_checks_the_toolchain_on_both_machines(cli, tmp_path):
         assert check("echo cargo 1.63.0") == ("warning", remedy)
         assert check("echo cargo 1.80.0") == ("ok", "")
         put_cargo(tmp_path / "bin", "exit 127")
-        assert check("exit 127") == ("problem", "Install it here.")
+        assert check("exit 127") == ("problem", "Install it here, or pass --replay-on.")
 
 
 def test_doctor_is_not_ready_where_the_set_up_fails(cli, host, tmp_path):
