@@ -56,7 +56,7 @@ def at_home(home: Home, older_than: timedelta, watcher: Watcher) -> Freed:
             if _is_collected(run) and _is_older(run, older_than):
                 _keep_what_is_still_needed(run)
                 run.put(FREED, clock.now())
-                old.append(run.id)
+                old += [run.id] * (run.id == run.whole_id)
             else:
                 needed |= _content_of(run)
         unneeded = set(os.listdir(home.folder("content"))) - needed

@@ -29,6 +29,7 @@ from remote_spike.fleet.fleet import Fleet
 from remote_spike.fleet.hosts import check_plan
 from remote_spike.fleet.tasks import Task
 from remote_spike.formats import config
+from remote_spike.model.attempts import cost_of
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.portable.text import plural
@@ -80,6 +81,8 @@ def batch(
         for folder in folders:
             tasks.append(batches.sealed_task(home, folder, plans, rules, secrets[folder], detach=detach))
         screen.say(f"Sealed {plural(sum(not task.error for task in tasks), 'spike')}; you can keep editing.")
+        if plans[0].attempts > 1:
+            screen.say(f"Each spike has {cost_of(plans[0].attempts)}")
         if flag := needs_home(plans[0], rules):
             screen.say(f"Under {flag} only home can start a run, so the spikes wait here. Stay connected.")
         at_once = tries.jobs or (1 if slurm is None else _SLURM_CONNECTIONS)
