@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from remote_spike.ecosystems.conda import has_version
-from remote_spike.ecosystems.python.setup import trying_first
+from remote_spike.ecosystems.python.setup import for_bare_host, trying_first
 from remote_spike.ecosystems.registry import DEPENDENCIES, ECOSYSTEMS, NAMES, RUNTIMES
 from remote_spike.ecosystems.setup import toolchain_remedy
 from remote_spike.formats import named_spikes, spike_file
@@ -130,7 +130,7 @@ def _setup(seal: Seal, command: str) -> str:
     needs = [kind.names for runtime in used for kind in runtime.dependencies]
     plan: dict[str, object] = {
         "command": command,
-        "script": in_shell(command),
+        "script": in_shell(for_bare_host(command)),
         "with_uv": in_shell(trying_first(programs.command("setup.uv", {}), command)),
         "tag": seal.repository and seal.repository.tag,
         "needs": needs or [[name for kind in DEPENDENCIES for name in kind.names]],

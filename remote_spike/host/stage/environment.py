@@ -33,6 +33,8 @@ $apt download python3-pip-whl
 dpkg -x ./*.deb apt
 bin/python -m zipfile -e apt/usr/share/python-wheels/pip-*.whl lib/*/site-packages
 rm -r apt ./*.deb
+printf '#!/bin/sh\\nexec "${0%%/*}/python" -m pip "$@"\\n' | tee bin/pip >bin/pip3
+chmod +x bin/pip bin/pip3
 """
 _FALLBACKS = {"python": 'exec python3 "$@"\n', "spike-add-pip": _ADD_PIP}
 
