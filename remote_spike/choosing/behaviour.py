@@ -22,6 +22,7 @@ from remote_spike.witnesses.suite import nearest_first
 SECONDS = 10  # to record the calls of one command, and to make the varied calls on one tree
 _PATIENCE = 0.25  # seconds of processor time for one call
 _MOST_RECORDED, _MOST_CALLS, _MOST_DIFFERENCES, _NEAREST_FILES = 120, 5_000, 300, 3
+_LONGEST = 2_000  # characters of a call or a result; a patch may write what it likes to `preload`'s file
 _FOLDER = ".spike-calls"
 
 
@@ -63,6 +64,7 @@ class _Comparison:
     def __init__(self, trees: Trees, patches: Sequence[Patch]) -> None:
         self._trees, self._patches, self._session = trees, patches, trees.session
         self._out_of_time = False
+        self._command = ""  # the first of the sealed tests that made a call; the varied ones are made in it
         changes = [change for patch in patches for change in patch.changes]
         self._changed = changed_code(changes, self._session.home.read)
         paths = {*self._session.seal.by_path, *(change.path for change in changes)}
@@ -108,10 +110,12 @@ class _Comparison:
         yield fixed, self._trees.red_command
         for patch in self._patches:
             yield from ((patch, command) for command in self._trees.commands_for(patch))
-        if (suite := self._trees.suite) and suite.suite.files:
+        if suite := self._trees.suite:
             files = nearest_first(suite.suite.files, list(self._changed.functions), suite.project)
             if suite.suite.some(files := files[:_NEAREST_FILES]):
                 yield fixed, suite.command_for(files)
+        elif regression := self._session.seal.spike.regression_cmd:
+            yield fixed, regression
 
     def _record(self, patch: Patch, command: str) -> list[tuple[Call, int]]:
         found = []
@@ -121,6 +125,8 @@ class _Comparison:
                 case [str(source), dict(names), int(nearness)] if _is_a_call(source):
                     if not any(self._trees.lacks(other, patch, source) for other in self._patches):
                         found.append((Call(source, names), nearness))
+        if found and not patch.tests:
+            self._command = self._command or command
         return found
 
     def _answers(self, calls: Sequence[Call], patience: float) -> dict[str, tuple[str, ...]]:
@@ -129,10 +135,10 @@ class _Comparison:
         for patch in self._patches:
             answers.append({})
             how = {"calls": calls, "patience": patience}
-            for line in self._run(self._trees.of(patch), self._trees.red_command, **how):
+            for line in self._run(self._trees.of(patch), self._command or self._trees.red_command, **how):
                 match line:
                     case [int(at), str() | None as result]:
-                        answers[-1][at] = result
+                        answers[-1][at] = result and result[:_LONGEST]
             self._out_of_time |= len(answers[-1]) < len(calls)
             if not (calls := calls[: len(answers[-1])]):
                 break
@@ -155,7 +161,8 @@ class _Comparison:
 
 def _is_a_call(source: str) -> bool:
     with swallow(SyntaxError, ValueError, RecursionError, MemoryError):
-        return source.isprintable() and isinstance(ast.parse(source).body[-1], ast.Expr)
+        is_plain = len(source) <= _LONGEST and source.isprintable()
+        return is_plain and isinstance(ast.parse(source).body[-1], ast.Expr)
     return False
 
 

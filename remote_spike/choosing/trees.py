@@ -13,7 +13,7 @@ from remote_spike.portable.changes import Change, Entry, patched
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay.session import Session
 from remote_spike.witnesses.one_file import command_for
-from remote_spike.witnesses.suite import FoundSuite, find
+from remote_spike.witnesses.suite import FoundSuite, find, guards
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _LARGEST_SOURCE = 2**20
@@ -34,7 +34,11 @@ class Trees:
 
     @cached_property
     def suite(self) -> FoundSuite | None:
-        return find(self.session.seal, self.session.home.read)
+        """The falsifier's, or else the project's own, if that can be run file by file."""
+        seal, read = self.session.seal, self.session.home.read
+        return next(
+            (each for each in (find(seal, read), *guards(seal, read)) if each and each.suite.files), None
+        )
 
     def of(self, patch: Patch, author: Patch | None = None) -> list[Entry]:
         """The sealed tree with `patch`, and with the tests of `author`."""
