@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from remote_spike.replay import clock
+
 _POLL_SECONDS = 0.02
 
 
@@ -18,10 +20,12 @@ def turn(folder: Path, stopped: threading.Event, *, alone: bool) -> Iterator[Non
 
     Whoever waits keeps the door, so that a stream of test runs cannot keep a measured one out for ever.
     """
+    began = clock.now()
     with (folder / "running").open("ab") as running:
         with (folder / "door").open("ab") as door:
             _take(door, fcntl.LOCK_EX, stopped)
             _take(running, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, stopped)
+        clock.excuse(clock.now() - began)  # another spike's measuring must not time this one's replay out
         yield
 
 

@@ -41,7 +41,7 @@ def off_limits(witnesses: Witnesses) -> str | None:
 
 def describe_red(result: CommandResult) -> str:
     if result.green:
-        return "measure_cmd runs"
+        return "measure_cmd green"
     if result.hung:
         return f"red: {some(result.red, 3) or 'the command'} hangs"
     if not result.red:
