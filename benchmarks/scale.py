@@ -91,6 +91,18 @@ class Bench:
         _expect_ship(run)
         return f"{time.perf_counter() - began:.1f} s | {home:.0f} MB | {largest:.0f} MB | {host:.0f} MB"
 
+    def afterwards(self, tree: Path) -> str:
+        """The largest process of each command that reads the last run's patch. The last one applies it."""
+        out, peaks = self.state / "out", []
+        for words in (["diff"], ["report", "-o", f"{out}.html"], ["bundle", "-o", f"{out}.zip"], ["apply"]):
+            quiet = subprocess.DEVNULL
+            command = subprocess.Popen([COMMAND, *words], cwd=tree, env=self.env, stdout=quiet, stderr=quiet)
+            _, status, usage = os.wait4(command.pid, 0)
+            if status:
+                sys.exit(f"{words[0]} failed.")
+            peaks.append(f"{usage.ru_maxrss / 1024:.0f} MB")
+        return " | ".join(peaks)
+
     def waiting(self, tree: Path) -> str:
         """With the live display on a terminal, which is the dearer way to wait."""
         screen, terminal = os.openpty()
@@ -182,7 +194,7 @@ def _median_seconds(work: Callable[[], None]) -> float:
 
 
 def _with_one_file(directory: Path, size: int) -> Path:
-    with (trees.make(directory, 10) / "large.bin").open("wb") as large:
+    with (trees.make(directory, 10, scope="value.txt, large.bin") / "large.bin").open("wb") as large:
         for _ in range(size):
             large.write(os.urandom(2**20))
     return directory
@@ -193,19 +205,32 @@ def _adding(count: int, suffix: str, text: str) -> str:
     return f"{trees.AGENT}; mkdir added; python3 -c {shlex.quote(code)}"
 
 
+def patches(bench: Bench, scratch: Path) -> None:
+    print("| patch | time | controller | largest at home | host | diff | report | bundle | apply |")
+    for case, patch in _PATCHES.items():
+        tree = trees.make(scratch / case, 10, scope="value.txt, added/")
+        print(
+            f"| adds {case} | {bench.first_run(tree, _adding(*patch))} | {bench.afterwards(tree)} |",
+            flush=True,
+        )
+    tree = _with_one_file(scratch / "deleted", 400)
+    run = bench.first_run(tree, f"{trees.AGENT}; rm large.bin")
+    print(f"| deletes a file of 400 MB | {run} | {bench.afterwards(tree)} |\n", flush=True)
+
+
 def main() -> None:
+    """With the argument `patches`, only that table."""
     with tempfile.TemporaryDirectory() as name, SshServer(Path(name) / "host") as server:
         scratch = Path(name)
         bench = Bench(server, scratch)
+        patches(bench, scratch)
+        if sys.argv[1:] == ["patches"]:
+            return
         cases = {f"{count:,} files": trees.make(scratch / str(count), count) for count in (10, 5000, 50_000)}
         large = {f"one {size:,} MB file": _with_one_file(scratch / f"{size}MB", size) for size in (100, 1000)}
         print("| first run | time | controller's peak | largest at home | host program's peak |")
         for case, tree in (cases | large).items():
             print(f"| {case} | {bench.first_run(tree)} |", flush=True)
-        open_scope = trees.make(scratch / "open", 10, scope="value.txt, added/")
-        print("\n| a patch that adds | time | controller's peak | largest at home | host program's peak |")
-        for case, patch in _PATCHES.items():
-            print(f"| {case} | {bench.first_run(open_scope, _adding(*patch))} |", flush=True)
         print("\n| gc | time | peak | a run before | a run after |")
         print(f"| 500 runs of 5,000 files | {bench.gc(cases['5,000 files'], 500)} |", flush=True)
         print(

@@ -110,7 +110,7 @@ def _check_wanted(run: Run, force: bool) -> None:
         state = f"is a {verdict.verdict}" if verdict.verdict else "has no verdict yet"
         remedy = f"Read it with `remote-spike diff {run.id}`; --force applies it anyway."
         raise SpikeError("not_a_ship", f"Run {run.id} {state}, and only a ship is applied.", remedy)
-    if not run.judged_patch():
+    if not run.judged_patch().stat().st_size:
         raise SpikeError("no_patch", f"Run {run.id} has no patch to apply.", "See `remote-spike show`.")
 
 

@@ -39,7 +39,7 @@ def files_now(run: Run, directory: Path, also: Iterable[str] = ()) -> list[Entry
 
 def with_edits(home: Home, tree: Iterable[Entry], edits: Mapping[str, Edit]) -> set[Entry]:
     new = {path: edit.after for path, edit in edits.items() if edit.after}
-    stored = {Entry(path, file.kind, *home.content.add([file.content])) for path, file in new.items()}
+    stored = {Entry(path, file.kind, *home.content.add(file.pieces())) for path, file in new.items()}
     return {entry for entry in tree if entry.path not in edits} | stored
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import io
 import struct
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import KB
 from remote_spike.portable.text import one_line, size
+from remote_spike.tree.patch_text import Section, Text
 
 RAISE_LIMITS = "If that is expected, raise the [limits] in config.toml."
 _END = struct.Struct("<4s8xL6x")  # the record that ends a zip: its mark, and the size of the members' table
@@ -29,15 +31,17 @@ def too_big(what: str, limit: int) -> SpikeError:
     return SpikeError("bundle_too_big", f"{what} is larger than {size(limit)}.", RAISE_LIMITS)
 
 
-def pack(members: Mapping[str, bytes]) -> bytes:
-    """The same members always give the same bytes."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in members.items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = 0o100644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
+def pack(members: Mapping[str, Iterable[bytes]]) -> Section:
+    """A zip in a temporary file. The same members always give the same bytes."""
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, pieces in members.items():
+                member = zipfile.ZipInfo(name)
+                member.external_attr, member.compress_type = 0o100644 << 16, zipfile.ZIP_DEFLATED
+                with archive.open(member, "w") as stream:
+                    stream.writelines(pieces)
+        file.flush()
+        return Section(Text(file), 0, file.tell())
 
 
 def unpack(path: Path, limit: int, member_limits: Mapping[str, int]) -> dict[str, bytes]:

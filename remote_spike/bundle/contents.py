@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +31,7 @@ from remote_spike.store.patches import sealed_content
 from remote_spike.store.run import Run
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.line_endings import rewritten, to_lf
+from remote_spike.tree.patch_text import Section, Text
 
 VERDICT, MANIFEST, SPIKE, PATCH = "verdict.json", "manifest.json", "spike.md", "patch.diff"
 STATEMENT, SIGNATURE = "statement.json", "statement.json.sig"
@@ -63,7 +64,7 @@ class Bundle:
     patch: bytes
 
 
-def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Sequence[str] = ()) -> bytes:
+def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Sequence[str] = ()) -> Section:
     shown = Disclosure(run, released)
     verdict, seal = shown.verdict(), run.seal
     shown.check_patch("a bundle")
@@ -83,15 +84,17 @@ def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Seque
         converted=seal.converted,
         sent_secrets=seal.sent_secrets,
     )
-    members = {
-        VERDICT: (documents.to_json(verdict, indent=2) + "\n").encode(),
-        MANIFEST: (documents.to_json(manifest) + "\n").encode(),
-        SPIKE: rules,
-        PATCH: run.judged_patch(),
+    with run.judged_patch().open("rb") as file:
+        patch = Text(file)
+    members: dict[str, Iterable[bytes]] = {
+        VERDICT: [(documents.to_json(verdict, indent=2) + "\n").encode()],
+        MANIFEST: [(documents.to_json(manifest) + "\n").encode()],
+        SPIKE: [rules],
+        PATCH: Section(patch, 0, patch.size),
     }
-    members[STATEMENT] = _statement(members, verdict)
+    members[STATEMENT] = [statement := _statement(members, verdict)]
     if sign:
-        members[SIGNATURE] = sign(members[STATEMENT])
+        members[SIGNATURE] = [sign(statement)]
     return archive.pack(members)
 
 
@@ -124,10 +127,12 @@ def _spike_file(run: Run) -> bytes:
     raise SealDamaged(f"Home has no copy of {entry.path} as it was sealed.")
 
 
-def _statement(members: Mapping[str, bytes], verdict: Verdict) -> bytes:
+def _statement(members: Mapping[str, Iterable[bytes]], verdict: Verdict) -> bytes:
     statement = {
         "_type": STATEMENT_TYPE,
-        "subject": [{"name": name, "digest": {"sha256": _sha256(members[name])}} for name in SUBJECTS],
+        "subject": [
+            {"name": name, "digest": {"sha256": files.measure(members[name])[1]}} for name in SUBJECTS
+        ],
         "predicateType": PREDICATE_TYPE,
         "predicate": {"format": documents.FORMAT, "tool": f"remote-spike {__version__}", **_summary(verdict)},
     }

@@ -31,7 +31,7 @@ def adopt(run: Run, directory: Path) -> tuple[Counterexample, SpikeFile]:
             raise SpikeError("patch_conflict", detail, "Nothing was changed. Move it away, and try again.")
         if not (own := now[source.name]) or own.kind == "link":
             raise _by_hand(source, found.command)
-        wanted = {found.path: test, source.name: own._replace(content=_also_running(source, found.command))}
+        wanted = {found.path: test, source.name: File(own.kind, _also_running(source, found.command))}
         edits = {path: Edit(now[path], file) for path, file in wanted.items() if now[path] != file}
         with writing.written(directory, edits):
             return found, spike_file.load(directory, 2 * limit, source.name)

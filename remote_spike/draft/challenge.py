@@ -109,7 +109,10 @@ class Challenging:
             **values,
         )
         role = Role(
-            "challenge", prompt, writes=(), files={"SPIKE_PATCH_FILE": run.diff().decode(errors="replace")}
+            "challenge",
+            prompt,
+            writes=(),
+            files={"SPIKE_PATCH_FILE": run.diff().read_bytes().decode(errors="replace")},
         )
         check = Advice(advice.of_seal(fixed, run.home.read), run.need(PREPARED).baseline)
         reply = workspace.ask(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
@@ -13,8 +15,10 @@ from pygments.util import ClassNotFound
 
 from remote_spike.model.verdict import Finding
 from remote_spike.report.facts import clipped
-from remote_spike.tree.diffing import split
+from remote_spike.tree.diffing import by_file
+from remote_spike.tree.patch_text import measure
 
+_MOST_PIECES = 8  # of one file's part of the patch: 2 MB
 _MOST_FILES, _MOST_LINES, _MOST_LINES_IN_FILE, _LONGEST_LINE = 300, 6_000, 1_500, 1_000
 _LONGEST_LEXED = 20_000  # a lexer can take quadratic time, and an agent wrote its input
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
@@ -53,12 +57,13 @@ class File:
 
 
 def read(
-    patch: bytes, warnings: Sequence[Finding], secret_files: Sequence[str], masked: Callable[[str], str]
+    patch: Path, warnings: Sequence[Finding], secret_files: Sequence[str], masked: Callable[[str], str]
 ) -> tuple[list[File], int]:
     """The files that are shown, and how many are not. Warnings keep their number in `warnings`."""
-    sections, files, room = split(patch), [], _MOST_LINES
+    sections, files, room = by_file(patch), [], _MOST_LINES
     for section in sections[:_MOST_FILES]:
-        path, rest = section.path, section.patch.partition(b"\n")[2]
+        path, start = section.path, b"".join(islice(section, _MOST_PIECES))
+        rest = start[start.find(b"\n") + 1 : start.rfind(b"\n") + 1]
         if path in secret_files:
             files.append(File(path, "a secret, so not shown"))
             continue
@@ -66,6 +71,10 @@ def read(
         file = File(masked(path), ", ".join(m[1] or m[0] for m in _REMARKS.finditer(header)))
         own = [(number, warning) for number, warning in enumerate(warnings) if warning.path == file.path]
         _fill(file, hunks, own, max(min(room, _MOST_LINES_IN_FILE), 0))
+        if hunks and len(start) < section.end - section.start:
+            whole = measure(path, section)
+            file.left_out += whole.lines_added + whole.lines_removed - file.added - file.removed
+            file.added, file.removed = whole.lines_added, whole.lines_removed
         room -= len(file.lines)
         files.append(file)
     return files, len(sections) - len(files)

@@ -44,7 +44,7 @@ def render(facts: Facts) -> str:
     changes = [
         (title, *diffs.read(patch, warnings, shown.secret_files, shown.masked))
         for title, patch, warnings in parts
-        if patch and shown.knows_secrets
+        if patch.stat().st_size and shown.knows_secrets
     ]
     return page(
         "report.html",

@@ -87,7 +87,7 @@ class Disclosure:
         run = self._run
         if not self.knows_secrets:
             raise SealDamaged(f"Home can no longer tell whether the patch of run {run.id} holds a secret.")
-        if paths := [leak.path for leak in self._leaks(run.judged_patch() + also)]:
+        if paths := [leak.path for leak in self._leaks(run.judged_patch()) + self._leaks(also)]:
             raise SpikeError(
                 "secret_in_patch",
                 f"The patch has a secret in {some(paths)}, and {where} must hold none.",

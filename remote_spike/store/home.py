@@ -23,7 +23,6 @@ local/, demo/   the root of the `local` host, and the example that `demo` ran
 from __future__ import annotations
 
 import contextlib
-import io
 import json
 import os
 import re
@@ -42,6 +41,7 @@ from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.store import documents
 from remote_spike.store.locks import lock
+from remote_spike.tree.reading import Reader
 
 VARIABLE = "REMOTE_SPIKE_HOME"
 _LASTING = "/var/tmp"  # unlike /tmp, it is on disk and outlives a restart
@@ -60,6 +60,7 @@ class Home:
         self.root = root
         self.limits = limits
         self.content = Objects(str(root / "content"))
+        self.read = Reader(self.pieces)
 
     def folder(self, name: str) -> Path:
         """One of the folders above, made if need be. Only the user may look inside."""
@@ -122,11 +123,6 @@ class Home:
             yield from self.content.read(entry.digest)
         except Damaged:
             raise SealDamaged(f"Home's stored copy of {entry.path} is missing or altered.") from None
-
-    def read(self, entry: Entry) -> bytes:
-        whole = io.BytesIO()  # unlike a join, it never holds the content twice
-        whole.writelines(self.pieces(entry))
-        return whole.getvalue()
 
     def holding_content(self, *, to_free: bool = False) -> AbstractContextManager[bool]:
         """Hold this while using content that no stored run refers to yet, so that gc leaves it."""

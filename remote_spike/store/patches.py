@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 
 from remote_spike.model.debug import swallow
@@ -12,30 +15,45 @@ from remote_spike.portable.changes import Entry
 from remote_spike.store.run import Run
 from remote_spike.tree import applying, writing
 from remote_spike.tree.copy import Copy
+from remote_spike.tree.diffing import by_file
 from remote_spike.tree.git import Git
 from remote_spike.tree.line_endings import as_stored, to_crlf
 from remote_spike.tree.merging import Edit, File
+from remote_spike.tree.patch_text import Section, Text, spooled
+from remote_spike.tree.reading import whole
+
+_BATCH_BYTES = 2**23
 
 
 def edits_of(run: Run, directory: Path | None = None, patch: bytes | None = None) -> dict[str, Edit]:
     """Of `patch`, or else of the one that was judged."""
-    patch, sealed = patch or run.judged_patch(), run.seal.by_path
-    paths = applying.paths_in(patch)
-    before = {
-        path: File(sealed[path].kind, sealed_content(run, sealed[path], directory))
-        for path in paths
-        if path in sealed
-    }
+    sections, sealed = by_file(patch or run.judged_patch()), run.seal.by_path
+    paths = sorted(section.path for section in sections)
+    before = {path: _sealed_file(run, sealed[path], directory) for path in paths if path in sealed}
     stored = as_stored(lambda entry: before[entry.path].content, run.seal.converted)
-    with run.home.scratch() as scratch:
-        copy = Copy(scratch, lambda entry: [stored(entry)])
-        copy.reset(sealed[path] for path in before)
-        applying.apply(patch, scratch)
-        after = writing.present(scratch, paths)
+    after: dict[str, File | None] = dict.fromkeys(paths)
+    with run.home.scratch() as scratch, tempfile.TemporaryFile() as spool:
+        copy, text = Copy(scratch, lambda entry: [stored(entry)]), Text(spool)
+        for batch in _batches(section for section in sections if not section.deletes):
+            copy.reset(sealed[section.path] for section in batch if section.path in sealed)
+            applying.apply(whole(chain(*batch)), scratch)
+            for path, file in writing.present(scratch, (section.path for section in batch)).items():
+                after[path] = file and File(file.kind, spooled(file.pieces(), spool, text).__iter__)
     for path in run.seal.converted:
         if (file := after.get(path)) and file.kind != "link":
             after[path] = File(file.kind, to_crlf(file.content))
     return {path: Edit(before.get(path), after[path]) for path in paths}
+
+
+def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
+    """Git holds all of a patch that it applies, and its result."""
+    return (list(batch) for _, batch in groupby(sections, lambda section: section.end // _BATCH_BYTES))
+
+
+def _sealed_file(run: Run, entry: Entry, directory: Path | None) -> File:
+    with swallow(SealDamaged):
+        return File(entry.kind, partial(run.home.pieces, entry))
+    return File(entry.kind, sealed_content(run, entry, directory))
 
 
 def sealed_content(run: Run, entry: Entry, directory: Path | None = None) -> bytes:

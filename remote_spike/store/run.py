@@ -253,14 +253,15 @@ class Run:
         """`patch`, `rejected`, `set-aside` or `late`. None if that is empty."""
         return path if (path := self.folder / f"{name}.diff").exists() else None
 
-    def diff(self, name: str = "patch") -> bytes:
-        return path.read_bytes() if (path := self.diff_file(name)) else b""
+    def diff(self, name: str = "patch") -> Path:
+        """As `diff_file`, with an empty file in place of None."""
+        return self.diff_file(name) or Path(os.devnull)
 
-    def judged_patch(self) -> bytes:
-        content, judged = self.diff(), self.verdict().patch
-        if judged and judged != documents.digest(content):
+    def judged_patch(self) -> Path:
+        path, judged = self.diff(), self.verdict().patch
+        if judged and judged != documents.digest(files.read(str(path))):
             raise SealDamaged(f"The stored patch of run {self.id} is not the one that was judged.")
-        return content
+        return path
 
     def read(self, entry: Entry) -> bytes:
         """A sealed file, from home's content or from the few that `keep` has saved."""

@@ -22,7 +22,7 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
 
     `prefix` is the directory's place in its repository, for a patch whose paths may start from the top.
     """
-    if not patch.strip():
+    if not patch or patch.isspace():
         return
     patch += b"" if patch.endswith(b"\n") else b"\n"
     with private_git(directory, hashing=_hashing(patch)) as git:
@@ -49,12 +49,6 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
         if done.returncode:
             detail = f"The patch could not be written: {complaint(done)}"
             raise SpikeError("patch_conflict", detail, _REMAKE)
-
-
-def paths_in(patch: bytes) -> list[str]:
-    """Every path that a patch of our own touches."""
-    with private_git() as git:
-        return _paths(git, patch, 1)
 
 
 def _hashing(patch: bytes) -> str:
@@ -114,7 +108,7 @@ def _holds_result(patch: bytes, directory: Path, paths: list[str], reverse: bool
         hashlib.new(kind, b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
         .hexdigest()
         .encode()
-        for _, content in filter(None, present(directory, paths).values())
+        for content in (file.content for file in present(directory, paths).values() if file)
         for kind in ("sha1", "sha256")
     ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,17 +12,24 @@ from remote_spike.model.limits import MB
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
 from remote_spike.tree.git import MODES, Git, private_git
 from remote_spike.tree.patch_text import Section, Text, Whole, measure, sections
+from remote_spike.tree.reading import pieces_of
 
 _BINARY = b"\nGIT binary patch\n"
 # Nothing is synced, unpacked or compressed, and a large file passes through without being held.
 _IMPORT = ("fastimport.unpackLimit=0", "core.fsync=none", "pack.compression=0", "core.bigFileThreshold=1m")
 _SMALL_WINDOWS = ("core.packedGitWindowSize=4m", "core.packedGitLimit=16m")
-_BULK_BYTES = 4 * MB
+_BULK_BYTES, _HUGE_BYTES = 4 * MB, 32 * MB
+_TO_NOTHING = b"..%s%sliteral 0\nHcmV?d00001\n\n" % (b"0" * 40, _BINARY)
 
 
 def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
     """One FileDiff a change, in the order given. What git cannot hold, such as a socket, counts as absent."""
-    real = [change for change in changes if _stored(change.before) != _stored(change.after)]
+    huge = {
+        change.path: _deletion(entry, read)
+        for change in changes
+        if (entry := _stored(change.before)) and entry.size > _HUGE_BYTES and not _stored(change.after)
+    }
+    real = [c for c in changes if _stored(c.before) != _stored(c.after) and c.path not in huge]
     patches: dict[str, Section] = {}
     as_text: dict[str, Iterable[bytes]] = {}
     if real:
@@ -38,7 +46,25 @@ def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
             was_text = (c for c in binary if c.before and c.after and b"\0" not in read(c.before))
             for path in (change.path for change in was_text):
                 as_text[path] = [b"".join(_sections(git, "--text", "--", f":(literal){path}")[path])]
-    return [measure(c.path, patches.get(c.path, ()), as_text.get(c.path)) for c in changes]
+    return [
+        huge.get(c.path) or measure(c.path, patches.get(c.path, ()), as_text.get(c.path)) for c in changes
+    ]
+
+
+def _deletion(entry: Entry, read: Read) -> FileDiff:
+    """Git would hold the file, and copy it into the patch. This gives its hash, and cannot be reversed."""
+    size = lines = 0
+    is_text = True
+    for piece in pieces_of(entry, read):
+        size, lines, is_text = size + len(piece), lines + piece.count(b"\n"), is_text and b"\0" not in piece
+    blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    for piece in pieces_of(entry, read):
+        blob.update(piece)
+    # Only git knows how it would spell the name.
+    (stand_in,) = diff([Change(entry.path, entry._replace(size=0), None)], lambda _: b"")
+    head = stand_in.patch.rpartition(b"\nindex ")[0]
+    patch = b"%s\nindex %s%s" % (head, blob.hexdigest().encode(), _TO_NOTHING)
+    return FileDiff(entry.path, [patch], 1, (), 0, lines * is_text)
 
 
 def _patches(git: Git, changes: Sequence[Change]) -> dict[str, Section]:
@@ -59,11 +85,15 @@ def _is_bulk(change: Change) -> bool:
 
 def split(patch: bytes | Path) -> list[FileDiff]:
     """A patch that `diff` made, taken apart again."""
+    return [measure(section.path, section) for section in by_file(patch)]
+
+
+def by_file(patch: bytes | Path) -> list[Section]:
     with patch.open("rb") if isinstance(patch, Path) else tempfile.TemporaryFile() as file:
         if isinstance(patch, bytes):
             file.write(patch)
             file.flush()
-        return [measure(section.path, section) for section in sections(Text(file))]
+        return sections(Text(file))
 
 
 def joined(diffs: Iterable[FileDiff]) -> Iterator[bytes]:

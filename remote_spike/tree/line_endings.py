@@ -12,6 +12,7 @@ from pathlib import Path
 from remote_spike.portable.changes import Change, Entry, Read
 from remote_spike.portable.paths import extension
 from remote_spike.tree.git import ANY_EXIT, Git
+from remote_spike.tree.reading import Reader, pieces_of
 
 Add = Callable[[Iterable[bytes]], tuple[int, str]]  # stores content, and gives its size and digest
 _NOT_TEXT = re.compile(rb"\0|\r(?!\n)")
@@ -41,7 +42,7 @@ def to_crlf(content: bytes) -> bytes:
 def as_stored(read: Read, converted: Collection[str]) -> Read:
     """Reads files as the repository would store them."""
     paths = set(converted)
-    return lambda entry: to_lf(read(entry)) if entry.path in paths and _is_file(entry) else read(entry)
+    return Reader(lambda e: [to_lf(read(e))] if e.path in paths and _is_file(e) else pieces_of(e, read))
 
 
 def rewritten(entry: Entry, form: Callable[[bytes], bytes], read: Read, add: Add) -> Entry:

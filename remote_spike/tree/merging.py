@@ -2,16 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from remote_spike.model.errors import SpikeError
+from remote_spike.portable import files
 from remote_spike.portable.changes import Kind
 from remote_spike.tree.git import ANY_EXIT, private_git
 
 
-class File(NamedTuple):
+@dataclass(init=False)
+class File:
+    """Two are equal if their kinds and contents are. A large one's content need not be in memory."""
+
     kind: Kind
-    content: bytes
+    digest: str
+
+    def __init__(self, kind: Kind, content: bytes | Callable[[], Iterable[bytes]]) -> None:
+        self._read = (lambda: [content]) if isinstance(content, bytes) else content
+        self.kind, self.digest = kind, files.measure(self._read())[1]
+
+    def pieces(self) -> Iterator[bytes]:
+        """Raises after the last one if they are no longer what they were."""
+        found = hashlib.sha256()
+        for piece in self._read():
+            found.update(piece)
+            yield piece
+        if found.hexdigest() != self.digest:
+            detail = "A file changed while the patch was being applied."
+            raise SpikeError("patch_conflict", detail, "Nothing was changed. Try again.")
+
+    @property
+    def content(self) -> bytes:
+        return b"".join(self.pieces())
 
 
 class Edit(NamedTuple):
@@ -44,12 +69,12 @@ def _merge_file(sealed: File, ours: File, patched: File) -> File | None:
     if any(file.kind not in ("file", "exec") for file in (sealed, ours, patched)):
         return None
     kind = ours.kind if patched.kind == sealed.kind else patched.kind
-    if ours.content == sealed.content:
-        return File(kind, patched.content)
-    if patched.content in (sealed.content, ours.content):
-        return File(kind, ours.content)
+    if ours.digest == sealed.digest:
+        return File(kind, patched.pieces)
+    if patched.digest in (sealed.digest, ours.digest):
+        return File(kind, ours.pieces)
     with private_git() as git:
         for name, file in (("ours", ours), ("sealed", sealed), ("patched", patched)):
-            (git.cwd / name).write_bytes(file.content)
+            files.write(str(git.cwd / name), file.pieces())
         done = git.run("merge-file", "--stdout", "ours", "sealed", "patched", ok=ANY_EXIT)
     return None if done.returncode else File(kind, done.stdout)

@@ -38,6 +38,7 @@ class Section:
     text: Text
     start: int
     end: int
+    headers: int = 1  # a file that became a link has two
 
     def __iter__(self) -> Iterator[bytes]:
         for at in range(self.start, self.end, CHUNK_BYTES):
@@ -46,6 +47,10 @@ class Section:
     @property
     def head(self) -> bytes:
         return self.text.read(self.start, min(_LONGEST_HEAD, self.end - self.start))
+
+    @property
+    def deletes(self) -> bool:
+        return self.headers == 1 and self.head.partition(b"\n")[2].startswith(b"deleted file mode ")
 
     @property
     def path(self) -> str:
@@ -75,15 +80,22 @@ class Whole:
             yield b"\n"
 
 
+def spooled(pieces: Iterable[bytes], file: IO[bytes], text: Text | None = None) -> Section:
+    """Append `pieces` to a temporary file, whose `text` may be known, and give them back from there."""
+    start = file.tell()
+    file.writelines(pieces)
+    file.flush()
+    return Section(text or Text(file), start, file.tell())
+
+
 def sections(text: Text) -> list[Section]:
     starts = [0] * bool(text.size)
     for at in range(0, text.size, CHUNK_BYTES):
         piece = text.read(at, CHUNK_BYTES + len(_HEADER) - 1)
         starts += [at + header.start() + 1 for header in re.finditer(_HEADER, piece)]
     found = (Section(text, *span) for span in pairwise([*starts, text.size]))
-    # A file that became a link has two under one header.
     groups = (list(group) for _, group in groupby(found, lambda section: section.path))
-    return [Section(text, group[0].start, group[-1].end) for group in groups]
+    return [Section(text, group[0].start, group[-1].end, len(group)) for group in groups]
 
 
 def measure(path: str, patch: Iterable[bytes], as_text: Iterable[bytes] | None = None) -> FileDiff:

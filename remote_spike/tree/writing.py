@@ -13,6 +13,7 @@ import os
 import signal
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -25,18 +26,21 @@ from remote_spike.tree.disk import Disk
 from remote_spike.tree.merging import Edit, File
 
 DRAFTS = ".remote-spike-drafts"
+_MOST_HELD_BYTES = 2**23  # further files are read again when they are needed, and must then be unchanged
 _HELD_OFF = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD}
 
 
 def present(directory: Path, paths: Iterable[str]) -> dict[str, File | None]:
     """What is at each path now. A folder is no file, a link is never followed, and letter case counts."""
-    disk = Disk(directory)
+    disk, room = Disk(directory), _MOST_HELD_BYTES
     found: dict[str, File | None] = dict.fromkeys(paths)
     for path in found:
         if not disk.is_misspelled(path) and (status := disk.lstat(path)) and not stat.S_ISDIR(status.st_mode):
             kind = cast("Kind", files.kind_of(status))
+            read = partial(files.read, disk.root + path) if kind != "special" else list[bytes]
+            room -= status.st_size
             try:
-                found[path] = File(kind, b"" if kind == "special" else b"".join(files.read(disk.root + path)))
+                found[path] = File(kind, read if room < 0 else b"".join(read()))
             except OSError as error:
                 detail = f"Cannot read {path}: {error.strerror}."
                 raise SpikeError("unreadable_file", detail, "Make it readable and try again.") from error
@@ -110,7 +114,7 @@ def _draft(path: Path, file: File | None, mode: int | None) -> None:
         mode = mode | (mode & 0o444) >> 2 if file.kind == "exec" else mode & ~0o111
     usual = 0o777 if file.kind == "exec" else 0o666
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or usual), "wb") as stream:
-        stream.write(file.content)
+        stream.writelines(file.pieces())
         stream.flush()
         if mode is not None:
             os.fchmod(stream.fileno(), mode)

@@ -15,7 +15,7 @@ from remote_spike.model.errors import NotCollected, SpikeError
 from remote_spike.model.run import Baseline, Evidence, Prepared
 from remote_spike.model.verdict import Finding, Span, Verdict
 from remote_spike.model.watch import Watcher
-from remote_spike.portable.changes import Change, Entry, FileDiff, Read
+from remote_spike.portable.changes import Change, FileDiff, Read
 from remote_spike.portable.results.failures import assertion
 from remote_spike.portable.text import one_line, some
 from remote_spike.replay.session import Session
@@ -24,6 +24,7 @@ from remote_spike.store.home import Home
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, WORK_END, Run
 from remote_spike.tree.diffing import diff, joined
 from remote_spike.tree.line_endings import as_stored, evened
+from remote_spike.tree.reading import Reader
 from remote_spike.trial import expectations, overrun, upgrades
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
 from remote_spike.witnesses.discover import Witnesses
@@ -70,10 +71,7 @@ def sort_changes(
     run: Run, changes: Sequence[Change], store: Home, witnesses: Witnesses | None = None
 ) -> tuple[Reading, dict[str, Sequence[FileDiff]]]:
     """What the changes show under this run's seal, and their diffs by name. `store` has their content."""
-
-    def read(entry: Entry) -> bytes:
-        return (store if store.content.has(entry.digest) else run.home).read(entry)
-
+    read = Reader(lambda entry: (store if store.content.has(entry.digest) else run.home).pieces(entry))
     seal, stored = run.seal, as_stored(read, run.seal.converted)
     witnesses = (witnesses or Witnesses(seal, stored)).knowing(run.need(PREPARED).baseline.built)
     reading = read_changes(evened(changes, seal.converted, read, store.content.add), seal, stored, witnesses)

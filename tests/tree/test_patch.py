@@ -11,7 +11,9 @@ from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.tree.applying import apply
 from remote_spike.tree.diffing import diff
-from tests.support.cli import git
+from remote_spike.tree.reading import Reader
+from remote_spike.tree.writing import present
+from tests.support.cli import git, write_files
 from tests.support.trees import Sealed
 
 NAMES = ["a", "a/b", "d/e f", 'q"\\\n', "-\u4e2d", ".gitattributes"]
@@ -129,6 +131,31 @@ def test_a_bulk_file_is_written_as_binary_and_still_read_by_its_lines(tmp_path):
     assert (large.lines_added, list(large.added)[-1]) == (50_001, (50_001, "last"))
     apply(large.patch, tmp_path)
     assert (tmp_path / "g").read_bytes() == contents["bulk"]
+
+
+def test_a_huge_file_is_deleted_by_its_hash_without_being_read_whole(tmp_path):
+    path, piece = "d/h\u00fcge file", b"line\n" * 2**20
+    entry = Entry(path, "exec", 7 * len(piece), "")
+
+    class InPieces(Reader):
+        __call__ = None
+
+    (found,) = diff([Change(path, entry, None)], InPieces(lambda _: [piece] * 7))
+    assert (len(found.patch) < 500, found.lines_removed) == (True, 7 * 2**20)
+    write_files(tmp_path, {path: piece * 6})
+    with pytest.raises(SpikeError, match="does not fit"):
+        apply(found.patch, tmp_path)
+    write_files(tmp_path, {path: piece * 7})
+    apply(found.patch, tmp_path)
+    assert on_disk(tmp_path) == {}
+
+
+def test_a_large_file_that_changes_after_it_was_looked_at_is_not_taken_for_what_it_was(tmp_path):
+    seen = present(write_files(tmp_path, {"small": "one", "large": b"1" * 2**24}), ["small", "large"])
+    write_files(tmp_path, {"small": "two", "large": b"2" * 2**24})
+    assert seen["small"].content == b"one"
+    with pytest.raises(SpikeError, match="changed while"):
+        list(seen["large"].pieces())
 
 
 def test_a_file_that_the_host_lists_with_its_sealed_hash_and_another_size_has_no_diff():

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +13,9 @@ from remote_spike.attempts.stored import own_or_attempt
 from remote_spike.cli.command import NOT_COLLECTED
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags, RunId
-from remote_spike.cli.ui import output, summary
+from remote_spike.cli.ui import output, patches, summary
 from remote_spike.model.errors import SpikeError
+from remote_spike.portable import files
 from remote_spike.portable.text import one_line
 from remote_spike.store import runs, standing
 from remote_spike.store.home import Home
@@ -23,15 +23,7 @@ from remote_spike.store.run import DISMISSED, Run
 
 _WIDEST_NAME = 24
 _DIFFS = ("patch", "rejected", "set-aside")
-_DIFF_STYLES = {
-    "# Not judged": "bold yellow",
-    "diff ": "bold",
-    "+++ ": "bold",
-    "--- ": "bold",
-    "@@": "cyan",
-    "+": "green",
-    "-": "red",
-}
+_LATE = b"# Not judged: the tree as the deadline found it, in a later round.\n"
 
 
 def list_runs(
@@ -110,22 +102,20 @@ def diff(
         show_behaviour(found, as_json)
         return None
     judged = found.decided
-    diffs = (not judged and _so_far(found, link)) or {name: found.diff(name) for name in _DIFFS}
-    if late := found.diff("late"):
-        diffs["set-aside"] += b"# Not judged: the tree as the deadline found it, in a later round.\n" + late
-    patch = diffs["set-aside"] if set_aside else diffs["patch"] + diffs["rejected"]
-    if patch and not judged:
-        patch = f"# Not judged: the changes of run {found.id} so far.\n".encode() + patch
+    so_far = {} if judged else _so_far(found, link) or {}
+    diffs = {name: iter([so_far[name]]) if so_far else files.read(str(found.diff(name))) for name in _DIFFS}
+    if late := found.diff_file("late"):
+        diffs["set-aside"] = chain(diffs["set-aside"], [_LATE], files.read(str(late)))
+    patch = filter(None, diffs["set-aside"] if set_aside else chain(diffs["patch"], diffs["rejected"]))
     if as_json:
-        texts = {name.replace("-", "_"): os.fsdecode(text) for name, text in diffs.items()}
-        output.emit({"run": found.whole_id, "judged": judged, **texts})
-    elif not patch:
+        texts = {name.replace("-", "_"): pieces for name, pieces in diffs.items()}
+        patches.emit({"run": found.whole_id, "judged": judged}, texts)
+    elif first := next(patch, None):
+        heading = b"" if judged else f"# Not judged: the changes of run {found.id} so far.\n".encode()
+        patches.show(chain([heading, first], patch))
+    else:
         waiting = f" yet: remote-spike attach {found.whole_id}" if not judged else "."
         output.line(f"Run {found.id} has no such changes{waiting}", stderr=True)
-    elif sys.stdout.isatty():
-        output.line(*(_coloured(line) for line in os.fsdecode(patch).removesuffix("\n").split("\n")))
-    else:
-        sys.stdout.buffer.write(patch)  # byte for byte, so that `git apply` can take it
     return None if judged else NOT_COLLECTED
 
 
@@ -136,7 +126,3 @@ def _so_far(run: Run, link: LinkFlags) -> dict[str, bytes] | None:
 
     screen = Display(stderr=True)
     return changes_so_far(run, policy_for(run, link, screen.ask), screen)
-
-
-def _coloured(line: str) -> output.Part:
-    return line + "\n", next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -46,7 +46,7 @@ def report(
     form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", "md")
     text, about = (_of_all if everything else _of_run)(run, form, send_secret or ())
     if file:
-        _save(file, text.encode())
+        _save(file, [text.encode()])
     if as_json:
         where = {"file": str(file), "report": None} if file else {"file": None, "report": text}
         output.emit({**about, "format": form, **where})
@@ -118,7 +118,7 @@ def bundle(
     signed = "signed" if sign else "not signed (--sign KEY signs it)"
     output.line(
         ("Bundled ", "bold green"),
-        f"run {found.id}, a {verdict}, in {file}: a {size(len(content))} zip, {signed}",
+        f"run {found.id}, a {verdict}, in {file}: a {size(content.end)} zip, {signed}",
     )
     if verdict == "ship":
         output.line(
@@ -126,10 +126,11 @@ def bundle(
         )
 
 
-def _save(file: Path, content: bytes) -> None:
+def _save(file: Path, content: Iterable[bytes]) -> None:
     try:
         if file.exists() and not file.is_file():
-            file.write_bytes(content)  # a device or a pipe must not be replaced
+            with file.open("wb") as stream:  # a device or a pipe must not be replaced
+                stream.writelines(content)
         else:
             documents.write(file.resolve(), content)
     except OSError as error:
