@@ -135,7 +135,8 @@ def _named(directory: Path, limit: int) -> Iterator[tuple[str, Spike | SpikeErro
     """A project may keep other notes in `spikes/`, so a file counts only if it tries to state a claim."""
     folder = directory / FOLDER
     for name in filter(is_named, (f"{FOLDER}/{file}" for file in _files(folder) if not folder.is_symlink())):
-        read, text = _read(directory, name, limit), _text(directory / name, limit)
+        read = _read(directory, name, limit)
+        text = "" if isinstance(read, Spike) else _text(directory / name, limit)
         if isinstance(read, Spike) or _REQUIRED_KEY.search(text) or _HOLDOUT_KEY.search(text):
             yield name, read
 

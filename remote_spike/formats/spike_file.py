@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from remote_spike.portable.rules import SPIKE_DEFAULTS
 from remote_spike.portable.text import one_line, size, some
 
 FORMAT = 1
+_MOST_REMEMBERED = 256  # each seal reads all the spike files of its tree
 NAMES = ("hypothesis.md", "spike.md")
 _READERS: dict[str, Callable[[Field], Any]] = {
     "claim": values.sentence,
@@ -63,7 +65,7 @@ _HINTS = """
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Defaults:
     """The keys that the spikes of one tree share."""
 
@@ -146,6 +148,7 @@ def _find(directory: Path) -> str:
     return found[0]
 
 
+@lru_cache(_MOST_REMEMBERED)
 def parse(content: bytes, name: str, default_id: str, defaults: Defaults | None = None) -> SpikeFile:
     with _faults_of(name):
         own, ignored = _fields(content)
@@ -156,6 +159,7 @@ def parse(content: bytes, name: str, default_id: str, defaults: Defaults | None 
     return SpikeFile(name, spike, ignored, content, defaults, tuple(shared))
 
 
+@lru_cache(1)
 def parse_defaults(content: bytes, name: str) -> Defaults:
     with _faults_of(name):
         fields, ignored = _fields(content)
