@@ -57,11 +57,11 @@ def policy_for(layout: Layout) -> Policy:
     lent = [path for path in real if closed.isdisjoint((real[path], *real[path].parents))]
     hidden = closed | (set() if layout.is_control else in_homes(CREDENTIALS) - set(real.values()))
 
+    too_wide = {above for folder in (*private, layout.origin) for above in (folder, *folder.parents)}
+
     def may_be_shown(path: Path) -> bool:
-        too_wide = any(folder.is_relative_to(path.resolve()) for folder in (*private, layout.origin))
-        return not (too_wide or path.is_relative_to(layout.origin)) and hidden.isdisjoint(
-            (path, *path.parents)
-        )
+        upwards = {path, *path.parents}
+        return path.resolve() not in too_wide and layout.origin not in upwards and hidden.isdisjoint(upwards)
 
     resolver = [Path(os.path.realpath("/etc/resolv.conf"))] if layout.network else []
     shown = {*filter(may_be_shown, layout.needed), *lent, *layout.given, *own, *filter(Path.exists, resolver)}

@@ -213,6 +213,8 @@ class Run:
 
     def verdict(self) -> Verdict:
         """The verdict, or the same shape with `verdict` None while there is none."""
+        if VERDICT.name in self._loaded:
+            return self.need(VERDICT)
         if not (path := self._path(VERDICT)).exists():
             return self.undecided()
         try:
@@ -247,7 +249,9 @@ class Run:
         content = (documents.to_json(verdict, indent=2) + "\n").encode()
         first = documents.write(self._path(VERDICT), content, once=True, durable=True)
         log.info("verdict: %s", verdict.verdict if first else "another controller was first")
-        return verdict if first else self.verdict()
+        if first:
+            self._loaded[VERDICT.name] = verdict  # reading it back would load a validator
+        return self.verdict()
 
     def diff_file(self, name: str = "patch") -> Path | None:
         """`patch`, `rejected`, `set-aside` or `late`. None if that is empty."""
