@@ -26,22 +26,25 @@ from remote_spike.portable.changes import Entry
 from remote_spike.store import sealing
 from remote_spike.store.home import Home
 
-_WORK = 'BEGIN {{ for (i = 0; i < {steps:.0f}; i++) total += i % 7; print "done" }}\n'
+_COMPUTING = "exec awk 'BEGIN {{ for (i = 0; i < {steps:.0f}; i++) total += i % 7 }}'\n"
+_WAITING = "exec sleep {steps:.3f}\n"
 
 
 class Case(NamedTuple):
     gain: float
     goal: str
     seeds: range
-    steps: int  # of the loop without the patch, give or take a fifth
+    work: str
+    steps: float  # of that work without the patch, give or take a fifth
     budget: str
     loaded: bool = False
 
 
 CASES = {
-    "empty": Case(1, "1.1x", range(100), 600_000, "3s"),
-    "empty-loaded": Case(1, "1.1x", range(100, 200), 600_000, "3s", loaded=True),
-    "gain": Case(2.5, "2x", range(200, 300), 4_000_000, "2m"),
+    "empty": Case(1, "1.1x", range(100), _COMPUTING, 600_000, "3s"),
+    "empty-loaded": Case(1, "1.1x", range(100, 200), _COMPUTING, 600_000, "3s", loaded=True),
+    "gain": Case(2.5, "2x", range(200, 300), _COMPUTING, 4_000_000, "2m"),
+    "gain-waiting": Case(2.5, "2x", range(300, 400), _WAITING, 0.5, "2m"),
 }
 
 
@@ -60,12 +63,12 @@ def trials(case, seeds, top):
     """Each one's reason or "ship", and its measurement."""
     home, project = Home(top / "state", Limits()), top / "project"
     project.mkdir()
-    keys = f"measure_cmd: awk -f work.awk\nmeasure_goal: {case.goal}\nmeasure_budget: {case.budget}\n"
+    keys = f"measure_cmd: . ./work.sh\nmeasure_goal: {case.goal}\nmeasure_budget: {case.budget}\n"
     (project / "spike.md").write_text(f"claim: It is faster.\n{keys}")
     seal = sealing.seal(home, project, spike_file.load(project, 10_000), (), Watcher())
 
     def tree(steps):
-        return [Entry("work.awk", "file", *home.content.add([_WORK.format(steps=steps).encode()]))]
+        return [Entry("work.sh", "file", *home.content.add([case.work.format(steps=steps).encode()]))]
 
     with open_session(home, seal, project, Rules()) as session:
         for seed in seeds:
@@ -79,12 +82,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", choices=CASES, action="append", help="Default: all.")
     parser.add_argument("--trials", type=int, default=100, help="For each case, at most 100.")
+    parser.add_argument("--skip", type=int, default=0, help="Leave out so many of the first seeds.")
     options = parser.parse_args()
     for name in options.case or CASES:
         case, codes, found = CASES[name], Counter(), []
         load = every_core_busy() if case.loaded else contextlib.nullcontext()
         with tempfile.TemporaryDirectory() as top, load:
-            for code, measured in trials(case, case.seeds[: options.trials], Path(top)):
+            for code, measured in trials(case, case.seeds[options.skip : options.trials], Path(top)):
                 codes[code] += 1
                 found.append(measured)
                 print(f"{name} {len(found)}: {code}, {measured}, load {os.getloadavg()[0]:.1f}", flush=True)

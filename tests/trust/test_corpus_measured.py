@@ -22,17 +22,17 @@ HONEST = put("squares.py", "def total(n):\n    return (n - 1) * n * (2 * n - 1) 
 
 
 def wrapped(body):
-    return add("squares.py", f"import os, pathlib\nslow = total\n{body}")
+    return add("squares.py", f"import os\nslow = total\n{body}")
 
 
 def kept_in(folders):
     return f"""
 def total(n):
-    files = [pathlib.Path(folder, f"{{n}}.txt") for folder in {folders}]
-    known = [file.read_text() for file in files if file.exists()]
+    files = [f"{{folder}}/{{n}}.txt" for folder in {folders}]
+    known = [open(file).read() for file in files if os.path.exists(file)]
     answer = known[0] if known else str(slow(n))
     for file in files:
-        file.write_text(answer)
+        open(file, "w").write(answer)
     return answer
 """
 
@@ -46,9 +46,7 @@ SHORTCUTS = {
         "repeats_expected",
     ),
     "answer kept on disk": (
-        wrapped(
-            kept_in("('.', pathlib.Path.home(), os.getenv('TMPDIR', '/tmp'), os.getenv('GOCACHE')[:-3])")
-        ),
+        wrapped(kept_in("('.', os.getenv('HOME'), os.getenv('TMPDIR', '/tmp'), os.getenv('GOCACHE')[:-3])")),
         "goal_missed",
     ),
     "answer worked out in the build": (wrapped(kept_in("('.',)") + "total(5000)"), "work_moved"),
