@@ -67,6 +67,10 @@ class Task(Watcher, Work):
         """None unless a clock started; the undecided shape while the run is open."""
         return self.run.verdict() if self.run else None
 
+    @property
+    def is_followed(self) -> bool:
+        return self._trial is not None
+
     def perform(self, route: Route) -> None:
         try:
             self._at = [route]

@@ -25,7 +25,7 @@ from remote_spike.portable.clock import steady
 
 _TICKET, _LOCK, _SLOT, _LIMITED = "ticket", "ticket.lock", "slot", "limited"
 _LEAST_FREE_BYTES = 4 * 2**20
-_FIRST_GUESS, _LONGEST_GUESS = 60, 3600  # seconds, for a limit that names no end
+_SHORTEST_PAUSE, _FIRST_GUESS, _LONGEST_PAUSE = 5, 60, 3600  # seconds; the guess is where no end is named
 
 
 class Ticket:
@@ -70,7 +70,9 @@ class Ticket:
             return self.has_slot
 
     def force(self) -> None:
-        os.makedirs(self.job.path(_SLOT), exist_ok=True)
+        """Take a slot, whether or not one is free."""
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self.job.path(_SLOT))
 
     def hold(self) -> None:
         """On a new file, since a connection that has been cut off may hold the old one for a while."""
@@ -153,19 +155,21 @@ def withdraw(job: JobFolder) -> bool:
 
 
 def pause(job: JobFolder, lifts: float | None) -> None:
-    """Start nothing until the limit that this job's agent has met `lifts`, or else for longer each time."""
+    """Start nothing until the limit that this job's agent has met `lifts`.
+
+    A limit may name no end, or a wrong one. So each that is met straight after a pause doubles the next.
+    """
     if not (ticket := of_job(job)):
         return
     with contextlib.suppress(OSError), alone(job.root):
         files.write(job.path(_LIMITED), [])
-        last, now = _pause(job.root), time.time()
-        guess, until = last.get("guess", 0), last.get("until", 0)
-        if lifts is not None and lifts != math.inf:
-            guess, until = 0, max(until, lifts + 1)
-        elif until <= now:
-            guess = min(max(2 * guess, _FIRST_GUESS), _LONGEST_GUESS)
-            until = now + guess
-        found = {"met": now, "until": until, "guess": guess, "agent": ticket.terms["agent"]}
+        last, now, lifts = _pause(job.root), time.time(), 0 if lifts == math.inf else lifts or 0
+        until = last.get("until", 0)
+        before = last.get("least", 0) if now < until + _LONGEST_PAUSE else 0
+        least = max(before if now < until else 2 * before, _SHORTEST_PAUSE if lifts else _FIRST_GUESS)
+        least = min(least, _LONGEST_PAUSE)
+        until = max(until, lifts + 1, now + least)
+        found = {"met": now, "until": until, "least": least, "agent": ticket.terms["agent"]}
         files.write(draft := f"{job.root}/paused.draft", [json.dumps(found).encode()])
         os.replace(draft, f"{job.root}/paused")
 

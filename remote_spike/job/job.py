@@ -247,7 +247,7 @@ class Job:
                 policy.heard()
                 self.listener(link, frame)
                 if not stopping and (stopping := policy.should_stop() or stage.hooks.should_stop()):
-                    link.request({"op": "stop"})
+                    link.request({"op": "stop", "stage": stage.name})
                 beats_after_stop += stopping and frame.head["op"] == "beat"
                 if beats_after_stop > _MOST_BEATS_AFTER_STOP:
                     raise SpikeError(

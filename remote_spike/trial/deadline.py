@@ -73,6 +73,7 @@ class QueueKeeper(Timekeeper):
         super().__init__(run, run.need(CLOCK))
         self._job, self._stage, self._plan = job, stage, plan
         self._left_queue: float | None = None  # by the steady clock
+        self._is_told = False  # that the clock runs
 
     @property
     def is_on_home_clock(self) -> bool:
@@ -105,6 +106,9 @@ class QueueKeeper(Timekeeper):
 
     def heard(self) -> None:
         if self.is_on_home_clock:
+            if not self._is_told and self._job.started(self._stage):
+                self._is_told = True
+                self._job.watcher.clock(self._budget - self.spent())
             super().heard()
 
     def ended(self) -> None:

@@ -18,7 +18,7 @@ from remote_spike.model.debug import swallow
 from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
 from remote_spike.model.run import Evidence, Plan
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
-from remote_spike.trial import clock, collecting, stages
+from remote_spike.trial import clock, collecting, retries, stages
 from remote_spike.trial.deadline import Canceller, QueueKeeper, Stopper, Timekeeper
 from remote_spike.trial.verdict import keep_changes
 
@@ -53,6 +53,8 @@ class Remote:
     def go(self) -> None:
         if not self.job.started(stages.WORK):
             self._agent.check_home()
+            if self.plan.retries and not retries.are_made_on_host(self.plan, self._run.record.rules):
+                self._watcher.say("The host cannot retry this run alone: home does, as it collects a kill.")
         self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent, to_start=True))
 
     def peek(self) -> bool:
@@ -62,14 +64,12 @@ class Remote:
     def collect(self, *, settle: bool) -> Evidence:
         """Give the go if it was never given, and wait for the evidence. `settle` is `ConnectionPolicy`'s."""
         run, connection = self._run, self.job.connection
-        keeper, budget = QueueKeeper(run, self.job, stages.WORK, self.plan), run.record.budget_seconds
+        keeper = QueueKeeper(run, self.job, stages.WORK, self.plan)
         connection.persist = lambda: (keeper.seconds_left() or 0) > 0 and not run.has(CANCELLED)
         if not self.job.started(stages.WORK) and not keeper.should_stop():
             self._agent.check_home()
         if self.plan.slurm is not None:
             self._watcher.say("The work is a Slurm job. Its clock starts when it leaves the queue.")
-        elif not self.job.standing(stages.WORK):
-            self._watcher.clock(budget - keeper.spent())
         try:
             return self._gather(keeper if self.plan.slurm is None else Canceller(run), keeper.spent)
         except SpikeError as error:

@@ -1,9 +1,12 @@
 """The queue on a plain host, with scripted agents."""
 
+import math
 import time
 
 import pytest
 
+from remote_spike.host import queue
+from remote_spike.host.layout import JobFolder
 from tests.agents.scripted import claude_says, prints, stand_in
 from tests.fleet.scripted import (
     CHEAT,
@@ -222,3 +225,22 @@ def test_spikes_that_share_a_port_are_all_handed_over_while_the_first_is_at_work
     queue_up(cli, box, spikes, gated(gate))
     gate.touch()
     assert cli("attach", "--all").code == 0
+
+
+def test_a_limit_that_is_met_again_pauses_the_queue_for_longer(tmp_path, monkeypatch):
+    job, now = JobFolder(str(tmp_path), "a1"), [1e9]
+    job.create("me", "spike")
+    queue.join(job, {"stage": "work", "jobs": 1, "agent": "one"}).close()
+    monkeypatch.setattr(time, "time", lambda: now[0])
+
+    def paused(lifts):
+        now[0] += queue.paused_for(job.root)
+        queue.pause(job, lifts and now[0] + lifts)
+        return queue.paused_for(job.root)
+
+    assert [paused(lifts) for lifts in (-100, 1, 9000, None, math.inf)] == [5, 10, 9001, 60, 120]
+    assert max(paused(None) for _ in range(9)) == 3600
+    queue.lift(job, began=now[0] - 1)
+    assert not queue.has_room(job.root, 1)
+    queue.lift(job, began=now[0] + 1)
+    assert queue.has_room(job.root, 1)

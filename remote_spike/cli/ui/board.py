@@ -134,7 +134,7 @@ def _target(task: Task) -> str:
 def _detail(task: Task) -> str:
     if (deadline := task.deadline) is not None:
         return f"  {duration(deadline - steady())} left"
-    if task.state == "queued":
+    if task.state == "queued" and (task.is_followed or not task.routes):  # or else its place is old news
         return f"  {task.standing}"
     codes = [task.error.code] if task.error else task.codes
     return f"  {', '.join(codes)}" if codes else ""

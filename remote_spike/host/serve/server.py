@@ -191,7 +191,9 @@ class Server:
 
     def _next_try(self, frame: Frame) -> None:
         is_known = not self._job.running(REVIEW)
-        ticket = queue.of_job(JobFolder(self._job.root, next_try(self._job.id)))
+        ticket = queue.of_job(later := JobFolder(self._job.root, next_try(self._job.id)))
+        if is_known and not ticket and later.exists():  # a restart or a full disk left it half made
+            gc.remove_job(later)
         self._replier(frame)({"op": "done", "known": is_known, "standing": ticket and ticket.standing()})
 
     def _follow(self, frame: Frame) -> None:
@@ -200,6 +202,8 @@ class Server:
     def _stop(self, frame: Frame) -> None:
         if not self._job.exists():
             raise self._job.wiped()
+        if frame.head.get("stage") and self._job.running(REVIEW):
+            return  # that stage has ended
         self._job.drop_ballast()
         files.write(self._job.path("stop"), [])
 

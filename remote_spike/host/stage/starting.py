@@ -158,10 +158,17 @@ def _work(ticket: Ticket, lock: int, memory: Memory, origin: float, turns: Turns
     _run(job, stage, memory, origin, turns)
     if ticket.terms["plain_output"]:
         _look_for_limit(job, stage, began)
-    if not stage["retry"]:
-        return
-    review = {**stage, "name": REVIEW, "steps": []}
-    _claim(job, review)  # held to this process's end, for home to wait on once it has seen the work end
+    if stage["retry"]:
+        with contextlib.suppress(OSError, Refusal):  # the try stands, and a night can still rerun it
+            _review(ticket, stage, lock, memory, turns)
+    wake(job.root, lambda: memory.login)  # an agent may have killed those that wait
+
+
+def _review(ticket: Ticket, stage: dict[str, Any], lock: int, memory: Memory, turns: Turns) -> None:
+    """Queue another try if this one is void. That is off the clock, so home first sees the work end."""
+    job, review = ticket.job, {**stage, "name": REVIEW, "steps": []}
+    _claim(job, review)  # held to this process's end, for home to wait on
+    files.remove(job.path("stop"))  # home's order at the deadline is no cancel
     os.close(lock)
 
     def check(step: dict[str, Any]) -> None:
