@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Sequence
 
 from remote_spike.fleet.hosts import Host
@@ -12,6 +13,7 @@ from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, interruption
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
+from remote_spike.portable.clock import pause
 from remote_spike.store.run import Run
 from remote_spike.trial.planning import ConnectionPolicy
 from remote_spike.trial.queueing import needs_home
@@ -24,6 +26,7 @@ _AT_HOME = frozenset(
     | {"home_error", "state_unwritable", "internal_error"}
 )
 _PREPARED = "prepared"
+_POLL_SECONDS = 0.02
 _LAST = 10**6
 
 
@@ -49,19 +52,27 @@ class Start(Task):
         self._detach = detach
         self._red_at_home = False
         self._host: Host | None = None  # the one that has its run
+        self._bound_for: Host | None = None  # while it is on its way into that one's queue
+        self._others: Sequence[Work] = ()
 
     def end(self, phase: str, detail: str = "") -> None:
         self._red_at_home |= phase == "home baseline"
         super().end(phase, detail)
 
     def rank(self, route: Route, others: Sequence[Work]) -> float | None:
+        self._others = others
         if not self._host:
             return 0
         if route != self._host.route:
-            return _LAST - (self.standing.place or 0 if self.standing else 0)
+            return _LAST - others.index(self)
         if self.state != _PREPARED:
             return 2 + len(self.tries)
-        return None if any(each is not self and each.rank(route, ()) == 0 for each in others) else 1
+        return None if any(isinstance(each, Start) and not each._host for each in others) else 1
+
+    def perform(self, route: Route) -> None:
+        self._bound_for = None if self.run and self.run.clock_started else self.hosts[route]
+        super().perform(route)
+        self._bound_for = None
 
     def _perform(self, host: Host) -> None:
         if self.run and self._host and host is not self._host:
@@ -69,7 +80,9 @@ class Start(Task):
         elif self.run:
             self.routes = [host.route]
             with self._trial_of(self.run, host) as trial:
-                self._go_on(trial, host, is_handed_over=self.run.clock_started)
+                if not (is_handed_over := self.run.clock_started):
+                    self._keep_order(trial, host)
+                self._go_on(trial, host, is_handed_over=is_handed_over)
         elif host.is_up():
             self._start(host, self._plans[host.route])
         else:
@@ -85,6 +98,7 @@ class Start(Task):
                     trial.prepare()
                     self.run, self._host, self.routes, self.state = run, host, [host.route], _PREPARED
                     return
+                self._keep_order(trial, host)
                 trial.start()
                 self.run, self._host = run, host
                 self._go_on(trial, host, is_handed_over=False)
@@ -94,6 +108,19 @@ class Start(Task):
             if host.is_up(afresh=True):
                 self.refusals.append(Refusal(host.route.target, error))
             self._pass_on(host)
+
+    def _keep_order(self, trial: Trial, host: Host) -> None:
+        """Prepare the run, and let the spikes that were named before it join the host's queue first."""
+        if not _waits_on_host(trial.run, self._plans[host.route]):
+            return
+        trial.prepare()
+        earlier = itertools.takewhile(lambda each: each is not self, self._others)
+        for each in earlier:
+            while isinstance(each, Start) and each._bound_for is host:
+                pause(_POLL_SECONDS)
+        if self._interrupted:
+            trial.forget()
+            raise interruption()
 
     def _go_on(self, trial: Trial, host: Host, *, is_handed_over: bool) -> None:
         """Hand the run over if its host can start it alone, and go back in the line. Or else follow it."""

@@ -94,7 +94,8 @@ class Ticket:
         if not self.is_waiting:
             events = self.job.events(self.terms["stage"])
             began = [event.get("at", 0) for event in events if event.get("event") == "started"]
-            return {"spent": max(steady() - began[-1], 0) if began else None}
+            is_at_work = began and events[-1].get("event") != "ended" and self.is_held
+            return {"spent": max(steady() - began[-1], 0) if is_at_work else None}
         return {
             "place": len(self.ahead()) + 1,
             "paused_seconds": paused_for(self.job.root),

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from remote_spike.apply import today
+from remote_spike.model import steps
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.verdict import Verdict
@@ -22,6 +23,7 @@ from remote_spike.store.run import APPLIED, DISMISSED, FREED, Run
 from remote_spike.store.runs import all_runs, history_of
 from remote_spike.tree import writing
 
+_ON_THE_CLOCK = (steps.AGENT, steps.FALSIFIER, steps.CHECK)
 _FIRST = ("ship", "convert", "kill")
 
 
@@ -65,7 +67,7 @@ class Claim:
         usages = [each.usage for each in self.tries]
         money = sum(usage.cost_usd or 0 for usage in usages)
         tokens = sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in usages)
-        seconds = sum(each.elapsed_seconds or 0 for each in self.tries)
+        seconds = sum(map(_worked, self.tries))
         spent = f"${money:.2f}" if money else f"{tokens:,} tokens" if tokens else ""
         return ", ".join(filter(None, [spent, duration(seconds) if seconds else ""]))
 
@@ -109,6 +111,11 @@ def tally(states: Iterable[str]) -> str:
 
 def _place(state: str) -> tuple[int, str]:
     return _FIRST.index(state) if state in _FIRST else len(_FIRST), state
+
+
+def _worked(verdict: Verdict) -> float:
+    """The seconds of its steps on the host. Home's own clock runs on until it hears of their end."""
+    return sum(span.seconds for span in verdict.timeline if steps.split(span.name)[0] in _ON_THE_CLOCK)
 
 
 def _is_in_tree(claim: Claim) -> bool:

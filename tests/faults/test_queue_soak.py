@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from tests.fleet.scripted import DONE, LEARNS, NOTED, hosts, named, starts, stored
+from tests.fleet.scripted import LEARNS, NOTED, hosts, named, starts, stored
 from tests.support.cli import HONEST, Cli, wait_for
 from tests.support.disks import small_disk
 from tests.support.hosts import jobs_on, processes_in, restart
@@ -18,7 +18,7 @@ SEEDS = max(int(os.environ.get("REMOTE_SPIKE_TEST_RUNS", "1000")) // 10, len(FAU
 WORK = f"case $(cat name) in [ABCDE]) {LEARNS} ;; *) {HONEST} ;; esac"
 HELD = """passed=; for n in $(seq $(cat ~/passes)); do mkdir ~/passed-$n 2>&- && passed=1 && break; done
 [ $passed ] || { echo $SPIKE_JOB >> ~/held; until [ -e ~/gate ]; do sleep 0.05; done; }"""
-AGENT = f"{NOTED}; trap '{DONE}' EXIT; trap exit TERM; {WORK}; {HELD}"
+AGENT = f"{NOTED}; {WORK}; {HELD}"
 
 
 def held(server):
@@ -48,8 +48,6 @@ def test_no_queued_spike_is_lost_or_run_twice(rig, tmp_path, request, seed, faul
         victims = {}
         if fault == "restart":
             restart(server)
-            for stale in server.home.glob("busy/*"):
-                stale.unlink()
             victims = dict.fromkeys(held(server), "host_lost")
         elif fault == "cancel":
             listed = rig.cli("list", *hosts(server), "--json").json

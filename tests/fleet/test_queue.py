@@ -10,7 +10,6 @@ from remote_spike.host.layout import JobFolder
 from tests.agents.scripted import claude_says, prints, stand_in
 from tests.fleet.scripted import (
     CHEAT,
-    DONE,
     LEARNS,
     NOTED,
     at_work,
@@ -51,8 +50,8 @@ def is_idle(server):
 
 def test_runs_wait_in_order_off_their_clocks_and_one_is_cancelled(cli, box, tmp_path):
     gate, spikes = box.home / "gate", named(tmp_path, "abcd")
-    first, second, third = queue_up(cli, box, spikes[:3], f"{NOTED}; {gated(gate)}; {DONE}")
-    lone = cli.start("run", *on(box), spikes[3], "--agent-cmd", f"{NOTED}; {HONEST}; {DONE}", "--json")
+    first, second, third = queue_up(cli, box, spikes[:3], f"{NOTED}; {gated(gate)}")
+    lone = cli.start("run", *on(box), spikes[3], "--agent-cmd", f"{NOTED}; {HONEST}", "--json")
 
     seen = cli("status", third, "--json").json
     assert (seen["state"], seen["place"], seen["seconds_left"]) == ("queued", 2, None)
@@ -122,7 +121,7 @@ def test_the_host_works_through_a_night_alone(cli, box, tmp_path):
     ]
     limit = prints({"type": "result", "is_error": True, "result": "usage limit reached|LIFTS"})
     script = f"""[ "$1" = auth ] && exit; prompt=$(cat); until [ -e ~/gate ]; do sleep 0.05; done
-        {NOTED}; trap '{DONE}' EXIT; trap exit TERM
+        {NOTED}
         [ -e ~/lifts ] || echo $(($(date +%s) + 5)) > ~/lifts
         if [ $(date +%s) -lt $(cat ~/lifts) ]; then {limit} | sed s/LIFTS/$(cat ~/lifts)/; exit 1; fi
         {prints(claude_says("Looking."))}
@@ -130,7 +129,7 @@ def test_the_host_works_through_a_night_alone(cli, box, tmp_path):
         *"was void"*) echo "$prompt" | grep -A9 "was void" >> ~/told; {HONEST} ;;
         fixes*) {HONEST} ;;
         cheats*) {CHEAT} ;;
-        dies*) {DONE}; kill -KILL $$ ;;
+        dies*) kill -KILL $$ ;;
         overruns*) sleep 60 ;;
         breaks*) {HONEST}; echo VALUE = 0 > app/other.py ;;
         lucky*) sed -i 's/abs(sum(cents))/-250 if sum(cents) < 0 else 3/' app/total.py ;;
@@ -204,8 +203,8 @@ def test_an_idle_host_takes_over_what_waits_on_a_busy_one(cli, box, tmp_path):
 @slow
 def test_a_run_that_needs_home_waits_and_retries_there(cli, box, tmp_path):
     gate, spikes = box.home / "gate", named(tmp_path, "abc")
-    queue_up(cli, box, spikes[:2], f"{NOTED}; {gated(gate)}; {DONE}")
-    agent = f"{NOTED}; {LEARNS}; {DONE}"
+    queue_up(cli, box, spikes[:2], f"{NOTED}; {gated(gate)}")
+    agent = f"{NOTED}; {LEARNS}"
     strict = cli.start(
         "run", *on(box), spikes[2], "--agent-cmd", agent, "--strict-clock", "--retries", 1, "--json"
     )
