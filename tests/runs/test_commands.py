@@ -191,6 +191,4 @@ def test_set_up_may_be_written_for_bash(cli, tmp_path):
 
 
 def test_help_gives_a_flag_no_value(cli):
-    assert re.search(
-        r"--detach +Queue it", cli("run", "--help", env={"COLUMNS": "120", "NO_COLOR": "1"}).out
-    )
+    assert re.search(r"--detach +Queue it", cli("run", "--help", env={"COLUMNS": "120", "NO_COLOR": "1"}).out)

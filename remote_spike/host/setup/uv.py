@@ -42,9 +42,10 @@ _NO_MATTER = (
 )
 # The installed pip, which starts sooner, or else the one in the wheel that is its first argument.
 _RUN_PIP = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module('pip', run_name='__main__')"
-_ASK_FOR_WHEELS = """import ensurepip, sys, sysconfig
+# Where `venv` keeps its wheels, and which it installs.
+_ASK_FOR_SEEDS = """import ensurepip, sys, sysconfig
 print(sysconfig.get_config_var("WHEEL_PKG_DIR") or ensurepip.__path__[0] + "/_bundled")
-print("pip" if sys.version_info >= (3, 12) else "pip setuptools")"""
+print("pip" if sys.version_info >= (3, 12) else "pip\\nsetuptools")"""
 
 
 class _Unfit(Exception):
@@ -65,15 +66,19 @@ def _install(job: JobFolder, wanted: Sequence[str]) -> None:
     if other := [word for word in wanted if word.startswith("-") and word not in _SAME_OPTIONS]:
         raise _Unfit(f"uv may take {other[0].partition('=')[0]} differently")
     python = shutil.which("python3") or "python3"  # now, since the new environment's will come first on PATH
-    seeds = _seeds(python)
-    pip = [python, "-I", "-c", _RUN_PIP, seeds[0]]
+    wheels, *seeds = _ask([python, "-I", "-c", _ASK_FOR_SEEDS]).splitlines()
+    if not (own := glob.glob(f"{glob.escape(wheels)}/pip-*.whl")):
+        raise _Unfit("this Python keeps its own pip where uv does not find it")
+    pip = [python, "-I", "-c", _RUN_PIP, own[0]]
     with ThreadPoolExecutor() as pool:
         fetched = pool.submit(_fetch, job, pip)
         settings = variables(_ask([*pip, "config", "list"]))
         _ask([python, "-m", "venv", "--without-pip", ".venv"])
     plain = {**{name: value for name, value in os.environ.items() if not name.startswith("UV_")}, **_AS_PIP}
     install = [fetched.result(), "pip", "install", "--python", ".venv/bin/python"]
-    subprocess.run([*install, "--quiet", "--no-index", "--no-cache", *seeds], env=plain, check=True)
+    subprocess.run(
+        [*install, "--quiet", "--no-index", "--no-cache", "-f", wheels, *seeds], env=plain, check=True
+    )
     subprocess.run([*install, "--compile-bytecode", *wanted], env={**plain, **settings}, check=True)
 
 
@@ -89,15 +94,6 @@ def variables(listing: str) -> Mapping[str, str]:
             elif name not in _NO_MATTER:
                 raise _Unfit(f"uv has no match for pip's setting {name}")
     return found
-
-
-def _seeds(python: str) -> list[str]:
-    """The wheels that `venv` would install, pip's first."""
-    folder, names = _ask([python, "-I", "-c", _ASK_FOR_WHEELS]).splitlines()
-    found = [glob.glob(f"{glob.escape(folder)}/{name}-*.whl") for name in names.split()]
-    if any(len(wheels) != 1 for wheels in found):
-        raise _Unfit("this Python keeps its own pip where uv does not find it")
-    return [wheel for (wheel,) in found]
 
 
 def _fetch(job: JobFolder, pip: Sequence[str]) -> str:
