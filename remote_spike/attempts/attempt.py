@@ -57,11 +57,6 @@ class AttemptTrial(Trial):
         super().__init__(run, _Numbered(watcher, run.record.attempt), shared.policy, shared.rules, new=new)
         self._shared = shared
 
-    def abandon(self) -> None:
-        """Forget it, because another could not be prepared."""
-        if self.run.folder.exists():
-            self._forget(was_stopped=True)
-
     @property
     def _home(self) -> Meanwhile:
         return self._shared.home

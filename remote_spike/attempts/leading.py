@@ -84,6 +84,19 @@ class Leading(Trial):
                     run.put(CANCELLED, clock.now())
         return self.finish()
 
+    def withdraw(self) -> bool:
+        """Never: its attempts stay together, on the host where they were prepared."""
+        return False
+
+    def forget(self) -> None:
+        for attempt in self._attempts if self.run.attempts else ():
+            if attempt.run.folder.exists():  # the one that failed has seen to itself
+                attempt.forget()
+        if "_home" in vars(self):
+            self._home.close()
+        self.run.put(RELEASED, clock.now())  # only its attempts had workspaces
+        self.run.discard()
+
     def _follow(self) -> None:
         """Give each attempt its go, in order, and take all to their verdicts."""
         gone = {each: threading.Event() for each in self._attempts}
@@ -172,12 +185,7 @@ class Leading(Trial):
         except BaseException as error:
             may_wait = isinstance(error, NotCollected) and not self._is_new and not self.run.has(CANCELLED)
             if not self.run.clock_started and not may_wait:
-                for attempt in self._attempts if self.run.attempts else ():
-                    attempt.abandon()
-                if "_home" in vars(self):
-                    self._home.close()
-                self.run.put(RELEASED, clock.now())
-                self.run.discard()
+                self.forget()
             raise
 
     @contextlib.contextmanager

@@ -143,7 +143,9 @@ def test_a_batch_and_a_rerun_take_the_number_from_the_configuration_and_the_last
     project = make_spike(tmp_path / "project")
     config = write_files(cli.state, {"config.toml": "attempts = 2\n"}) / "config.toml"
     agents = ["--agent-cmd", CHEAT, "--agent-cmd", HONEST]
-    assert cli("batch", project, "--on", *on(host), *agents, "--json").code == 0
+    queued = cli("batch", project, "--on", *on(host), *agents, "--detach")
+    assert (queued.code, "2 times the cost" in queued.out) == (0, True)
+    assert cli("attach", "--all", cwd=project).code == 0
     config.unlink()
     again = cli("rerun", "--json", cwd=project)
     assert [each.split()[0] for each in outcomes(again)] == ["kill", "ship"]
