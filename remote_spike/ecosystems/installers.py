@@ -49,7 +49,7 @@ INSTALLERS = (
             r"Pipfile|environment\.ya?ml": _LINES,
             r"setup\.py": r"(?is)require\w*['\"]?\s*[=:]\s*[\[{(].*?[\]})]\s*(?:,\s*\w+\s*=|,?\s*\)|\n\w)",
         },
-        installed=r"site-packages/(?P<name>[^/]+)-(?P<version>[^/-]+)\.dist-info/METADATA",
+        installed=r"(?<!_vendor/)(?P<name>[^/]+)-(?P<version>[^/-]+)\.dist-info/METADATA",
     ),
     Installer(
         settings={".npmrc": "NPM_CONFIG_USERCONFIG", ".yarnrc": "", ".yarnrc.yml": "", ".bunfig.toml": ""},

@@ -14,7 +14,7 @@ from remote_spike.model.debug import swallow
 from remote_spike.portable import files
 from remote_spike.secrets.logins import in_urls, without_url_logins
 
-_SECRET_NAME = r"(?:_auth|authident|token|password|secret|http_basic)"
+_SECRET_NAME = r"(?:_auth|authident|token|password|secret|http_basic|client[-_]cert|keyfile)"
 # A line that sets a secret, Bundler's line for a server, and Maven's element. The group is the secret.
 _LOGINS = re.compile(
     rf"""(?im)^[^=\n#]*?{_SECRET_NAME}[\w-]*["']?\s*[=:][ \t]*["']?([^\s"']*).*$"""
@@ -46,10 +46,11 @@ class Indexes:
     def _said(self) -> str:
         return "\n".join([*self.files.values(), *self.variables.values()])
 
-    @property
-    def paths(self) -> list[Path]:
-        """The folders and certificates that they name."""
-        return [Path(path) for path in map(unquote, _PATH.findall(self._said)) if os.path.exists(path)]
+    def paths(self, *, logins: bool) -> list[Path]:
+        """The folders and certificates that they name. A client's key is a login."""
+        texts = (text if logins else _without_logins(text) for text in self.files.values())
+        said = "\n".join([*texts, *self.environment(logins=logins).values()])
+        return [Path(path) for path in map(unquote, _PATH.findall(said)) if os.path.exists(path)]
 
     @property
     def logins(self) -> list[str]:
@@ -74,8 +75,11 @@ class Indexes:
                 continue
             files.remove(home / name)
             if logins or name in self.files:
-                kept = text if logins else without_url_logins(_LOGINS.sub("", text))
-                files.write(str(home / name), [kept.encode()], 0o600)
+                files.write(str(home / name), [(text if logins else _without_logins(text)).encode()], 0o600)
+
+
+def _without_logins(settings: str) -> str:
+    return without_url_logins(_LOGINS.sub("", settings))
 
 
 def _is_login(name: str) -> bool:

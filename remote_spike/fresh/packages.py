@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,7 +19,9 @@ def installed(folders: Iterable[Path]) -> dict[str, list[str]]:
     """Each one's name and versions: npm may install several of one package."""
     found: dict[str, set[str]] = {}
     for folder in (each for each in folders if each.is_dir() and not each.is_symlink()):
-        for path, _ in files.walk(str(folder), lambda _: True):
+        for name, status in files.walk(str(folder), lambda _: True):
+            # npm installs a package from a folder as a link to it.
+            path = f"{name}/package.json" if stat.S_ISLNK(status.st_mode) else name
             for match in filter(None, (pattern.search(f"/{folder.name}/{path}") for pattern in _PATTERNS)):
                 if version := match.groupdict().get("version") or _stated_version(folder / path):
                     found.setdefault(match["name"], set()).add(version)

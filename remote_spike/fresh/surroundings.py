@@ -17,6 +17,7 @@ from remote_spike.replay.sandboxed import Own
 from remote_spike.replay.toolchains import needed as needed_by
 from remote_spike.store.home import Home
 
+STAND_IN = ".python"  # under the home: a virtual environment, for a `setup_cmd` that makes none
 _AT_FIRST = "fingerprint.json"
 _STORES = {store for installer in INSTALLERS for store in installer.stores}
 
@@ -25,7 +26,7 @@ class Surroundings:
     """The home lies in the job's scratch folder, so that a warm start brings back what set-up put there."""
 
     def __init__(self, job: JobFolder, terms: Terms) -> None:
-        self._job = job
+        self._job, self._project = job, terms.project
         self.workspace = Path(job.workspace).resolve()
         self.home = Path(job.path("scratch", "home")).resolve()
         tools, state = toolchains.of_job(job), Path(terms.state or job.root)
@@ -41,8 +42,23 @@ class Surroundings:
             for installer in INSTALLERS
             for name, value in installer.variables.items()
         }
-        found |= {**own, "HOME": str(self.home), "PATH": f"{found['PATH']}:{self.home}/.local/bin"}
+        path = f"{self.home}/{STAND_IN}/bin:{found['PATH']}:{self.home}/.local/bin"
+        found |= {**own, "HOME": str(self.home), "PATH": path}
         return {name: value for name, value in found.items() if value}
+
+    def test_variables(self) -> dict[str, str]:
+        """Without the environment that the user has active in the project, as its packages are the old ones.
+
+        Set-up keeps it, since its installer may be there.
+        """
+        found = self.variables()
+        path = (entry for entry in found["PATH"].split(":") if not self._is_users_environment(Path(entry)))
+        return {**found, "PATH": ":".join(path)}
+
+    def _is_users_environment(self, programs: Path) -> bool:
+        if not self._project or not programs.resolve().is_relative_to(self._project):
+            return False
+        return "node_modules" in programs.parts or any(programs.parent.glob("pyvenv.cfg"))
 
     def furnish(self) -> None:
         """Make the home, with links to the account's toolchains, which look for themselves there."""
@@ -58,7 +74,7 @@ class Surroundings:
 
         So a later command, which gets a new copy, need not run the baseline again.
         """
-        job, variables = self._job, self.variables()
+        job, variables = self._job, self.test_variables()
         if fingerprint != job.load_or(_AT_FIRST, fingerprint):
             return fingerprint
         job.save(_AT_FIRST, fingerprint)

@@ -9,6 +9,7 @@ from remote_spike.model.run import SandboxMode
 
 VARIABLE = "SPIKE_TERMS"  # for set-up, as JSON
 WITHHELD = "withheld"  # the report of a set-up that was kept from a login
+UNCONFINED = "unconfined"  # and of one that lacked the sandbox that was required, with the reason
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Terms:
     state: str  # home's state directory, if it is on this machine
     variables: tuple[str, ...]  # the names of those that set-up gets from --setup-env
     logins: bool  # whether set-up gets those in the account's index settings
+    project: str  # the user's directory, if it is on this machine
 
     @property
     def limits(self) -> Limits:

@@ -77,8 +77,9 @@ class Worker(Server):
     def _place(self) -> SandboxedPlace:
         around, rules = self._around, Rules(sandbox=self._terms.sandbox)
         scratch, logs = self._home.folder("scratch"), self._home.folder("logs")
+        variables = around.test_variables()
         return SandboxedPlace(
-            self._home, self._seal, around.workspace, rules, around.variables(), scratch, logs, around.own
+            self._home, self._seal, around.workspace, rules, variables, scratch, logs, around.own
         )
 
     def _surroundings(self) -> str:

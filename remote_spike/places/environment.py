@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -33,6 +34,11 @@ T = TypeVar("T")
 _LARGEST_ANSWER = 256 * MB
 _DIGEST_LENGTH = 64
 _FULL = "Free some space there; `remote-spike gc TARGET` may help."
+# Such a set-up failed for its confinement, which is no fault of a patch.
+_WROTE_OUTSIDE = re.compile(r"(?i)read-only file system|permission denied(?! \()|operation not permitted")
+_CONFINED = (
+    "Set-up can write only to the workspace and to its own home directory, so have setup_cmd install there."
+)
 # The refusals of a worker that are passed on as they are. Nothing else that it says may become a verdict.
 _REMEDIES = {
     "disk_full": _FULL,
@@ -66,6 +72,7 @@ class Environment:
             str(site.home.root) if site.route.is_local else "",
             tuple(name for name in self._names if name != setup_env.LOGINS and not setup_env.unset([name])),
             logins=is_own or bool(released),
+            project=str(site.origin.resolve()) if site.route.is_local else "",
         )
         self._job: Job | None = None
         self._served: Link | None = None
@@ -128,12 +135,16 @@ class Environment:
             said = last_lines(plain_output(outcome.tail(program.STEP)))
             remedy = "Give that host Python 3.11 or newer, or a way to conda-forge, and some free space."
             raise SpikeError("setup_failed", f"The sandbox could not be installed {where}.\n{said}", remedy)
+        if why := outcome.reports("setup").get(terms.UNCONFINED):
+            raise SpikeError("sandbox_unavailable", one_line(why)[:2000], _REMEDIES["sandbox_unavailable"])
         try:
             setup.check(outcome, where)
         except SpikeError as error:
             if "setup" not in outcome.steps:
                 raise
             remedy = self._how_to_give_secrets(outcome)
+            if not remedy and _WROTE_OUTSIDE.search(error.detail):
+                raise SpikeError(error.code, error.detail, _CONFINED) from error
             raise SetUpFailed(error, remedy or error.remedy, bool(remedy)) from error
 
     def _how_to_give_secrets(self, outcome: Outcome) -> str:
@@ -144,6 +155,7 @@ class Environment:
         if not names and terms.WITHHELD not in outcome.reports("setup"):
             return ""
         flags = " ".join(f"--setup-env {name}" for name in names or [setup_env.LOGINS])
+        flags += f" --replay-on {self._site.route.target}"
         return (
             "It installs what an agent or a stranger chose, so it ran without your logins for indexes. "
             f"Read the patch, and if its packages may have them, add {flags}."

@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 from remote_spike.fresh.indexes import Indexes
+from remote_spike.fresh.packages import installed
 from remote_spike.gaming import packages
 from remote_spike.model.seal import Seal
 from remote_spike.model.spike import Spike
@@ -91,6 +92,27 @@ def test_a_package_of_the_patchs_own_choosing_is_pointed_at(path, text, old, new
     installed = {name: ["1"] for name in ("units", "extra_thing", "@scope/new", "digits")}
     found = packages.warnings([edit(path, text, old, new)], installed, read)
     assert [(each.code, each.line) for each in found] == ([("new_dependency", line)] if line else [])
+
+
+def test_packages_are_found_wherever_an_installer_puts_them(tmp_path):
+    made = {
+        "deps/units-2.0.dist-info/METADATA": "",
+        "deps/tools/_vendor/inner-1.0.dist-info/METADATA": "",
+        "node_modules/.pnpm/left@3.0.0/node_modules/left/package.json": '{"version": "3.0.0"}',
+        "vendor/mine/package.json": '{"version": "0.1.0"}',
+    }
+    write_files(tmp_path, made)
+    (tmp_path / "node_modules/mine").symlink_to("../vendor/mine")
+    found = installed([tmp_path / "deps", tmp_path / "node_modules"])
+    assert found == {"units": ["2.0"], "left": ["3.0.0"], "mine": ["0.1.0"]}
+
+
+def test_a_clients_key_is_a_login(tmp_path, monkeypatch):
+    settings = f"[global]\ncert = {tmp_path}/ca.pem\nclient-cert = {tmp_path}/me.pem\n"
+    write_files(tmp_path, {".pip/pip.conf": settings, "ca.pem": "", "me.pem": ""})
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
+    shown = [[path.name for path in Indexes().paths(logins=logins)] for logins in (True, False)]
+    assert shown == [["ca.pem", "me.pem"], ["ca.pem"]]
 
 
 SETTINGS = {

@@ -23,7 +23,9 @@ def test_set_up_has_a_home_of_its_own_which_the_tests_see(cli, tmp_path, sandbox
     if sandbox == "landlock":
         env["PATH"] = without_bubblewrap(tmp_path / "bin", cli.env["PATH"])
     setup = f"cat {user}/diary ~/.npmrc >seen; env >>seen; touch {user}/planted; echo made >~/tool"
-    spike = make_spike(tmp_path / "spike", setup_cmd=setup, falsify_cmd="cat ~/tool seen; exit 1")
+    setup += f"; ln -s {user}/diary link; ln -s {user} node_modules; ln -s seen kept"
+    falsifier = "cat ~/tool kept; cat link node_modules/diary 2>/dev/null; exit 1"
+    spike = make_spike(tmp_path / "spike", setup_cmd=setup, falsify_cmd=falsifier)
     found = cli("check", spike, *FRESH, "--json", env=env).json
     said = found["baseline"]["output"]
     assert (found["sandbox"], found["replayed_on"]) == (sandbox, "local")
@@ -84,6 +86,18 @@ def test_a_falsifier_that_needs_no_source_is_no_sign_of_a_copy(cli, tmp_path):
         tmp_path / "spike", {"tests/test_major.py": test}, setup_cmd=f"cat app.py && {SETUP}"
     )
     assert cli("check", spike, *FRESH).code == 0
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+def test_a_set_up_that_fails_for_its_confinement_kills_no_patch(cli, tmp_path):
+    setup = "grep -q 1.0 requirements.txt || touch /usr/ours"
+    keys = {"setup_cmd": setup, "allowed_paths": "requirements.txt"}
+    spike = make_spike(tmp_path / "spike", {"requirements.txt": "units==1.0\n"}, **keys)
+    assert cli("seal", spike, *FRESH).code == 0
+    (spike / "requirements.txt").write_text("units==2.0\n")
+    waiting = cli("judge", "--tree", ".", cwd=spike)
+    assert waiting.code == 4 and "only to the workspace" in waiting.err
 
 
 def test_a_variable_must_be_named_and_set(cli, tmp_path):

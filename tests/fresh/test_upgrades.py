@@ -1,5 +1,7 @@
 """Patches that change dependencies, through the real command with a scripted agent and a real pip."""
 
+import shutil
+
 import pytest
 
 from tests.fresh.projects import BUMP, SETUP, UPGRADE, make_project
@@ -67,6 +69,28 @@ def test_a_run_that_waits_can_be_cancelled(cli, tmp_path):
 def test_a_patch_is_judged_on_its_own_packages(cli, tmp_path, agent, reasons, warnings):
     result = cli.run("local", make_project(tmp_path / "spike"), agent, *FRESH)
     assert (result.codes, codes(result.json["warnings"])) == (reasons, warnings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [["--no-sandbox"], []])
+def test_a_bare_pip_install_leaves_the_active_environment_alone(cli, tmp_path, flags):
+    setup = "pip install -q --retries 0 -r requirements.txt"
+    spike = make_project(tmp_path / "spike", setup_cmd=setup)
+    sh(spike, f"python3 -m venv .venv && .venv/bin/{setup}", cli.env)
+    before, active = contents(spike), {"PATH": f"{spike}/.venv/bin:{cli.env['PATH']}"}
+    assert cli("seal", spike, *FRESH, *flags, env=active).code == 0
+    work = shutil.copytree(spike, tmp_path / "work", ignore=shutil.ignore_patterns(".venv"))
+    sh(work, UPGRADE, cli.env)
+    assert cli("judge", "--tree", work, cwd=spike, env=active).code == 0
+    assert contents(spike) == before
+
+
+@pytest.mark.slow
+def test_the_tests_do_not_fall_back_on_the_projects_active_environment(cli, tmp_path):
+    spike = make_project(tmp_path / "spike", setup_cmd="true")
+    sh(spike, SETUP, cli.env)
+    found = cli("check", spike, *FRESH, "--json", env={"PATH": f"{spike}/.venv/bin:{cli.env['PATH']}"})
+    assert found.error == "baseline_broken" and "units" in found.out
 
 
 @pytest.mark.slow
