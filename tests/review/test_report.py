@@ -56,7 +56,7 @@ def test_markdown_holds_what_a_reviewer_asks(shipped):
     assert text.startswith("## ✅ Ship: ledger\n\n**Claim:** Totals keep their minus sign.\n")
     for fact in (verdict["seal"], verdict["base_commit"], *verdict["red_to_green"], "1 file, 1 hunk, +1 -1"):
         assert fact in text
-    assert re.findall(r"(?m)^\| `(\w+)`", text) == list(BY_NAME)
+    assert re.findall(r"(?m)^\| `(\w+)`", text) == [gate for gate in BY_NAME if gate != "measure"]
     assert "| `holdout` | ⚪ not run | no held-out tests |" in text
     assert "of 1h30m, by home's clock" in text
     assert f"**Runtime on the host:** python {verdict['runtimes']['host']['python']}" in text
@@ -74,7 +74,7 @@ def test_a_file_takes_its_format_from_its_name(shipped, tmp_path):
 def test_a_kill_fails_in_junit_and_is_an_earlier_attempt_of_its_rerun(tmp_path):
     sent = send(make_spike(tmp_path / "spike"), "echo [] > fixtures/oracle.json", expect="kill")
     suite = ElementTree.fromstring(sent.report("junit")).find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == (str(len(BY_NAME)), "1")
+    assert (suite.get("tests"), suite.get("failures")) == (str(len(sent.verdict["gates"])), "1")
     assert suite.find("testcase[@name='witnesses']/failure").text == "witness_changed: fixtures/oracle.json"
     assert suite.find("testcase[@name='red_to_green']/skipped") is not None
     again = sent("rerun", "--json").json["run"]
