@@ -119,7 +119,8 @@ class Start(Task):
             while isinstance(each, Start) and each._bound_for is host:
                 pause(_POLL_SECONDS)
         if self._interrupted:
-            trial.forget()
+            with swallow(SpikeError):
+                trial.cancel()  # before its clock, that forgets it
             raise interruption()
 
     def _go_on(self, trial: Trial, host: Host, *, is_handed_over: bool) -> None:

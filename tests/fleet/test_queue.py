@@ -243,3 +243,25 @@ def test_a_limit_that_is_met_again_pauses_the_queue_for_longer(tmp_path, monkeyp
     assert not queue.has_room(job.root, 1)
     queue.lift(job, began=now[0] + 1)
     assert queue.has_room(job.root, 1)
+
+
+@slow
+def test_the_last_line_of_a_command_can_pause_the_queue(cli, box, tmp_path):
+    gate, spikes = box.home / "gate", named(tmp_path, "ab")
+    limited = "echo 'Usage limit reached. Try again in 2 hours.'; exit 1"
+    first, second = queue_up(cli, box, spikes, f"{NOTED}; {gated(gate, limited)}")
+    gate.touch()
+
+    assert cli("attach", first, "--json").codes == ["agent_unavailable"]
+    wait_for(lambda: "paused by a usage limit" in cli("status", second).out)
+    assert cli("cancel", second).code == 3 and starts(box) == ["a"]
+    assert cli.run(box, spikes[1], HONEST, "--jobs", 1).code == 0  # another agent
+
+
+@slow
+def test_a_queue_that_is_longer_than_its_waiting_processes_keeps_its_order(cli, box, tmp_path):
+    gate, names = box.home / "gate", "abcdefghijk"
+    queue_up(cli, box, named(tmp_path, names), f"{NOTED}; {gated(gate, 'true')}")
+    gate.touch()
+    wait_for(lambda: is_idle(box), 120)
+    assert (box.home / "starts").read_text() == "".join(f"{name} 1\n" for name in names)

@@ -21,6 +21,7 @@ from remote_spike.portable.ports import Turns
 
 Variables = Callable[[], "dict[str, str]"]
 _LAST_WORDS_BYTES = 2000
+_MOST_AWAKE = 8
 
 
 @dataclass
@@ -85,11 +86,15 @@ def _enter(job: JobFolder, stage: dict[str, Any], memory: Memory, ticket: Ticket
 
 
 def wake(root: str, login: Variables, job_id: str = "", request: dict[str, Any] | None = None) -> None:
-    """Put back in the queue the jobs that a restart found there. `request` has one job's variables."""
-    for ticket in queue.tickets(root):
+    """Give a process to each waiting job that lacks one, as after a restart. `request` has one's `env`."""
+    awake = 0
+    for ticket in (each for each in queue.tickets(root) if each.is_waiting):
         given = request if request and ticket.job.id == job_id else {"env": {}, "secrets": {}}
         with contextlib.suppress(OSError, Refusal, LookupError), contextlib.closing(ticket):
-            if not ticket.is_waiting or ticket.is_held or not all(map(given["env"].get, ticket.terms["env"])):
+            if not (ticket.is_held or all(map(given["env"].get, ticket.terms["env"]))):
+                continue
+            awake += 1
+            if ticket.is_held or (awake > _MOST_AWAKE and not ticket.terms["env"]):
                 continue
             memory = Memory(login(), given["env"], given["secrets"])
             with open(ticket.job.path("stages", ticket.terms["stage"]), "rb+") as lock:
@@ -105,6 +110,9 @@ def wake(root: str, login: Variables, job_id: str = "", request: dict[str, Any] 
 
 
 def _queue(ticket: Ticket, lock: int, memory: Memory) -> None:
+    """Leave a process to wait for the ticket's turn. Far back it needs none, unless to keep its `env`."""
+    if not memory.env and sum(each.is_held for each in ticket.ahead()) >= _MOST_AWAKE:
+        return
     descriptors = [lock, ticket.held, *(pipe := waiting.open_pipe(ticket))]
     _apart(descriptors, lambda: _wait_and_work(ticket, descriptors, memory))
     for fd in pipe:
@@ -124,6 +132,7 @@ def main(plan: dict[str, Any]) -> None:
 def _wait_and_work(ticket: Ticket, descriptors: list[int], memory: Memory) -> None:
     job, name, (lock, _, *pipe) = ticket.job, ticket.terms["stage"], descriptors
     has_slot = waiting.wait(ticket, descriptors, asdict(memory))
+    wake(job.root, lambda: memory.login)  # the queue has moved up
     for fd in pipe:
         os.close(fd)
     if not has_slot:

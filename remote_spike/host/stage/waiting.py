@@ -1,7 +1,8 @@
 """Wait for a slot in little memory: only the first in the queue is a Python process.
 
-Each of the others becomes a shell that reads from a named pipe of the one before it. That read ends when
+Each of the next few becomes a shell that reads from a named pipe of the one before it. That read ends when
 the one before gets its slot, is cancelled or dies, and the shell then becomes Python again.
+Those far back have no process until `starting.wake` gives them one.
 """
 
 from __future__ import annotations
