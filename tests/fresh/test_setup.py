@@ -100,6 +100,20 @@ def test_a_set_up_that_fails_for_its_confinement_kills_no_patch(cli, tmp_path):
     assert waiting.code == 4 and "only to the workspace" in waiting.err
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("sandboxed")
+def test_a_password_that_is_an_everyday_word_spoils_no_package(cli, tmp_path):
+    setup = (
+        "mkdir -p lib/site-packages; echo 'import secrets; secret = 1' >lib/site-packages/a.py; "
+        'echo "//me:$INDEX_KEY@index" >>lib/site-packages/a.py; echo "key=$INDEX_KEY /secret/" >lib/settings'
+    )
+    falsifier = "cat lib/site-packages/a.py lib/settings; exit 1"
+    spike = make_spike(tmp_path / "spike", setup_cmd=setup, falsify_cmd=falsifier)
+    found = cli("check", spike, *FRESH, "--setup-env", "INDEX_KEY", "--json", env={"INDEX_KEY": "secret"})
+    expected = ["import secrets; secret = 1", "//me:******@index", "key=****** /secret/"]
+    assert found.json["baseline"]["output"].splitlines() == expected
+
+
 def test_a_variable_must_be_named_and_set(cli, tmp_path):
     spike = make_spike(tmp_path / "spike")
     typed = cli("check", spike, "--setup-env", f"KEY={TOKEN}", "--json")

@@ -13,18 +13,26 @@ from remote_spike.host.layout import JobFolder
 from remote_spike.portable import files
 
 _SHORTEST = 6  # a shorter value would be found by chance
+_WORD = re.compile(rb"[A-Z]?[a-z]{1,15}")  # and so is such a one, in code and in paths
+_IN_PACKAGE = re.compile(r"/(?:site-packages|node_modules/[^./][^/]*|pkg/mod|registry|gems)/")
 
 
 def scrub(job: JobFolder, secrets: Iterable[str], since: float, also: Iterable[str] = ()) -> None:
     """In the job, and in `also` these files. As many stars take their place, so no offset moves."""
     values = sorted((os.fsencode(each) for each in secrets if len(each) >= _SHORTEST), key=len, reverse=True)
-    pattern = re.compile(b"|".join(map(re.escape, values)))
+    in_packages = _pattern(values, rb"(?<=[:/])%b(?=@)")
+    elsewhere = _pattern(values, rb"(?:(?<![\w/.-])|(?<=://))%b(?![\w/.-])")
     as_sent = {row[2] for row in job.load("index.json").values()}
     for path, status in _files([job.top, job.path("scratch"), *also]) if values else ():
         is_new = status.st_ctime >= since - 1 and files.signature(status) not in as_sent
         if is_new and stat.S_ISREG(status.st_mode) and status.st_size:
             with contextlib.suppress(OSError):
-                _blot(path, status, pattern)
+                _blot(path, status, in_packages if _IN_PACKAGE.search(path) else elsewhere)
+
+
+def _pattern(values: Iterable[bytes], for_word: bytes) -> re.Pattern[bytes]:
+    """A password such as `secret` counts in a URL, and outside packages where it stands alone."""
+    return re.compile(b"|".join(for_word % v if _WORD.fullmatch(v) else re.escape(v) for v in values))
 
 
 def _files(places: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
