@@ -39,7 +39,8 @@ def timing(
     held = GateResult(detail=f"{duration(elapsed)} of {duration(budget)}")
     if by_home:
         return Timing(held, clock, elapsed)
-    why = "Home did not see the work end within the budget, so the time is the host's word."
+    unseen = "the work end within the budget" if seen else "the work leave its queue"
+    why = f"Home did not see {unseen}, so the time is the host's word."
     if strict:
         return Timing(broken("timebox_exceeded", f"{why} --strict-clock does not take it."), clock, elapsed)
     return Timing(replace(held, notes=(Finding("host_clock", why),)), clock, elapsed)
