@@ -17,7 +17,7 @@ _URL = r"""(?:\w+\+)?\w+://[^\s"',)]+"""
 # In a manifest, whatever takes a package from elsewhere than the usual index.
 _ELSEWHERE = re.compile(
     rf"""{_URL}|\bgit@\S+|\b(?:file|link|portal|npm|github|gitlab|bitbucket):[^\s"',]+"""
-    r"""|^\s*(?:-[ief]|--(?:(?:extra-)?index-url|find-links|editable))[ =].*|^\s*\.{0,2}/\S+"""
+    r"""|^\s*(?:-[iefr]|--(?:(?:extra-)?index-url|find-links|editable|requirement))[ =].*|^\s*\.{0,2}/\S+"""
     r"""|\b(?:path|git|github|registry|index)["']?\s*(?:=>?|:)\s*["'][^"']+|\s\.{1,2}/\S+"""
     r"""|":\s*"(?:\.{0,2}/[^"]+|[\w.-]+/[\w.-]+(?:#[^"]*)?)(?=")"""
 )
@@ -36,13 +36,14 @@ def compare(before: Installed, after: Installed) -> tuple[PackageChange, ...]:
     return tuple(each for each in every if each.before != each.after)
 
 
-def warnings(changes: Sequence[Change], installed: Installed, read: Read) -> Iterator[Finding]:
+def warnings(changes: Sequence[Change], had: Installed, has: Installed, read: Read) -> Iterator[Finding]:
     """For each line of these files that brings in a package, or a source of packages."""
     every = [(change.path, text(change.before, read), text(change.after, read)) for change in changes]
     old = "\n".join(before for _, before, _ in every)
     known_sources = set(re.findall(r"""\w+://[^/\s"']+|(?:file|link):[^\s"]+""", old))
     declared = _words("\n".join(before for path, before, _ in every if not NAMES.is_lockfile(path)))
-    added = set(map(_plain, installed)) - declared
+    # A name in a script or a description declares nothing, so it must have been installed too.
+    added = set(map(_plain, has)) - (declared & set(map(_plain, had)))
     for path, before, after in every:
         old_lines, seen = {line.strip(" \t,") for line in before.splitlines()}, set[str]()
         for number, line in enumerate(after.splitlines(), 1):

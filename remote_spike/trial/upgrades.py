@@ -46,7 +46,7 @@ def with_packages(facts: Facts, session: Session, patch: Sequence[Change]) -> Fa
         return facts
     sealed = session.seal.files
     before, after = session.place.packages(sealed), session.place.packages(patched(sealed, patch))
-    warnings = (*facts.warnings, *packages.warnings(changes, after, session.home.read))
+    warnings = (*facts.warnings, *packages.warnings(changes, before, after, session.home.read))
     return replace(facts, packages=packages.compare(before, after), warnings=warnings)
 
 

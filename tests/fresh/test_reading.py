@@ -78,6 +78,8 @@ def test_allowed_paths_must_cover_the_file():
         ("requirements.txt", "units==1\n", "1", "2  # as extra-thing needs", None),
         ("requirements.txt", "units==1\n", "units==1", "--extra-index-url $MINE\nunits==2", 1),
         ("requirements.txt", "units==1\n", "units==1", "./vendor/units", 1),
+        ("requirements.txt", "units==1\n", "units==1", "units==2\n-r more.txt", 2),
+        ("package.json", PACKAGE.replace("1.0.0", "digits"), '"^1"', '"^2",\n"digits": "1"', 5),
         ("package.json", PACKAGE, "^1", "^2", None),
         ("package.json", PACKAGE, "^1", "someone/units#main", 4),
         ("package.json", PACKAGE, "^1", "npm:other@1", 4),
@@ -90,7 +92,7 @@ def test_allowed_paths_must_cover_the_file():
 )
 def test_a_package_of_the_patchs_own_choosing_is_pointed_at(path, text, old, new, line):
     installed = {name: ["1"] for name in ("units", "extra_thing", "@scope/new", "digits")}
-    found = packages.warnings([edit(path, text, old, new)], installed, read)
+    found = packages.warnings([edit(path, text, old, new)], {"units": ["1"]}, installed, read)
     assert [(each.code, each.line) for each in found] == ([("new_dependency", line)] if line else [])
 
 
