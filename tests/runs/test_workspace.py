@@ -97,7 +97,8 @@ def test_another_home_lists_stops_and_frees_a_run(cli, tmp_path):
     with SshServer(tmp_path / "host") as server:
         spike, gate = make_spike(tmp_path / "spike"), server.home / "gate"
         lost, own = (
-            c.run(server, spike, f"{HONEST}; {gated(gate)}", "--detach").json["run"] for c in (other, cli)
+            c.run(server, spike, f"{HONEST}; {gated(gate)}", "--detach", "--jobs", 2).json["run"]
+            for c in (other, cli)
         )
         wait_for(lambda: at_work(gate) == 2)
 

@@ -56,7 +56,6 @@ class LiveDisplay(Display):
         self._active["queue"] = (0, f"{standing}; its clock has not started")
 
     def clock(self, seconds_left: float) -> None:
-        self.end("queue", "its turn has come")
         self._deadline = steady() + seconds_left
 
     def heard(self, step: str, seconds_ago: float) -> None:
@@ -64,6 +63,7 @@ class LiveDisplay(Display):
             self._heard = steady() - seconds_ago
 
     def _next_step(self, phase: str) -> None:
+        self.end("queue", "left")
         if self._step in self._active:
             self.end(self._step, duration(steady() - self._active[self._step][0]))
         self._step = phase
