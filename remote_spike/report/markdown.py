@@ -67,7 +67,7 @@ def render(facts: Facts) -> str:
         _section("Notes", verdict.notes, _finding),
         _section("Set aside, and not replayed", facts.set_aside, code),
         _section(
-            "Earlier attempts",
+            "Earlier tries",
             facts.earlier,
             lambda a: f"{code(a.run)}: {a.outcome}" + "".join(f", {code(name)}" for name in a.codes),
         ),

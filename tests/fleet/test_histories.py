@@ -15,7 +15,7 @@ def test_a_new_claim_in_the_same_file_has_a_history_of_its_own(cli, tmp_path):
     old = cli.run("local", spike, LEARNS).json["run"]
     cli.run("local", make_spike(spike, claim="The new claim."), HONEST)
 
-    assert "Earlier attempts" not in cli("report", cwd=spike).out
+    assert "Earlier tries" not in cli("report", cwd=spike).out
     assert plan_for_tonight(cli) == (["The old claim."], [])
     listed = cli("list", cwd=spike).out
     assert listed.index("The new claim.") < listed.index("The old claim.")

@@ -80,11 +80,11 @@ def test_a_kill_fails_in_junit_and_is_an_earlier_attempt_of_its_rerun(tmp_path):
     again = sent("rerun", "--json").json["run"]
     assert f"- `{sent.verdict['run']}`: kill, `witness_changed`" in sent.cli("report", again).out
     page = sent.cli("report", again, "--format", "html").out
-    assert sent.verdict["run"] in page.partition("Earlier attempts")[2]
+    assert sent.verdict["run"] in page.partition("Earlier tries")[2]
     assert "fixtures/oracle.json" in page.partition("Rejected changes")[2]
     afresh = send(sent.directory, HONEST).report("md")
     assert afresh.index(again) < afresh.index(sent.verdict["run"])
-    assert "Earlier attempts" not in sent.report("md")
+    assert "Earlier tries" not in sent.report("md")
 
 
 @pytest.mark.slow
