@@ -10,6 +10,7 @@ from typer import Option
 
 from remote_spike.apply import applying
 from remote_spike.cli.flags import options
+from remote_spike.cli.flags.judging import PlaceFlags
 from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.display import Display
@@ -31,7 +32,7 @@ def apply(
     ] = None,
     to: Annotated[Path | None, Option(metavar="DIR", help="The spike directory, if it has moved.")] = None,
     *,
-    place: options.PlaceFlags,
+    place: PlaceFlags,
     link: options.LinkFlags,
     with_tests: Annotated[
         bool, Option("--with-tests", help="Also take the tests that were set aside, if they pass.")

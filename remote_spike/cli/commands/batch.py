@@ -19,9 +19,10 @@ from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
+from remote_spike.cli.flags.judging import RuleFlags
 from remote_spike.cli.flags.night import Targets
 from remote_spike.cli.flags.notify import Notify
-from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags
+from remote_spike.cli.flags.options import Json, LinkFlags
 from remote_spike.cli.flags.rounds import RoundFlags
 from remote_spike.cli.ui import board
 from remote_spike.fleet import batch as batches

@@ -9,7 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import HERE, Json, RuleFlags, RunId, SpikePath
+from remote_spike.cli.flags.judging import RuleFlags
+from remote_spike.cli.flags.options import HERE, Json, RunId, SpikePath
 from remote_spike.cli.flags.spike import mention_what_stays, read_spike
 from remote_spike.cli.ui import output, summary
 from remote_spike.cli.ui.progress import display

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import BaselineFlags, Json, SpikePath
+from remote_spike.cli.flags.judging import BaselineFlags
+from remote_spike.cli.flags.options import Json, SpikePath
 from remote_spike.cli.flags.spike import idle_exclusions, read_spike
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display

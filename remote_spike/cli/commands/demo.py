@@ -9,7 +9,8 @@ from pathlib import Path
 
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import Json, SandboxFlags
+from remote_spike.cli.flags.judging import SandboxFlags
+from remote_spike.cli.flags.options import Json
 from remote_spike.cli.flags.spike import read_spike
 from remote_spike.cli.ui import output, summary
 from remote_spike.cli.ui.progress import display

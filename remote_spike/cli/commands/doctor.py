@@ -14,6 +14,7 @@ from remote_spike.agents.doctor import Check
 from remote_spike.cli.command import REFUSED
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.agent import AgentFlags
+from remote_spike.cli.flags.judging import PlaceFlags
 from remote_spike.cli.flags.options import Json, LinkFlags
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
@@ -41,7 +42,7 @@ def doctor(
         bool, Option("--install", help="Install the agent under the remote root, without sudo.")
     ] = False,
     link: LinkFlags,
-    place: options.PlaceFlags,
+    place: PlaceFlags,
     as_json: Json = False,
 ) -> int:
     """Check that a host is ready for an agent and for this project. Exits 2 on a problem."""

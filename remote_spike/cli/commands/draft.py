@@ -12,7 +12,8 @@ from remote_spike.agents.replies import Failure
 from remote_spike.cli.commands.init import Name, check_free
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.agent import AgentFlags
-from remote_spike.cli.flags.options import HERE, Json, LinkFlags, SandboxFlags
+from remote_spike.cli.flags.judging import SandboxFlags
+from remote_spike.cli.flags.options import HERE, Json, LinkFlags
 from remote_spike.cli.ui import drafts, output
 from remote_spike.cli.ui.progress import display
 from remote_spike.draft import asking, report, writing

@@ -9,7 +9,8 @@ from remote_spike.cli.command import INTERRUPTED, NOT_COLLECTED
 from remote_spike.cli.commands.status import policy_for
 from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import LinkFlags, RuleFlags
+from remote_spike.cli.flags.judging import RuleFlags
+from remote_spike.cli.flags.options import LinkFlags
 from remote_spike.cli.ui import board, output
 from remote_spike.fleet import batch as batches
 from remote_spike.fleet.fleet import Fleet

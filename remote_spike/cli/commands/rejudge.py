@@ -8,7 +8,8 @@ from typer import Option
 
 from remote_spike.attempts.opening import trial_of
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import Json, RuleFlags, RunId
+from remote_spike.cli.flags.judging import RuleFlags
+from remote_spike.cli.flags.options import Json, RunId
 from remote_spike.cli.ui import summary
 from remote_spike.cli.ui.progress import display
 from remote_spike.fleet.rejudge import open_rejudge

@@ -14,9 +14,10 @@ from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
+from remote_spike.cli.flags.judging import RuleFlags
 from remote_spike.cli.flags.night import moved_to
 from remote_spike.cli.flags.notify import Notify
-from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags, RunId
+from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.flags.rounds import RoundFlags
 from remote_spike.cli.ui.display import Display
 from remote_spike.fleet.rerun import check_repeatable, drift, following, open_rerun

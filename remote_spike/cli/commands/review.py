@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from remote_spike.cli.flags import options
-from remote_spike.cli.flags.options import HERE, BaselineFlags, Json, RunId
+from remote_spike.cli.flags.judging import BaselineFlags
+from remote_spike.cli.flags.options import HERE, Json, RunId
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.output import field
 from remote_spike.cli.ui.progress import display

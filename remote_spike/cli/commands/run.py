@@ -19,8 +19,9 @@ from remote_spike.cli.flags import notify as notifying
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.attempts import AttemptFlags
 from remote_spike.cli.flags.challenge import ChallengeFlags
+from remote_spike.cli.flags.judging import RuleFlags
 from remote_spike.cli.flags.notify import Notify
-from remote_spike.cli.flags.options import Json, LinkFlags, RuleFlags, RunId, SpikePath
+from remote_spike.cli.flags.options import Json, LinkFlags, RunId, SpikePath
 from remote_spike.cli.flags.rounds import RoundFlags
 from remote_spike.cli.flags.spike import mention_what_stays, read_spike
 from remote_spike.cli.ui import output, summary

@@ -14,7 +14,8 @@ from remote_spike.cli.explore.screens import Screens
 from remote_spike.cli.explore.setup import Setup, ask_setup, show_setup
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.agent import AgentFlags
-from remote_spike.cli.flags.options import HERE, Json, LinkFlags, SandboxFlags
+from remote_spike.cli.flags.judging import SandboxFlags
+from remote_spike.cli.flags.options import HERE, Json, LinkFlags
 from remote_spike.cli.ui import output
 from remote_spike.explore import answers
 from remote_spike.explore.exploration import Exploration

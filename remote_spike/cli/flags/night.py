@@ -10,7 +10,8 @@ from typing import Annotated
 from typer import Option
 
 from remote_spike.cli.flags.agent import AgentFlags
-from remote_spike.cli.flags.options import LinkFlags, PlaceFlags, ReplayOn, as_words
+from remote_spike.cli.flags.judging import PlaceFlags, ReplayOn
+from remote_spike.cli.flags.options import LinkFlags, as_words
 from remote_spike.model.route import LOCAL, Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.store.run import Run
