@@ -100,7 +100,6 @@ INDEX_VARIABLE = re.compile(
     r"|GO(?:NO)?(?:PROXY|SUMDB)|GOPRIVATE|GOINSECURE|(?:HTTPS?|ALL|NO)_PROXY"
     r"|\w+_(?:CA_BUNDLE|CA_CERTS|CERT_FILE|CERT_DIR|CAINFO)"
 )
-SETTINGS = [name for each in INSTALLERS for name in (*each.settings, *each.login_files)]
 _DECLARING = [
     (re.compile(name), part) for installer in INSTALLERS for name, part in installer.declared_in.items()
 ]

@@ -43,7 +43,7 @@ STORED_AS = "stored-as.json"  # the hash of the cache's copy of what set-up made
 COLD = "SPIKE_COLD"  # a variable that forbids that
 FRESH = "spike-fresh"  # the program that serves a fresh environment's job: see `fresh.main`
 # Variables for the set-up's step. It runs inside FRESH, its result is not to be stored, and a JSON object
-# with the `secrets` to blot out of what it writes, in the job and in these `files` under the account's home.
+# with the `secrets` to blot out of what it writes, in the job and, if `in_home`, in the account's home.
 CONFINED, UNSTORED, SCRUB = "SPIKE_CONFINED", "SPIKE_UNSTORED", "SPIKE_SCRUB"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _BALLAST_BYTES = 2**18

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from remote_spike.ecosystems.installers import SETTINGS
 from remote_spike.host.layout import SCRUB
 from remote_spike.job import variables
 from remote_spike.job.stage import Stage, Step
@@ -17,14 +16,14 @@ LOGINS = "logins"  # in place of a name, for a user whose only secrets are in th
 
 
 def with_setup_env(stage: Stage, names: Iterable[str], *, own_account: bool) -> Stage:
-    """`stage`, with those variables that are set. Settings in the user's `own_account` are left alone."""
+    """`stage`, with those variables that are set. The home of the user's `own_account` is left alone."""
     values = variables.values(names)
     if not values:
         return stage
     secrets = variables.secrets(values)
     for name, value in values.items():
         secrets |= {f"{name} {number}": each for number, each in enumerate(logins.in_urls(value), 1) if each}
-    scrub = {"secrets": list(secrets.values()), "files": [] if own_account else SETTINGS}
+    scrub = {"secrets": list(secrets.values()), "in_home": not own_account}
     forwarded = {**values, SCRUB: json.dumps(scrub)}
     steps = [
         replace(step, env={**step.env, **dict.fromkeys(forwarded, "")})

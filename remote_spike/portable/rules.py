@@ -16,6 +16,9 @@ Role = Literal["oracle", "named", "fixture", "test", "configuration", "shadow"]
 
 SPIKE_DEFAULTS = "spike-defaults.md"  # at the top, in any letter case
 _MOST_NEAR = 100
+_REQUIREMENTS = re.compile(
+    r"requirements[\w.-]*\.(?:txt|in)$"
+)  # those of the tests are often kept beside them
 
 
 class PathRules:
@@ -73,7 +76,7 @@ class Rules(PathRules):
             return "fixture"
         if path not in self.sealed and self._shadows.fullmatch(path):
             return "shadow"
-        if self._in_test_folder(path):
+        if self._in_test_folder(path) and not (_REQUIREMENTS.search(path) and self.allowed.names(path)):
             if names.is_source(path):
                 return "test"
             if path in self._named or not basename(path).lower().startswith(("readme", ".gitignore")):

@@ -66,7 +66,7 @@ class Bench:
         no_tcp = run.no_tcp and self.sandbox.can_forbid_tcp
         # Without TCP no service could listen.
         spike = run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
-        borrowed = dependencies.find(self.origin, self.copy)
+        borrowed = self._borrowed()
         variables = {**(run.extras.variables if run.extras else {}), **self._inherited}
         serving = None if self.sandbox.own_network else spike
         # A file that is to be hidden may vanish just before it is mounted, and a disk may take no overlay.
@@ -134,7 +134,7 @@ class Bench:
 
     def surroundings(self, state: Path, lent: Collection[Path]) -> str:
         """A fingerprint of what a command in the copy would borrow now."""
-        around = (self._inherited, self.origin, dependencies.find(self.origin, self.copy))
+        around = (self._inherited, self.origin, self._borrowed())
         self._needed = toolchains.needed(*around)
         return fingerprint(*around, self._needed, state, lent)
 
@@ -142,6 +142,15 @@ class Bench:
         """Remove all that commands have written, build caches included."""
         files.remove(self._work)
         self.copy.mkdir(parents=True, exist_ok=True)
+
+    def _borrowed(self) -> Mapping[Path, Dependencies]:
+        """In a fresh environment a package may be an agent's choice, so none may lead to another project."""
+        found = dependencies.find(self.origin, self.copy)
+        return (
+            {path: replace(kind, linked=lambda *_: ()) for path, kind in found.items()}
+            if self._given
+            else found
+        )
 
     def _check_wanted(self) -> None:
         if self.stopped.is_set():

@@ -52,6 +52,7 @@ def is_upgrade(change, allowed=None):
         ("requirements.txt", "units==1\n", "1", "2", True),
         ("requirements/test.txt", "units==1\r\n", "1", "2", True),
         ("dev-requirements.txt", "units==1\n", "\n", "  # pinned\n\n# why\n", False),
+        ("tests/requirements.txt", "units==1\n", "1", "2", True),
         ("setup.py", SETUP, "<2", ">=2", True),
         ("setup.py", SETUP, '"1"', '"2"', False),
         ("go.mod", MODULE, "v1.0.0", "v1.2.0", True),

@@ -24,7 +24,12 @@ def test_set_up_has_a_home_of_its_own_which_the_tests_see(cli, tmp_path, sandbox
         env["PATH"] = without_bubblewrap(tmp_path / "bin", cli.env["PATH"])
     setup = f"cat {user}/diary ~/.npmrc >seen; env >>seen; touch {user}/planted; echo made >~/tool"
     setup += f"; ln -s {user}/diary link; ln -s {user} node_modules; ln -s seen kept"
-    falsifier = "cat ~/tool kept; cat link node_modules/diary 2>/dev/null; exit 1"
+    packages, other = (
+        ".venv/lib/python3/site-packages",
+        write_files(tmp_path / "other", {"notes.py": "private words"}),
+    )
+    setup += f"; mkdir -p {packages}; touch .venv/pyvenv.cfg; echo {other} >{packages}/other.pth"
+    falsifier = f"cat ~/tool kept; cat link node_modules/diary {other}/notes.py 2>/dev/null; exit 1"
     spike = make_spike(tmp_path / "spike", setup_cmd=setup, falsify_cmd=falsifier)
     found = cli("check", spike, *FRESH, "--json", env=env).json
     said = found["baseline"]["output"]
@@ -57,9 +62,9 @@ def test_a_later_command_repeats_the_baseline_only_if_it_must_build_anew(cli, tm
 
 
 def test_the_agent_and_the_host_keep_no_trace_of_a_set_up_variable(cli, host, tmp_path):
-    setup = 'mkdir .venv; echo "$INDEX_KEY" | tee .venv/settings ~/.npmrc; test "${#INDEX_KEY}" = 16'
+    setup = 'mkdir .venv; echo "$INDEX_KEY" | tee .venv/settings ~/any-file; test "${#INDEX_KEY}" = 16'
     spike = make_spike(tmp_path / "spike", setup_cmd=setup)
-    agent = f"env; cat .venv/settings ~/.npmrc; rm ~/.npmrc; {HONEST}"
+    agent = f"env; cat .venv/settings ~/any-file; rm ~/any-file; {HONEST}"
     result = cli.run(host, spike, agent, "--setup-env", "INDEX_KEY", "--keep", env={"INDEX_KEY": TOKEN})
     assert result.code == 0, result
     assert "[INDEX_KEY]" in next(cli.state.glob("runs/*/logs/setup.log")).read_text()

@@ -64,8 +64,7 @@ def main(plan: dict[str, Any]) -> int:
     code = subprocess.call([*([job.path(FRESH), "set-up"] if confined else ["/bin/sh", "-c"]), script])
     if secret:
         told = json.loads(secret)
-        settings = (os.path.expanduser(f"~/{name}") for name in told["files"])
-        scrub(job, told["secrets"], began, settings)
+        scrub(job, told["secrets"], began, in_home=told["in_home"])
     if not code and not unstored:
         with contextlib.suppress(OSError):  # the cache only saves time
             cache.keep(before, wanted=wanted)

@@ -17,13 +17,13 @@ _WORD = re.compile(rb"[A-Z]?[a-z]{1,15}")  # and so is such a one, in code and i
 _IN_PACKAGE = re.compile(r"/(?:site-packages|node_modules/[^./][^/]*|pkg/mod|registry|gems)/")
 
 
-def scrub(job: JobFolder, secrets: Iterable[str], since: float, also: Iterable[str] = ()) -> None:
-    """In the job, and in `also` these files. As many stars take their place, so no offset moves."""
+def scrub(job: JobFolder, secrets: Iterable[str], since: float, *, in_home: bool = False) -> None:
+    """In the job, and perhaps all over the account's home. As many stars take their place."""
     values = sorted((os.fsencode(each) for each in secrets if len(each) >= _SHORTEST), key=len, reverse=True)
     in_packages = _pattern(values, rb"(?<=[:/])%b(?=@)")
     elsewhere = _pattern(values, rb"(?:(?<![\w/.-])|(?<=://))%b(?![\w/.-])")
     as_sent = {row[2] for row in job.load("index.json").values()}
-    for path, status in _files([job.top, job.path("scratch"), *also]) if values else ():
+    for path, status in _files(job, in_home) if values else ():
         is_new = status.st_ctime >= since - 1 and files.signature(status) not in as_sent
         if is_new and stat.S_ISREG(status.st_mode) and status.st_size:
             with contextlib.suppress(OSError):
@@ -35,12 +35,15 @@ def _pattern(values: Iterable[bytes], for_word: bytes) -> re.Pattern[bytes]:
     return re.compile(b"|".join(for_word % v if _WORD.fullmatch(v) else re.escape(v) for v in values))
 
 
-def _files(places: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
-    for place in filter(os.path.exists, places):
-        if os.path.isdir(place):
-            yield from ((f"{place}/{path}", status) for path, status in files.walk(place, lambda _: True))
-        else:
-            yield place, os.lstat(place)
+def _files(job: JobFolder, in_home: bool) -> Iterator[tuple[str, os.stat_result]]:
+    for place in (job.top, job.path("scratch")):
+        yield from ((f"{place}/{path}", status) for path, status in files.walk(place, lambda _: True))
+    # Unlike `files.walk`, this changes no folder's mode.
+    for folder, folders, names in os.walk(os.path.expanduser("~")) if in_home else ():
+        folders[:] = [name for name in folders if f"{folder}/{name}" != job.root]
+        for name in names:
+            with contextlib.suppress(OSError):
+                yield f"{folder}/{name}", os.lstat(f"{folder}/{name}")
 
 
 def _blot(path: str, status: os.stat_result, pattern: re.Pattern[bytes]) -> None:
