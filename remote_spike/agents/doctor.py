@@ -60,9 +60,7 @@ def examine(
     steps = [Step("install", installing.script(books[0]), paths=survey.TOOLS)] if install else []
     stage = Stage("doctor", [*steps, survey.step(books, first=False), *probes], seconds=_INSTALL_SECONDS)
     try:
-        outcome = job.run(
-            with_setup_env(stage, setup_env, own_account=job.connection.dialer.route.is_local), tree
-        )
+        outcome = job.run(with_setup_env(stage, setup_env, own_account=job.is_local), tree)
     finally:
         job.connection.patience = 0
         with swallow(SpikeError):

@@ -90,10 +90,8 @@ class Workspace:
                 ports=self._ports,
                 zone=self._zone,
             )
-            is_local = self.job.connection.dialer.route.is_local
-            outcome = self.job.run(
-                with_setup_env(stage, self._setup_env, own_account=is_local), self.tree, policy
-            )
+            stage = with_setup_env(stage, self._setup_env, own_account=self.job.is_local)
+            outcome = self.job.run(stage, self.tree, policy)
             try:
                 found = verify(outcome)
                 break

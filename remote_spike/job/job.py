@@ -60,7 +60,7 @@ class Job:
         watcher: Watcher,
         withheld: Collection[str] = (),
     ) -> None:
-        self.id = job_id
+        self.id, self.is_local = job_id, dialer.route.is_local
         self.connection = Connection(home, dialer, job_id, watcher, withheld)
         self.home = home
         self._logs = logs

@@ -46,7 +46,7 @@ class Runner:
 def compare(monkeypatch):
     def run(before, after, budget=600):
         runner = Runner({A: [1], B: [1], C: [1], **before}, after)
-        monkeypatch.setattr(comparison, "time", SimpleNamespace(monotonic=lambda: runner.now))
+        monkeypatch.setattr(comparison, "clock", SimpleNamespace(now=lambda: runner.now))
         tree = Sealed(dict.fromkeys((A, B, C), ""), "pytest -k x")
         found = find(tree.seal, tree.read)
         scope = comparison.Scope(found, found.command, found.suite.files)

@@ -108,7 +108,7 @@ def test_tools_come_first_but_stand_in_for_no_agent_or_its_interpreter(tmp_path,
 
 def test_a_challenger_or_a_drafter_is_shielded_from_the_tools_too():
     class Unreachable:
-        home = SimpleNamespace(read=None)
+        home, is_local = SimpleNamespace(read=None), False
 
         def run(self, stage, *_):
             raise InterruptedError(stage.steps[0].command)
