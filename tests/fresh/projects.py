@@ -11,7 +11,7 @@ WHEELS = {
 }
 SETUP = (
     "python3 -m venv --without-pip .venv && "
-    "$(command -v pip3 || echo pip) --python .venv/bin/python install -q --retries 0 -r requirements.txt"
+    "pip3 --python .venv/bin/python install -q --retries 0 -r requirements.txt"
 )
 _CASE = "import unittest\nimport units\nfrom app import price\nclass T(unittest.TestCase):\n    def test_{}\n"
 FILES = {
