@@ -37,7 +37,8 @@ class ReplayAhead:
     def is_wanted(self) -> bool:
         """Whether the work has ended with these very changes, and so will be judged by this replay."""
         found = self._run.get(EVIDENCE)
-        if not found or found.changes != self._changes or found.problems:
+        # Work that was cut off gets a shorter replay, since it may be what hung on the host.
+        if not found or found.outcome != "finished" or found.changes != self._changes or found.problems:
             return False
         return found.gave_up is None or bool(found.host_green)
 
