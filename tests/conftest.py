@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 
@@ -26,9 +27,20 @@ def cli(tmp_path):
     command.close()
 
 
+@pytest.fixture
+def host(shared_server):
+    """A real SSH server on loopback, shared by the tests that do it no harm.
+
+    What one leaves at work there is stopped, or the next one's run would queue behind it.
+    """
+    yield shared_server
+    for job in shared_server.home.glob(".remote-spike/jobs/*"):
+        with contextlib.suppress(OSError):
+            (job / "stop").touch()
+
+
 @pytest.fixture(scope="session")
-def host(tmp_path_factory):
-    """A real SSH server on loopback, shared by the tests that do it no harm."""
+def shared_server(tmp_path_factory):
     with SshServer(tmp_path_factory.mktemp("host")) as server:
         server.lend_pytest()
         yield server

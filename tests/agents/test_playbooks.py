@@ -45,7 +45,7 @@ def test_a_refused_login_is_found_while_detached(cli, fresh_host, spike):
     retry = {"type": "system", "subtype": "api_retry", "error_status": 401, "error": "authentication_failed"}
     stand_in(fresh_host, "claude", f"{prints(retry)}\nsleep 600")
     assert cli("run", *on(fresh_host), spike, "--detach").code == 0
-    wait_for(lambda: holders('"ended"', *fresh_host.home.rglob("work.journal")))
+    wait_for(lambda: holders('"ended"', *fresh_host.home.glob(".remote-spike/jobs/*/logs/work.journal")))
 
     result = cli("attach", "--json", cwd=spike)
 

@@ -74,10 +74,10 @@ def test_a_reply_streams_and_rides_out_a_cut_link(cli, host, spike, model):
     with Proxy(host.port) as proxy:
         target = [f"{host.user}@127.0.0.1:{proxy.port}", "-F", host.config]
         run = cli.start("run", *target, spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
-        wait_for(lambda: holders("message_start", *cli.state.rglob("agent.log")))
+        wait_for(lambda: holders("message_start", *cli.state.glob("runs/*/logs/agent.log")))
         proxy.refuse()
         go_on.set()
-        wait_for(lambda: holders('"answer"', *cli.state.rglob("relay.ledger")))
+        wait_for(lambda: holders('"answer"', *cli.state.glob("runs/*/logs/relay.ledger")))
         proxy.heal()
         result = cli.finish(run)
 
@@ -92,7 +92,7 @@ def test_the_limit_holds_across_an_attach(cli, host, spike, model):
     gate = '\nask().read()\nnote(1)\nwhile not os.path.exists("go"): time.sleep(0.02)\n'
     flags = ["--agent-cmd", relay_client(gate + FOREVER), *relayed(model, "--max-tokens", "300"), "--json"]
     run = cli.start("run", *on(host), spike, *flags, env=KEYS)
-    wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+    wait_for(lambda: holders("NOTE", *cli.state.glob("runs/*/logs/agent.log")))
     run.send_signal(signal.SIGINT)
     left = cli.finish(run)
     assert left.code == 4
@@ -111,7 +111,7 @@ def test_two_controllers_pay_for_each_answer_once(cli, host, spike, model):
     code = '\nnote(0)\nwhile not os.path.exists("go"): time.sleep(0.02)\nos.unlink("go")\n'
     agent = relay_client(code + "for _ in range(20): json.load(ask())", HONEST)
     run = cli.start("run", *on(host), spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
-    wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+    wait_for(lambda: holders("NOTE", *cli.state.glob("runs/*/logs/agent.log")))
     job = host.home / ".remote-spike/jobs" / cli("status", "--json", cwd=spike).json["run"]
     second = cli.start("attach", "--json", cwd=spike, env=KEYS)
     wait_for(lambda: len(list(job.glob("relay/*.lock"))) == 2)
@@ -129,7 +129,7 @@ def test_an_attach_without_the_key_leaves_the_request_to_one_that_has_it(cli, ho
     agent = relay_client(code + "assert ask().status == 200", HONEST)
     with ModelServer(key=KEY) as model:
         run = cli.start("run", *on(host), spike, "--agent-cmd", agent, *relayed(model), "--json", env=KEYS)
-        wait_for(lambda: holders("NOTE", *cli.state.rglob("agent.log")))
+        wait_for(lambda: holders("NOTE", *cli.state.glob("runs/*/logs/agent.log")))
         run.send_signal(signal.SIGINT)
         (host.home / ".remote-spike/jobs" / cli.finish(run).json["run"] / "tree/spike/go").touch()
 
