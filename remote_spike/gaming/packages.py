@@ -10,6 +10,7 @@ from remote_spike.gaming.signals import warning
 from remote_spike.model.verdict import Finding, PackageChange
 from remote_spike.portable.changes import Change, Read
 from remote_spike.witnesses.dependencies import text
+from remote_spike.witnesses.manifests import plain_name
 
 Installed = Mapping[str, Sequence[str]]  # each package's versions
 
@@ -43,7 +44,7 @@ def warnings(changes: Sequence[Change], had: Installed, has: Installed, read: Re
     known_sources = set(re.findall(r"""\w+://[^/\s"']+|(?:file|link):[^\s"]+""", old))
     declared = _words("\n".join(before for path, before, _ in every if not NAMES.is_lockfile(path)))
     # A name in a script or a description declares nothing, so it must have been installed too.
-    added = set(map(_plain, has)) - (declared & set(map(_plain, had)))
+    added = set(map(plain_name, has)) - (declared & set(map(plain_name, had)))
     for path, before, after in every:
         old_lines, seen = {line.strip(" \t,") for line in before.splitlines()}, set[str]()
         for number, line in enumerate(after.splitlines(), 1):
@@ -63,8 +64,4 @@ def warnings(changes: Sequence[Change], had: Installed, has: Installed, read: Re
 def _words(source: str) -> set[str]:
     """Whatever could be a package's name, outside comments."""
     code = re.sub(r"(?m)(?:^|\s)#.*", "", source)
-    return set(map(_plain, re.findall(r"@?\w[\w./-]*", code)))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name.lower())
+    return set(map(plain_name, re.findall(r"@?\w[\w./-]*", code)))

@@ -82,7 +82,7 @@ class Job:
 
         def action(link: Link) -> None:
             if stream := self._go(link, stage, tree):
-                self._note_standing(self._reply(link, stream), stage)
+                self._note_standing(self.reply(link, stream), stage)
                 (self._logs / stage.journal).touch()
 
         self.connection.attempt(action)
@@ -148,9 +148,10 @@ class Job:
 
     def ask(self, request: dict[str, Any]) -> Frame:
         """The one reply to a request that is safe to repeat."""
-        return self.connection.attempt(lambda link: self._reply(link, link.request(request)))
+        return self.connection.attempt(lambda link: self.reply(link, link.request(request)))
 
-    def _reply(self, link: Link, stream: int) -> Frame:
+    def reply(self, link: Link, stream: int) -> Frame:
+        """The next frame of this stream."""
         while (frame := self.connection.receive(link)).stream != stream:
             pass
         return frame
@@ -189,7 +190,7 @@ class Job:
             "private": [e.digest for e in tree.entries if e.path in private],
         }
         stream = link.request(head, json.dumps(tree.entries).encode())
-        need = self._reply(link, stream)
+        need = self.reply(link, stream)
         offsets = need.head.get("offsets")
         if not isinstance(offsets, dict) or not all(type(at) is int and at >= 0 for at in offsets.values()):
             raise BadEvidence("The host's answer to the list of files is malformed.")
@@ -279,7 +280,7 @@ class Job:
         stream = link.request({"op": "fetch", "wanted": rows})
         try:
             while receiver.missing:
-                if (frame := self._reply(link, stream)).head["op"] != "content":
+                if (frame := self.reply(link, stream)).head["op"] != "content":
                     raise Damaged(next(iter(receiver.missing)))
                 for digest, content in receiver.take(frame):
                     transfer.keep(self.home.content, digest, content)

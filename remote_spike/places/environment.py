@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from remote_spike.fresh import terms
 from remote_spike.fresh.terms import Terms
 from remote_spike.host import transfer
-from remote_spike.host.frames import Frame
 from remote_spike.host.layout import CONFINED, UNSTORED
 from remote_spike.job import setup, setup_env, zone
 from remote_spike.job.job import Job
@@ -162,11 +161,12 @@ class Environment:
         )
 
     def _call(self, link: Link, head: dict[str, Any], run: TestRun) -> Any:
+        assert self._job
         self._site.connected(link)
         if link is not self._served:
             self._start_worker(link)
         stream = link.request(head, pickle.dumps(run))
-        digests = self._next(link, stream).body.decode("ascii", "replace")
+        digests = self._job.reply(link, stream).body.decode("ascii", "replace")
         needed = {digests[at : at + _DIGEST_LENGTH] for at in range(0, len(digests), _DIGEST_LENGTH)}
         entries = {each.digest: each for each in (*run.tree, *self._seal.files) if each.digest in needed}
         for piece in transfer.pack((name, 0, self._site.home.pieces(e)) for name, e in entries.items()):
@@ -197,8 +197,9 @@ class Environment:
         )
 
     def _answer(self, link: Link, stream: int, log_name: str) -> Any:
+        assert self._job
         text, log = bytearray(), bytearray()
-        while (frame := self._next(link, stream)).head["op"] != "done":
+        while (frame := self._job.reply(link, stream)).head["op"] != "done":
             (log if frame.head["op"] == "log" else text).extend(frame.body)
             if len(text) + len(log) > _LARGEST_ANSWER + self._site.home.limits.log_bytes:
                 raise BadEvidence("Its answer is too large.")
@@ -213,12 +214,6 @@ class Environment:
         if text:
             with swallow(OSError), (self._site.logs / name).open("ab") as file:
                 file.write(text)
-
-    def _next(self, link: Link, stream: int) -> Frame:
-        assert self._job
-        while (frame := self._job.connection.receive(link)).stream != stream:
-            pass
-        return frame
 
 
 def _checked(kind: type[T], value: object) -> T:

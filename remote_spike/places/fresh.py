@@ -96,9 +96,8 @@ class FreshPlace(TestPlace):
         except (SetUpFailed, SealDamaged):
             raise
         except SpikeError as error:
-            if self._site.route.is_local or self.name in error.detail:
-                raise SpikeError(error.code, error.detail, error.remedy) from error
-            detail = f"The replay host, {self.name}: {error.detail}"
+            is_named = self._site.route.is_local or self.name in error.detail
+            detail = error.detail if is_named else f"The replay host, {self.name}: {error.detail}"
             raise SpikeError(error.code, detail, error.remedy) from error
 
     @cached_property

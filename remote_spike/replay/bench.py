@@ -76,7 +76,7 @@ class Bench:
             meter = Meter(run.measure) if run.measure else None
             with (
                 self._cache_kept() if run.extras and not overlays else contextlib.nullcontext(),
-                self._cache_emptied() if meter else contextlib.nullcontext(),
+                self._cache_kept(emptied=True) if meter else contextlib.nullcontext(),
                 service_ports.claimed(serving, self.copy, self.stopped.is_set),
                 self.sandbox.enter(layout) as launch,
                 self._cache_links(launch),
@@ -216,20 +216,14 @@ class Bench:
             self._probe[name] = files.signature(file.lstat())
 
     @contextlib.contextmanager
-    def _cache_kept(self) -> Iterator[None]:
-        """Afterwards the build caches are as they were."""
-        spare = shutil.copytree(self.cache, self._work / "spare-cache", symlinks=True)
-        try:
-            yield
-        finally:
-            files.remove(self.cache)
-            os.rename(spare, self.cache)
-
-    @contextlib.contextmanager
-    def _cache_emptied(self) -> Iterator[None]:
-        """Meanwhile the build caches are empty, and afterwards they are as they were."""
-        spare = self.cache.rename(self._work / "spare-cache")
-        self.cache.mkdir()
+    def _cache_kept(self, *, emptied: bool = False) -> Iterator[None]:
+        """Afterwards the build caches are as they were. Meanwhile they may be `emptied`."""
+        spare = self._work / "spare-cache"
+        if emptied:
+            self.cache.rename(spare)
+            self.cache.mkdir()
+        else:
+            shutil.copytree(self.cache, spare, symlinks=True)
         try:
             yield
         finally:

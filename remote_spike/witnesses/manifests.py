@@ -120,7 +120,7 @@ def _only_repeats(change: Change, bumps: Sequence[tuple[str, str, str]], read: R
 
     def is_bump(above: str, was: str, now: str) -> bool:
         return any(
-            f'"{_plain(name)}"' in _plain(above) and was.replace(f'"{before}"', f'"{after}"') == now
+            f'"{plain_name(name)}"' in plain_name(above) and was.replace(f'"{before}"', f'"{after}"') == now
             for name, before, after in bumps
         )
 
@@ -128,5 +128,6 @@ def _only_repeats(change: Change, bumps: Sequence[tuple[str, str, str]], read: R
     return len(old) == len(new) and all(was == now or is_bump(above, was, now) for above, was, now in rows)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """A package's name, in the one spelling by which names are compared."""
     return re.sub(r"[-_.]+", "-", name.lower())
