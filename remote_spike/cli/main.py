@@ -7,13 +7,13 @@ import gc
 import importlib
 import os
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from remote_spike import __version__
 from remote_spike.cli import command
+from remote_spike.cli.help import PlainCommand, PlainGroup
 from remote_spike.cli.ui import output
 from remote_spike.trial import debug_log
 
@@ -69,25 +69,6 @@ COMMANDS: dict[str, dict[str, str]] = {
 }
 
 
-class _BareFlags:
-    """typer's help puts `<bool>` after a flag, which reads as if it took a value."""
-
-    def get_params(self, ctx: Any) -> Any:
-        parameters = super().get_params(ctx)  # type: ignore[misc]
-        for parameter in parameters:
-            if getattr(parameter, "is_flag", False):
-                parameter.metavar = ""
-        return parameters
-
-
-class _Command(_BareFlags, TyperCommand):
-    pass
-
-
-class _Group(_BareFlags, TyperGroup):
-    pass
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"remote-spike {__version__}")
@@ -101,7 +82,7 @@ def _top(
 ) -> None:
     """Hand a failing test to a coding agent on a disposable SSH host, and judge the result at home.
 
-    Exit codes: 0 ship, 1 convert, 3 kill, 2 the clock never started, 4 no verdict yet.
+    Exit codes: 0 ship (the fix held), 1 convert (the test still fails), 3 kill (the trial is void), 2 an error, 4 no verdict yet.
     """
 
 
@@ -109,7 +90,7 @@ def build(only: str | None = None) -> typer.Typer:
     """Loading every command costs more than a short run does, so `only` loads just the one."""
     app = typer.Typer(
         name="remote-spike",
-        cls=_Group,
+        cls=PlainGroup,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -121,7 +102,7 @@ def build(only: str | None = None) -> typer.Typer:
             if name == only or not known:
                 module, function = place.split(":")
                 action = getattr(importlib.import_module(f"remote_spike.cli.{module}"), function)
-                app.command(name, cls=_Command, rich_help_panel=panel)(command.wrap(action))
+                app.command(name, cls=PlainCommand, rich_help_panel=panel)(command.wrap(action))
     return app
 
 

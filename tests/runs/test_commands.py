@@ -190,5 +190,9 @@ def test_set_up_may_be_written_for_bash(cli, tmp_path):
     assert cli.run("local", spike, HONEST).code == 0
 
 
-def test_help_gives_a_flag_no_value(cli):
-    assert re.search(r"--detach +Queue it", cli("run", "--help", env={"COLUMNS": "120", "NO_COLOR": "1"}).out)
+def test_help_gives_values_and_limits_in_plain_words(cli):
+    env = {"COLUMNS": "200", "NO_COLOR": "1"}
+    text = "".join(cli(*command, "--help", env=env).out for command in ([], ["batch"]))
+    assert re.search(r"--transport +fabric\|openssh ", text)
+    assert re.search(r"--retries +N +After .* At most 20\. Default: 0\.", text)
+    assert re.findall(r"[<>{}]", text) == []

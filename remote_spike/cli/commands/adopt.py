@@ -19,7 +19,7 @@ def adopt(
     to: Annotated[Path | None, Option(metavar="DIR", help="The spike directory, if it has moved.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Write a run's counterexample into the project, and add it to the falsifier."""
+    """Add the failing test that --challenge found to the project and the falsifier."""
     found = options.find_run(run)
     test, source = adopting.adopt(found, options.spike_directory(to) if to else Path(found.record.directory))
     if as_json:

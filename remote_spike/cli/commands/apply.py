@@ -25,7 +25,7 @@ def apply(
     run: RunId = None,
     force: Annotated[
         bool,
-        Option("--force", help="Apply a patch that did not ship, or to a tree that has moved, unchecked."),
+        Option("--force", help="Apply it even if it did not ship, and run no tests first."),
     ] = False,
     branch: Annotated[
         str | None, Option(metavar="NAME", help="Switch to this new branch, and commit the patch on it.")

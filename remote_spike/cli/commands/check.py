@@ -40,7 +40,7 @@ def check(
     send_secret: options.SendSecrets = None,
     as_json: Json = False,
 ) -> int:
-    """Read the spike file, list what would leave, and run the baseline at home."""
+    """Show which files would be sent, and see that the test fails. Needs no host."""
     home = options.open_home()
     (directory, source), rules = read_spike(home, spike), link.to_replay_host(judging.rules())
     with display(as_json) as screen, home.holding_content():

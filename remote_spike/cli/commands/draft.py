@@ -37,21 +37,22 @@ def draft(
     directory: options.Project = None,
     *,
     bug: Annotated[
-        str | None, Option(metavar="TEXT", help="The report itself.", rich_help_panel=_REPORT)
+        str | None, Option(metavar="TEXT", help="The bug report.", rich_help_panel=_REPORT)
     ] = None,
     bug_file: Annotated[
         str | None,
-        Option(metavar="FILE", help="A file that holds it, or - for stdin.", rich_help_panel=_REPORT),
+        Option(metavar="FILE", help="A file that holds the report, or - for stdin.", rich_help_panel=_REPORT),
     ] = None,
     finding: Annotated[
-        str | None, Option("--from", metavar="hN", help="A finding of explore.", rich_help_panel=_REPORT)
+        str | None,
+        Option("--from", metavar="hN", help="Use this finding of `explore`.", rich_help_panel=_REPORT),
     ] = None,
     name: Name = None,
-    yes: Annotated[bool, Option("--yes", help="Write a red draft without asking.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Write the failing test without asking.")] = False,
     force: Annotated[
         bool, Option("--force", help="Replace the spike file, and let the draft change lines of your tests.")
     ] = False,
-    job_timeout: Annotated[str, Option(metavar="TIME", help="For the agent.")] = "15m",
+    job_timeout: Annotated[str, Option(metavar="TIME", help="The agent's time limit.")] = "15m",
     setup_cmd: Annotated[
         str | None, Option(metavar="CMD", help="Runs first on the host, and goes into the spike file.")
     ] = None,

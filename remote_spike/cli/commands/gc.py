@@ -21,7 +21,7 @@ def gc(
     target: Annotated[str | None, Argument(metavar="TARGET", help="Also free space on this host.")] = None,
     *,
     older_than: Annotated[
-        float, Option(min=0, max=36500, metavar="DAYS", help="Let go of what runs this old still hold.")
+        float, Option(min=0, max=36500, metavar="DAYS", help="Free the sealed files of runs this old.")
     ] = 30,
     link: LinkFlags,
     as_json: Json = False,

@@ -27,8 +27,8 @@ _LATE = b"# Not judged: the tree as the deadline found it, in a later round.\n"
 
 
 def list_runs(
-    everything: Annotated[bool, Option("--all", help="Every directory's runs.")] = False,
-    on: Annotated[str | None, Option(metavar="TARGET", help="What this host holds, from any home.")] = None,
+    everything: Annotated[bool, Option("--all", help="List the runs of every directory.")] = False,
+    on: Annotated[str | None, Option(metavar="TARGET", help="List all runs on this host.")] = None,
     *,
     link: LinkFlags,
     as_json: Json = False,
@@ -82,17 +82,17 @@ def show(run: RunId = None, as_json: Json = False) -> None:
 def diff(
     run: RunId = None,
     set_aside: Annotated[
-        bool, Option("--set-aside", help="What was kept out of the patch: tests, scratch, late work.")
+        bool, Option("--set-aside", help="Show what was kept out of the patch: tests, scratch, late work.")
     ] = False,
     behaviour: Annotated[
-        bool, Option("--behaviour", help="For Python: the calls whose results the patch changed.")
+        bool, Option("--behaviour", help="For Python: show the calls whose results the patch changed.")
     ] = False,
     attempt: options.Attempt = None,
     *,
     link: LinkFlags,
     as_json: Json = False,
 ) -> int | None:
-    """Print a run's patch, then any change to a witness that got it killed; or else its changes so far."""
+    """Print a run's patch, and any edit to a test that got it killed. Works during a run too."""
     found = own_or_attempt(options.find_run(run), attempt)
     if behaviour:
         from remote_spike.cli.commands.behaviour import show_behaviour

@@ -32,7 +32,9 @@ Name = Annotated[
 def init(
     directory: Directory = HERE,
     name: Name = None,
-    claim: Annotated[str | None, Option(help="One sentence that the test can prove false.")] = None,
+    claim: Annotated[
+        str | None, Option(metavar="TEXT", help="One sentence that the test can prove false.")
+    ] = None,
     falsify: Annotated[str | None, Option(metavar="CMD", help="A test command that fails today.")] = None,
     measure: Annotated[
         str | None,
@@ -44,17 +46,20 @@ def init(
     allow: Annotated[
         list[str] | None, Option(metavar="PATH", help="What the agent may change. Repeatable.")
     ] = None,
-    budget: Annotated[str | None, Option(metavar="TIME", help="Such as 45m or 1h30m. Default: 90m.")] = None,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="The agent's time, such as 45m or 1h30m. Default: 90m.")
+    ] = None,
     setup_cmd: Annotated[
         str | None,
         Option(
-            metavar="CMD", help="Installs what the tests need on the host. Default: proposed; '' for none."
+            metavar="CMD",
+            help="Installs what the tests need on the host; '' for none. Default: as in your checkout.",
         ),
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace the spike file that is there.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a spike file, from flags or by asking."""
+    """Write a spike file: a claim, and a test command that fails today."""
     directory, file = named_spikes.to_write(directory, name)
     path = directory / file
     check_free(path, force)

@@ -32,7 +32,7 @@ def nightly(
     dry_run: Annotated[bool, Option("--dry-run", help="Say what is due, and connect to nothing.")] = False,
     as_json: Json = False,
 ) -> int:
-    """Unattended: settle uncollected runs, then rerun each spike whose latest verdict is a kill."""
+    """Collect open runs, then rerun each spike that was last killed. Never prompts."""
     flags.check(link)
     os.environ.update(night_env.read_file(flags.env_file) if flags.env_file else {})
     home, night = options.open_home(), nights.Night()

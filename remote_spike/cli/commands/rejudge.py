@@ -22,7 +22,8 @@ def rejudge(
         bool, Option("--current", help="Merge the patch into today's tree, and judge that.")
     ] = False,
     accept: Annotated[
-        bool, Option("--accept", help="Agree to the updates to expectations that its verdict shows.")
+        bool,
+        Option("--accept", help="Accept the changed snapshots or expected values that the verdict shows."),
     ] = False,
     attempt: options.Attempt = None,
     *,

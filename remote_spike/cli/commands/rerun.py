@@ -30,7 +30,7 @@ from remote_spike.trial.trial import Trial
 
 def rerun(
     run: RunId = None,
-    on: Annotated[str | None, Option(metavar="TARGET", help="Another host than last time.")] = None,
+    on: Annotated[str | None, Option(metavar="TARGET", help="Use this host, not the last one.")] = None,
     hint: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Add your words to the agent's prompt. Repeatable.")
     ] = None,
@@ -49,12 +49,12 @@ def rerun(
     patience: options.Patience = None,
     slurm: Slurm = None,
     no_slurm: Annotated[
-        bool, Option("--no-slurm", help="Not as a Slurm job, though the last try was.")
+        bool, Option("--no-slurm", help="Run without Slurm, though the last try used it.")
     ] = False,
     notify: Notify = None,
     as_json: Json = False,
 ) -> int:
-    """Try the same seal again, with a new clock: on a clean workspace, or from the earlier patch."""
+    """Try a run again, on the same sealed files and with a new clock."""
     notifying.check(notify, detached=detach)
     if no_slurm and slurm is not None:
         raise SpikeError("usage", "--slurm and --no-slurm contradict each other.", "Give one.")

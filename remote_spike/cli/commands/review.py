@@ -33,12 +33,14 @@ _BY_SUFFIX: dict[str, Format] = {".html": "html", ".htm": "html", ".xml": "junit
 def report(
     run: RunId = None,
     everything: Annotated[
-        bool, Option("--all", help="A row for each claim that awaits you, in any directory.")
+        bool, Option("--all", help="Report on every claim that you have yet to apply or dismiss.")
     ] = False,
     form: Annotated[
         Format | None, Option("--format", help="Default: by the ending of -o FILE, or else md.")
     ] = None,
-    file: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: stdout.")] = None,
+    file: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")
+    ] = None,
     send_secret: options.ShareSecrets = None,
     as_json: Json = False,
 ) -> None:
@@ -97,7 +99,8 @@ def bundle(
     *,
     file: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to write it.")],
     sign: Annotated[
-        Path | None, Option(metavar="KEY", help="An SSH private key, or the public half of one in ssh-agent.")
+        Path | None,
+        Option(metavar="KEY", help="Sign with this SSH key (its .pub file, if it is in ssh-agent)."),
     ] = None,
     send_secret: options.ShareSecrets = None,
     as_json: Json = False,

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 Slurm = Annotated[
     str | None,
-    Option(metavar="[='SBATCH OPTIONS']", help="Submit the work as a Slurm job; TARGET is the login node."),
+    Option(metavar="[=OPTIONS]", help="Submit it to Slurm on TARGET, with these options for sbatch."),
 ]
 
 
@@ -92,7 +92,7 @@ def with_flags(plan: Plan, keep: bool, patience: float | None, slurm: str | None
 def attach(
     run: RunId = None,
     everything: Annotated[
-        bool, Option("--all", help="Every open run, in any directory. The exit code is as batch's.")
+        bool, Option("--all", help="Follow every open run, in any directory. Exits as `batch` does.")
     ] = False,
     *,
     link: LinkFlags,
@@ -118,7 +118,8 @@ def attach(
 def cancel(
     run: RunId = None,
     on: Annotated[
-        str | None, Option(metavar="TARGET", help="Stop and free it on this host, though its home be gone.")
+        str | None,
+        Option(metavar="TARGET", help="Remove a run that `list --on TARGET` shows, whoever began it."),
     ] = None,
     *,
     link: LinkFlags,

@@ -31,9 +31,9 @@ Kind = Literal["systemd", "launchd", "cron"]
 
 
 def schedule(
-    at: Annotated[str | None, Option(metavar="HH:MM", help="The local time, every day.")] = None,
+    at: Annotated[str | None, Option(metavar="HH:MM", help="When to run, in local time.")] = None,
     print_only: Annotated[bool, Option("--print", help="Show the files, and install nothing.")] = False,
-    remove: Annotated[bool, Option("--remove", help="Undo it.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Remove the schedule.")] = False,
     scheduler: Annotated[Kind | None, Option(help="Default: the first that this machine has.")] = None,
     *,
     flags: NightFlags,

@@ -21,7 +21,7 @@ from remote_spike.upkeep import inspecting
 def shell(
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN] [-- COMMAND]", help="Default: a shell, in the latest run here."),
+        Argument(metavar="RUN -- COMMAND", help="Both are optional. Default: a shell, in the latest run."),
     ] = None,
     attempt: options.Attempt = None,
     *,

@@ -70,7 +70,7 @@ def logs(
         str | None, Option(metavar="NAME", help="Only this log, such as agent or home-replay.")
     ] = None,
     attempt: options.Attempt = None,
-    raw: Annotated[bool, Option("--raw", help="On a terminal too, the agent's stream as it came.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Print the agent's JSON unformatted.")] = False,
     link: LinkFlags,
     as_json: Json = False,
 ) -> None:

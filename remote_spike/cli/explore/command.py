@@ -34,9 +34,7 @@ def explore(
     flags: AnswerFlags,
     job_timeout: Annotated[
         str,
-        Option(
-            metavar="TIME", help="For each job and each try: seconds, or such as 10m.", rich_help_panel=_JOBS
-        ),
+        Option(metavar="TIME", help="The limit for each job, such as 10m.", rich_help_panel=_JOBS),
     ] = "5m",
     jobs: Annotated[
         int, Option(metavar="N", min=1, help="The most jobs on the host at once.", rich_help_panel=_JOBS)

@@ -65,13 +65,11 @@ class AnswerFlags:
             "Repeatable.",
         ),
     ] = None
-    select: Annotated[
-        str | None, _answer(metavar="all|N,…", help="Which pending hypotheses to design for.")
-    ] = None
+    select: Annotated[str | None, _answer(metavar="all|N,…", help="Which hypotheses get an experiment.")] = (
+        None
+    )
     execution: Annotated[Execution | None, _answer(help="How to run the selected ones.")] = None
-    approve: Annotated[
-        str | None, _answer(metavar="all|none|N,…", help="Which designs to seal and test.")
-    ] = None
+    approve: Annotated[str | None, _answer(metavar="all|none|N,…", help="Which experiments may run.")] = None
     commit: Annotated[Commit | None, _answer(help="What to commit.")] = None
 
     def read(self) -> Given:

@@ -22,12 +22,12 @@ def flag(text: str, *names: str, **more: Any) -> Any:
 
 AgentName = Annotated[
     str | None,
-    flag("A playbook. Default: the configured one, else the first found on the host.", metavar="NAME|FILE"),
+    flag("Such as claude. Default: `agent` in config.toml, else the first on the host.", metavar="NAME|FILE"),
 ]
 Model = Annotated[str | None, flag("The model, as the agent spells it.", metavar="NAME")]
-Env = Annotated[list[str] | None, flag("Give the agent this variable. Repeatable.", metavar="NAME")]
-UseRelay = Annotated[bool, flag("Keep the key here, and pass the agent's model requests on.", "--relay")]
-Upstream = Annotated[str | None, flag("Where the relay sends them. Default: the provider.", metavar="URL")]
+Env = Annotated[list[str] | None, flag("Pass this variable on to the agent. Repeatable.", metavar="NAME")]
+UseRelay = Annotated[bool, flag("Keep the API key here: the agent reaches its model through you.", "--relay")]
+Upstream = Annotated[str | None, flag("With --relay: use this server, not the provider's.", metavar="URL")]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class AgentFlags:
     relay: UseRelay = False
     upstream: Upstream = None
     max_tokens: Annotated[
-        int | None, flag("With --relay: kill a run that uses more, in and out.", min=1, metavar="N")
+        int | None, flag("With --relay: kill a run that uses more tokens.", min=1, metavar="N")
     ] = None
     allow_local_agent: Annotated[
         bool, flag("Let a named agent run on `local`, with all of your rights.", "--allow-local-agent")

@@ -13,9 +13,9 @@ from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice, Plan
 from remote_spike.portable.text import plural
 
-_AGENTS = "A playbook; attempts take several in turn. Default: the configured one, or the first on the host."
-_COMMANDS = "A shell command to run as the agent. Repeatable, as --agent is."
-_ATTEMPTS = "Independent attempts, each at full cost; evidence chooses one. Default: one for each agent."
+_AGENTS = "Such as claude; repeat it for several attempts. Default: as configured, or the first on the host."
+_COMMANDS = "A shell command to run as the agent; repeat it for several attempts."
+_ATTEMPTS = "Make N attempts, at N times the cost, and keep the best. Default: one for each agent."
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,13 @@ class ChallengeFlags:
         Option(help="After a ship, have a fresh agent try to break the fix.", rich_help_panel=_PANEL),
     ] = None
     challenge_agent: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="Another agent for that.", rich_help_panel=_PANEL)
+        str | None,
+        Option(metavar="NAME|FILE", help="The challenger. Default: the same agent.", rich_help_panel=_PANEL),
     ] = None
     challenge_timeout: Annotated[
         str | None,
         Option(
-            metavar="TIME", help="For it. Default: the spike's budget, up to 10m.", rich_help_panel=_PANEL
+            metavar="TIME", help="Its time limit. Default: max_minutes, up to 10m.", rich_help_panel=_PANEL
         ),
     ] = None
 

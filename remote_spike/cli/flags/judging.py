@@ -36,7 +36,7 @@ ReplayOn = Annotated[
     str | None,
     Option(
         metavar="TARGET",
-        help="Run the tests in a fresh environment, on this host or `local`; or in your own, `home`.",
+        help="Where the tests run: a second host or `local` (both set up afresh), or `home` (your packages).",
         rich_help_panel=_JUDGING,
     ),
 ]
@@ -48,7 +48,7 @@ class PlaceFlags:
     setup_env: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME", help="Give this variable to set-up alone. Repeatable.", rich_help_panel=_JUDGING
+            metavar="NAME", help="Pass this variable to setup_cmd only. Repeatable.", rich_help_panel=_JUDGING
         ),
     ] = None
 
@@ -81,16 +81,16 @@ class PlaceFlags:
 class SandboxFlags(PlaceFlags):
     require_sandbox: Annotated[
         bool,
-        Option(
-            "--require-sandbox", help="Refuse to run tests at home without one.", rich_help_panel=_JUDGING
-        ),
+        Option("--require-sandbox", help="Refuse to run tests without a sandbox.", rich_help_panel=_JUDGING),
     ] = False
     no_sandbox: Annotated[
         bool, Option("--no-sandbox", help="Run tests at home without a sandbox.", rich_help_panel=_JUDGING)
     ] = False
     lend: Annotated[
         list[Path] | None,
-        Option(metavar="PATH", help="Let the tests at home read this. Repeatable.", rich_help_panel=_JUDGING),
+        Option(
+            metavar="PATH", help="Let sandboxed tests read this path. Repeatable.", rich_help_panel=_JUDGING
+        ),
     ] = None
 
     def rules(self, earlier: Rules | None = None) -> Rules:
@@ -116,7 +116,7 @@ class BaselineFlags(SandboxFlags):
         bool,
         Option(
             "--accept-red",
-            help="Take a red for the bug, though it seems to come from its surroundings.",
+            help="Go on even if the test seems to fail for lack of a package, file or service.",
             rich_help_panel=_JUDGING,
         ),
     ] = False
@@ -133,7 +133,7 @@ class RuleFlags(BaselineFlags):
     )
     strict_clock: Annotated[
         bool,
-        Option("--strict-clock", help="Kill unless home saw the work end in time.", rich_help_panel=_JUDGING),
+        Option("--strict-clock", help="Kill a run that only the host has timed.", rich_help_panel=_JUDGING),
     ] = False
 
     def rules(self, earlier: Rules | None = None) -> Rules:

@@ -29,9 +29,9 @@ Jobs = Annotated[
 
 @dataclass(frozen=True)
 class NightFlags:
-    max_attempts: Annotated[int, Option(min=1, metavar="N", help="Runs of one seal, the first included.")] = 3
+    max_attempts: Annotated[int, Option(min=1, metavar="N", help="Stop after N runs of a spike.")] = 3
     on: Annotated[
-        list[str] | None, Option(metavar="TARGET", help="Rerun here, not where the last try was. Repeatable.")
+        list[str] | None, Option(metavar="TARGET", help="Rerun on this host, not the last one. Repeatable.")
     ] = None
     jobs: Jobs = None
     notify: Annotated[

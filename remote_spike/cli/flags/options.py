@@ -35,12 +35,12 @@ SpikePath = Annotated[
         metavar="SPIKE", help="A spike directory, or a file such as spikes/NAME.md. Default: the one here."
     ),
 ]
-Attempt = Annotated[int | None, Option(min=1, metavar="N", help="This one of the run's several attempts.")]
+Attempt = Annotated[int | None, Option(min=1, metavar="N", help="Which of the run's attempts to use.")]
 RunId = Annotated[
     str | None,
     Argument(
         metavar="RUN",
-        help="A run's id or its start, or a spike for its latest run. Default: the latest here.",
+        help="A run's id, its first characters, or a spike's name. Default: this directory's latest run.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on stdout.")]
@@ -50,14 +50,14 @@ SendSecrets = Annotated[
 ]
 ShareSecrets = Annotated[
     list[str] | None,
-    Option("--send-secret", metavar="PATH", help="Let out a secret that this file holds. Repeatable."),
+    Option("--send-secret", metavar="PATH", help="Share this file though it holds a secret. Repeatable."),
 ]
 Keep = Annotated[bool, Option("--keep", help="Leave the workspace on the host, and print its path.")]
 Detach = Annotated[
     bool, Option("--detach", help="Queue it on the host and exit; `attach` collects the verdict.")
 ]
 CancelOnSignal = Annotated[
-    bool, Option("--cancel-on-signal", help="Make Ctrl-C and SIGTERM cancel a run, where they would detach.")
+    bool, Option("--cancel-on-signal", help="Make Ctrl-C and SIGTERM cancel the run, not detach from it.")
 ]
 Patience = Annotated[
     float | None,
@@ -87,12 +87,12 @@ class LinkFlags:
     ] = None
     transport: Annotated[
         Transport | None,
-        Option(help="Default: fabric, unless only the system ssh can connect.", rich_help_panel=_LINK),
+        Option(help="SSH client. Default: fabric, unless your settings need ssh.", rich_help_panel=_LINK),
     ] = None
     remote_root: Annotated[
         str | None,
         Option(
-            metavar="DIR", help="Our folder on the host. Default: ~/.remote-spike.", rich_help_panel=_LINK
+            metavar="DIR", help="Where the host keeps runs. Default: ~/.remote-spike.", rich_help_panel=_LINK
         ),
     ] = None
 

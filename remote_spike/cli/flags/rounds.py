@@ -13,9 +13,9 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
 from remote_spike.model.steps import MOST_ROUNDS
 
-_ROUNDS = "The most tries, each told what the last left wrong. Default: 3, or 1 for --agent-cmd."
-_JOBS = "Wait until fewer than N runs are at work on the host. Default: as the runs queued there, or 1."
-_RETRIES = "Try again up to N times after a void try, on a clean workspace and a new clock."
+_ROUNDS = "Give the agent up to N rounds, telling it what is still wrong. Default: 3, or 1 for --agent-cmd."
+_JOBS = "Start once fewer than N runs are at work on the host. Default: its queue's number, or 1."
+_RETRIES = "After a kill, try again up to N times, on a clean workspace and a new clock."
 _MOST_RETRIES = 20
 _IDLE = "End an agent that shows no sign of life for this long, or `off`. Default: 15m, off for --agent-cmd."
 
