@@ -82,7 +82,8 @@ def _top(
 ) -> None:
     """Hand a failing test to a coding agent on a disposable SSH host, and judge the result at home.
 
-    Exit codes: 0 ship (the fix held), 1 convert (the test still fails), 3 kill (the trial is void), 2 an error, 4 no verdict yet.
+    Exit codes: 0 ship (the fix held), 1 convert (the test still fails), 3 kill (the trial is void),
+    2 an error, 4 no verdict yet.
     """
 
 

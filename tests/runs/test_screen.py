@@ -40,3 +40,21 @@ def test_json_is_alone_on_stdout_while_progress_is_drawn_on_the_terminal(cli, tm
 
     assert (code, json.loads(saved.read_text())["verdict"]) == (0, None)
     assert "✓" in drawn.decode()
+
+
+def test_an_error_and_a_list_break_no_word_on_a_narrow_terminal(cli, tmp_path):
+    claim = "Totals keep their minus sign, however large the refund may happen to be."
+    spike = make_spike(tmp_path / "spike", claim=claim)
+    assert cli("seal", spike).code == 0
+    environment = {**cli.env, "TERM": "xterm-256color", "LANG": "C.UTF-8", "COLUMNS": "80"}
+
+    for arguments, words in ((["list"], claim), (["run", "local"], "change all that you can, unasked.")):
+        drawn = pexpect.spawn(COMMAND, arguments, env=environment, cwd=spike, timeout=90).read()
+        pyte.ByteStream(screen := pyte.Screen(80, 24)).feed(drawn)
+        assert words in " ".join(" ".join(screen.display).split())
+
+
+def test_diff_of_a_run_that_only_edited_a_test_says_where_to_see_that(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike", allowed_paths=None)
+    run = cli.run("local", spike, "echo > tests/test_new.py").json["run"]
+    assert f"remote-spike diff {run} --set-aside" in cli("diff", run).err

@@ -49,25 +49,27 @@ def list_runs(
     elif verdicts:
         width = min(max(len("SPIKE"), *(len(verdict["spike"]) for verdict in verdicts)), _WIDEST_NAME)
         header = (f"{'RUN':<11} {'STARTED':<17} {'VERDICT':<8} {'SPIKE':<{width}}  CLAIM", "dim")
-        output.line(header, *(part for verdict in verdicts for part in _row(home, verdict, width)))
+        output.line(header)
+        for verdict in verdicts:
+            _show_row(home, verdict, width)
     else:
         output.line(
             "No runs yet." if everything else "No runs in this directory. See `remote-spike list --all`."
         )
 
 
-def _row(home: Home, verdict: dict[str, Any], width: int) -> list[output.Part]:
+def _show_row(home: Home, verdict: dict[str, Any], width: int) -> None:
     created, decision = verdict["created"], verdict["verdict"]
     started = f"{datetime.fromisoformat(created).astimezone():%Y-%m-%d %H:%M}" if created else ""
     dismissed = ["dismissed"] if Run(home, verdict["run"]).has(DISMISSED) else []
     queued = [f"place {place} when last heard"] if (place := verdict.get("place")) else []
     codes = ", ".join([*dict.fromkeys(reason["code"] for reason in verdict["reasons"]), *queued, *dismissed])
-    return [
-        f"\n{verdict['run']:<11} {started:<17} ",
+    columns: output.Row = [
+        f"{verdict['run']:<11} {started:<17} ",
         (f"{decision or ('queued' if queued else 'open'):<8} ", output.COLOURS.get(decision, "")),
-        f"{one_line(verdict['spike']):<{width}}  {one_line(verdict['claim'])}",
-        (f"  {codes}" if codes else "", "dim"),
+        f"{one_line(verdict['spike']):<{width}}  ",
     ]
+    output.hanging(columns, one_line(verdict["claim"]), (f"  {codes}" if codes else "", "dim"))
 
 
 def show(run: RunId = None, as_json: Json = False) -> None:
@@ -92,7 +94,7 @@ def diff(
     link: LinkFlags,
     as_json: Json = False,
 ) -> int | None:
-    """Print a run's patch, and any edit to a test that got it killed. Works during a run too."""
+    """Print a run's patch, then any rejected edit to a fixture or the like. Works during a run too."""
     found = own_or_attempt(options.find_run(run), attempt)
     if behaviour:
         from remote_spike.cli.commands.behaviour import show_behaviour
@@ -113,6 +115,9 @@ def diff(
     elif first := next(patch, None):
         heading = b"" if judged else f"# Not judged: the changes of run {found.id} so far.\n".encode()
         patches.show(chain([heading, first], patch))
+    elif judged and not set_aside and any(diffs["set-aside"]):
+        hint = f"To see what was set aside: remote-spike diff {found.whole_id} --set-aside"
+        output.hanging([], f"Run {found.id} has no patch. {hint}", stderr=True)
     else:
         waiting = f" yet: remote-spike attach {found.whole_id}" if not judged else "."
         output.line(f"Run {found.id} has no such changes{waiting}", stderr=True)

@@ -28,7 +28,7 @@ def list_held(route: Route, as_json: bool) -> None:
         home = "this" if each.ours else "another"
         what = one_line(each.claim or each.workspace)
         state = f"{each.state} {each.place or ''}"
-        output.line(f"{each.run:<11} {duration(each.age):<10} {state:<10} {home:<8} {what}")
+        output.hanging([f"{each.run:<11} {duration(each.age):<10} {state:<10} {home:<8} "], what)
     output.line((f"To stop and free one: remote-spike cancel RUN --on {route.target}", "dim"))
 
 

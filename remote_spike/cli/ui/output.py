@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Part = str | tuple[str, str]  # text, or text and its style
 Row = list[Part]
 COLOURS = {"ship": "green", "convert": "yellow", "kill": "red", None: "cyan"}
-_COMMAND = re.compile(r"remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
+_COMMAND = re.compile(r"`[^`]{1,70}`|remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
 
 
 def is_terminal(stderr: bool = False) -> bool:
@@ -97,9 +97,13 @@ def refuse(error: SpikeError, as_json: bool) -> None:
 
 
 def explain(error: SpikeError) -> None:
+    """Sentences are wrapped at words. Quoted output is not, nor a remedy that ends in `: a line to copy`."""
+    sentence, _, quoted = error.detail.partition("\n")
     with swallow(OSError):
-        line((f"error ({error.code}): ", "bold red"), error.detail, stderr=True)
-        if error.private:
-            line(error.private, stderr=True)
-        if error.remedy:
+        hanging([], (f"error ({error.code}): ", "bold red"), sentence, stderr=True)
+        for more in filter(None, (quoted, error.private)):
+            line(more, stderr=True)
+        if error.remedy and ": " in error.remedy:
             line((error.remedy, "bold"), stderr=True)
+        elif error.remedy:
+            hanging([], (error.remedy, "bold"), stderr=True)
