@@ -19,9 +19,7 @@ def work_to_rejudge(run: Run, number: int | None, family: list[Run]) -> Run:
     work = numbered(run, number or chosen)
     failed = next((each for each in family if "holdout_failed" in each.verdict().codes), None)
     if failed and work is not run and work.record.attempt not in (attempt_in(failed), attempt_in(family[0])):
-        detail = (
-            f"Run {failed.id} failed the held-out tests, so to try another attempt would be to try for luck."
-        )
+        detail = f"Run {failed.id} failed the held-out tests, and another attempt might pass them by luck."
         raise SpikeError("not_rejudgeable", detail, f"For a new try: remote-spike rerun {run.id}")
     return work
 

@@ -86,7 +86,7 @@ def with_disagreements(verdict: Verdict, found: Sequence[Disagreement], run_id: 
         return verdict
     detail = (
         f"The evidence does not settle {plural(len(unsettled), 'disagreement')} among the attempts that "
-        f"ship. The plainest: {one_line(unsettled[0].subject)} {one_line(unsettled[0].outcome)}."
+        f"ship. For example: {one_line(unsettled[0].subject)} {one_line(unsettled[0].outcome)}."
     )
     step = f"Decide which result is right. To read another patch: remote-spike diff {run_id} --attempt N"
     return replace(

@@ -37,7 +37,7 @@ class Fleet:
         for task in tasks:
             task.announce, task.hosts = self._announce, self.hosts
             self.hosts |= {route: self._new_host(route) for route in task.routes if route not in self.hosts}
-        stopping = "Stopping. Runs that a host has queued or started go on; Ctrl-C again skips the tidying."
+        stopping = "Stopping. Runs that a host has queued or started go on; Ctrl-C again skips the clean-up."
         self._pool.run(
             tasks, self._jobs, lambda: self._watcher.say(stopping), lambda route: self.hosts[route].is_up()
         )

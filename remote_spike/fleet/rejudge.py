@@ -108,9 +108,7 @@ def _standing_reasons(earlier: Run) -> list[Finding]:
     verdicts = [run.verdict() for run in _same_work(earlier)]
     for verdict in verdicts:
         if code := min(verdict.codes & LUCK_CODES, default=None):
-            detail = (
-                f"Run {verdict.run} killed this patch for {code}: judging it again would be a try for luck."
-            )
+            detail = f"Run {verdict.run} killed this patch for {code}: judged again, it might pass by luck."
             raise SpikeError("not_rejudgeable", detail, afresh)
     evidence = earlier.get(EVIDENCE)
     if not evidence or not evidence.changes:
@@ -127,7 +125,7 @@ def _check_not_missed(earlier: Run, goal: Goal | None, place: str) -> None:
             raise SpikeError(
                 "not_rejudgeable",
                 f"Run {run.id} found this patch {missed.gain}, short of {goal} (goal_missed): "
-                "measuring it again would be a try for luck.",
+                "measured again, it might pass by luck.",
                 f"Change measure_goal or --replay-on, or: remote-spike rerun {earlier.id} --continue",
             )
 

@@ -40,7 +40,9 @@ def timing(
     if by_home:
         return Timing(held, clock, elapsed)
     unseen = "the work end within the budget" if seen else "the work leave its queue"
-    why = f"Home did not see {unseen}, so the time is the host's word."
+    why = f"Home did not see {unseen}, so only the host timed it."
     if strict:
-        return Timing(broken("timebox_exceeded", f"{why} --strict-clock does not take it."), clock, elapsed)
+        return Timing(
+            broken("timebox_exceeded", f"{why} --strict-clock does not accept that."), clock, elapsed
+        )
     return Timing(replace(held, notes=(Finding("host_clock", why),)), clock, elapsed)

@@ -202,12 +202,12 @@ GATES = (
             "agent_gave_up": "Read why the agent gave up (remote-spike logs {run}). If it is right, change "
             "the claim, allowed_paths or the falsifier.",
             "tests_missing": _NOT_A_FIX,
-            "not_reproduced": "The fix leans on something that only the host had. Read it: "
+            "not_reproduced": "The fix needs something that only the host had. Read it: "
             "remote-spike diff {run}",
             "replay_limit": "Read the patch (remote-spike diff {run}). To judge it again with more room: "
             "remote-spike rejudge {run}",
-            "surroundings_changed": "If the bug is gone, nothing is left to do. If not, put back what the "
-            "tests borrow, then: remote-spike rejudge {run}",
+            "surroundings_changed": "If the bug is gone, nothing is left to do. If not, undo the change to "
+            "your environment, then: remote-spike rejudge {run}",
             "flaky": "Make the falsifier deterministic before you trust any result of it.",
         },
     ),
@@ -215,7 +215,7 @@ GATES = (
         "regression",
         _replayed(regression),
         {
-            "regression": "The patch broke a neighbour. Read it (remote-spike diff {run}), "
+            "regression": "The patch broke another test. Read the patch (remote-spike diff {run}), "
             "or narrow the claim.",
             EXPECTATIONS_CHANGED: "Read the updates (remote-spike diff {run} --set-aside). If they are "
             "right: remote-spike rejudge {run} --accept",
@@ -238,7 +238,7 @@ GATES = (
             "output_changed": "The patch changed the result. Read it: remote-spike diff {run}",
             "goal_missed": "If that gain will do, lower measure_goal, then: remote-spike rejudge {run}. "
             "To go further: remote-spike rerun {run} --continue",
-            "too_noisy": "Change measure_budget or measure_goal, or quieten the machine, then: "
+            "too_noisy": "Change measure_budget or measure_goal, or stop other work here, then: "
             "remote-spike rejudge {run}",
         },
     ),

@@ -36,7 +36,7 @@ def steady_red(baseline: Baseline) -> GateResult:
     for number, run in enumerate(baseline.again, 2):
         always -= set(passed(run))
         if run.green or (baseline.falsifier.red and not always):
-            detail = f"With no patch at all, what was red at first passed by run {number} of the falsifier."
+            detail = f"With no patch at all, the falsifier failed at first and passed by run {number}."
             return broken("flaky", detail)
     return NOT_RUN
 
@@ -44,8 +44,8 @@ def steady_red(baseline: Baseline) -> GateResult:
 def no_longer_red(first: CommandResult, now: CommandResult, problem: str | None) -> tuple[Finding, ...]:
     """`now` is the baseline in changed surroundings, and `problem` says why that is no fair red."""
     if (now.green and not first.green) or (first.red and set(first.red) <= set(passed(now))):
-        problem = "With no patch at all, what was red now passes."
-    what = "What the tests borrow, such as an environment or node_modules, has changed since the baseline."
+        problem = "The failing tests now pass with no patch at all."
+    what = "The tests' environment, such as .venv or node_modules, has changed since the baseline."
     return (Finding("surroundings_changed", f"{what} {problem}"),) if problem else ()
 
 
@@ -54,9 +54,9 @@ def unreplayed(*, gave_up: str | None, host_green: bool, test_edits: bool) -> Ga
     if gave_up is not None:
         return broken("agent_gave_up", gave_up or "It gave no reason.")
     if host_green and not test_edits:
-        detail = "The falsifier passed on the host, but nothing that can be replayed was changed."
+        detail = "The falsifier passed on the host, but there is no patch that could explain it."
         return broken("not_reproduced", detail)
-    reasons = [Finding("no_change", "Nothing that can be replayed was changed.")]
+    reasons = [Finding("no_change", "There is no patch to replay.")]
     if test_edits:
         reasons.insert(0, Finding("still_red", "Only tests were edited, and test edits are never replayed."))
     return GateResult(tuple(reasons))
@@ -98,7 +98,7 @@ def _compare(before: CommandResult, after: CommandResult, new: list[str]) -> Gat
         return broken("regression", f"Red now, and not before the patch: {ids(new)}\n{said}".strip())
     if after.mended:
         return GateResult(
-            detail=f"nothing newly red; no longer failing as expected, so unmark: {ids(after.mended)}"
+            detail=f"nothing newly red; these expected failures now pass, so unmark: {ids(after.mended)}"
         )
     if not after.green and (not after.red or (after.exit_code and not before.exit_code)):
         what = f"regression_cmd exits {after.exit_code} with the patch, and no test that was red explains it."

@@ -162,7 +162,7 @@ def _in_todays_surroundings(facts: Facts, session: Session, watcher: Watcher) ->
         return facts
     unfair = problem(session, new)
     if not session.rules.replay_on:
-        watcher.say("What the tests borrow has changed since the baseline, so that was run again.")
+        watcher.say("The tests' environment has changed since the baseline, so that was run again.")
     elif unfair and not new.falsifier.green:  # a place that cannot run the tests says nothing of the patch
         raise unfair
     reasons = outcomes.no_longer_red(old.falsifier, new.falsifier, unfair.detail if unfair else None)

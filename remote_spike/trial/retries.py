@@ -23,7 +23,7 @@ from remote_spike.trial import clock, queueing
 
 # The kills after which a claim is not tried again, and why.
 FINAL = {
-    **dict.fromkeys(LUCK_CODES, "another try would only be a try for luck"),
+    **dict.fromkeys(LUCK_CODES, "trying until one passes could ship a wrong patch by luck"),
     "seal_damaged": "its seal cannot be used again",
     "surroundings_changed": "its falsifier is no longer red at home",
 }

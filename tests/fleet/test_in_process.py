@@ -122,7 +122,7 @@ def test_a_rejudge_of_todays_tree_seals_that_tree(table, spike):
 def test_a_rejudge_is_no_second_try_for_luck_and_takes_no_new_rules(table, spike):
     shipped = by_hand_run(table, spike)
     table.rows[FIXED] = [GREEN, RED, GREEN]
-    with pytest.raises(SpikeError, match="a try for luck"):
+    with pytest.raises(SpikeError, match="by luck"):
         judged_again(by_hand_run(table, spike))
     make_spike(spike, repeats=1, regression_cmd="none")
     with pytest.raises(SpikeError, match="has changed repeats"):

@@ -121,13 +121,13 @@ def test_a_missed_goal_is_measured_again_only_against_another(table, tmp_path):
     table.costs[FIXED] = runs(0.6)
     missed = by_hand_run(table, spike := measured(tmp_path))
     measured(tmp_path, measure_goal="twice as fast", measure_budget="9m")
-    with pytest.raises(SpikeError, match="a try for luck"):
+    with pytest.raises(SpikeError, match="by luck"):
         judged_again(missed)
     measured(tmp_path, measure_goal="1.5x")
     shipped = judged_again(missed)
     assert (shipped.verdict().verdict, shipped.seal.spike) == ("ship", spike_file.load(spike, 999).spike)
     measured(tmp_path)
-    with pytest.raises(SpikeError, match="a try for luck"):
+    with pytest.raises(SpikeError, match="by luck"):
         judged_again(shipped)
 
 

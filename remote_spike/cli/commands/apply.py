@@ -78,9 +78,11 @@ def apply(
             f"verifies here, first: remote-spike rejudge {found.id} --current"
         )
     if committed and committed.tests:
-        output.prose(f"It holds your red test too, as it was sealed: {one_line(some(committed.tests))}")
+        output.prose(
+            f"The commit holds your red test too, as it was sealed: {one_line(some(committed.tests))}"
+        )
     if committed and committed.uncommitted:
         names = one_line(some(committed.uncommitted))
         output.prose(
-            f"Not committed: {names}. For a reviewer to `verify` the branch, commit that as it was sealed."
+            f"Not committed: {names}. Commit that too, unchanged, if a reviewer is to `verify` the branch."
         )

@@ -85,7 +85,9 @@ def batch(
         if plans[0].attempts > 1:
             screen.say(f"Each spike has {cost_of(plans[0].attempts)}")
         if flag := needs_home(plans[0], rules):
-            screen.say(f"Under {flag} only home can start a run, so the spikes wait here. Stay connected.")
+            screen.say(
+                f"Under {flag} only home can start a run, so the spikes wait here. Leave this running."
+            )
         at_once = tries.jobs or (1 if slurm is None else _SLURM_CONNECTIONS)
         many.work(
             fleet := Fleet(home, at_once, screen, announce, screen.ask), tasks, screen, cancel_on_signal

@@ -36,5 +36,5 @@ def show_behaviour(run: Run, as_json: bool) -> None:
         output.line((one_line(call), "bold"))
         output.line((f"  before: {one_line(before)}", "red"))
         output.line((f"  after:  {one_line(after)}", "green"))
-    more = f" These are the plainest {_MOST_SHOWN}; --json has all." * (len(changed) > _MOST_SHOWN)
+    more = f" These are the simplest {_MOST_SHOWN}; --json has all." * (len(changed) > _MOST_SHOWN)
     output.line(f"{found.extent} The patch changed {plural(len(changed), 'result')}.{more}")

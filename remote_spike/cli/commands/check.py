@@ -138,7 +138,7 @@ def _describe(source: SpikeFile, seal: Seal, witnesses: list[str], regression: s
         ("build", spike.build_cmd),
         ("service", spike.service_cmd),
         ("variables", one_line(" ".join(spike.test_env))),
-        ("regress", regression),
+        ("suite", regression),
         ("held out", spike.holdout_cmd),
         (
             "defaults",

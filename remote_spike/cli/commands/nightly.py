@@ -66,7 +66,7 @@ def dismiss(run: RunId = None, as_json: Json = False) -> None:
         output.emit({"run": latest.id, "spike": record.spike, "claim": record.claim, "dismissed": True})
         return
     output.line(("Dismissed ", "bold green"), f"{one_line(record.spike)}: {one_line(record.claim)}")
-    output.line("No night will rerun it. Its runs are kept, and a new run or a rerun puts it back.")
+    output.line("`nightly` will not rerun it. Its runs are kept, and a new run or a rerun puts it back.")
     if not latest.decided:
         output.line(f"Run {latest.id} goes on. To stop it: remote-spike cancel {latest.id}")
 

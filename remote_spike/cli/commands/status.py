@@ -35,7 +35,7 @@ _ROUND = (steps.AGENT, steps.FALSIFIER, steps.CHECK)
 _STATES = {
     "preparing": "Its clock has not started.",
     "by_hand": "Sealed for work by hand.",
-    "queued": "It waits in the host's queue, off its clock.",
+    "queued": "It waits in the host's queue, and its clock has not started.",
     "running": "The host has the work.",
     "ended": "The work has ended, and waits to be collected.",
     "lost": "The host has lost it.",

@@ -126,7 +126,7 @@ class Display(Watcher, contextlib.ExitStack):
 
     def _next_round(self, number: int) -> None:
         self._round, self._unfinished, self._agent_lines = number, b"", 0
-        self.say(f"round {number}: the check found something wrong, and the agent is told what")
+        self.say(f"round {number}: the check found a fault, and the agent tries again")
 
     def _show(self, lines: list[bytes]) -> None:
         for text in readable(lines[: max(_MOST_LINES + 1 - self._agent_lines, 0)]):
