@@ -23,9 +23,9 @@ from remote_spike.model.run import AgentChoice
 from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.places.reach import Reach
+from remote_spike.portable.files import lock
 from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.store.home import Home
-from remote_spike.store.locks import lock
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask

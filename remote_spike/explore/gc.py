@@ -28,14 +28,10 @@ def _free(exploration: Path, older_than: timedelta) -> int:
     age = timedelta(seconds=time.time() - max(path.lstat().st_mtime for path in parts or [exploration]))
     if age < older_than:
         return 0
-    before = _size(exploration)
+    before = files.size_of(exploration)
     if age < _REPLACED_KEPT and exploration / REPLACED in parts:
         for path in set(parts) - {exploration / REPLACED}:
             files.remove(path)
-        return before - _size(exploration)
+        return before - files.size_of(exploration)
     files.remove(exploration)
     return before
-
-
-def _size(folder: Path) -> int:
-    return sum(status.st_size for _, status in files.walk(str(folder), lambda _: True))

@@ -22,10 +22,10 @@ from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.places.opening import session_for
+from remote_spike.portable.files import lock
 from remote_spike.portable.text import plural, some
 from remote_spike.report.claims import own_runs
 from remote_spike.store.home import Home
-from remote_spike.store.locks import lock
 from remote_spike.store.run import CANCELLED, DISMISSED, FREED, RECORD, Run
 from remote_spike.store.runs import all_runs, history_of
 from remote_spike.trial import clock

@@ -9,7 +9,7 @@ from typing import Any, Iterable
 
 from remote_spike.host import gc, transfer
 from remote_spike.host.frames import Frame
-from remote_spike.host.layout import SEALED, JobFolder, Refusal, turn
+from remote_spike.host.layout import SEALED, JobFolder, Refusal
 from remote_spike.host.objects import Damaged
 from remote_spike.portable import files
 
@@ -30,7 +30,7 @@ class Checkout:
         self.needed = bytearray(len(manifest))
         files.remove(self._workspace)
         os.makedirs(self._workspace)
-        with turn(f"{job.root}/cache.lock"):  # whoever trims the cache after this spares them
+        with files.lock(f"{job.root}/cache.lock"):  # whoever trims the cache after this spares them
             job.save(SEALED, [row[3] for row in manifest])
         gc.make_room(job.root, sum(row[2] for row in manifest))
         for number, row in enumerate(manifest):

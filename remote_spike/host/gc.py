@@ -10,7 +10,7 @@ import time
 from typing import Collection
 
 from remote_spike.host import inventory, leases, processes, slurm
-from remote_spike.host.layout import SEALED, JobFolder, Refusal, job_folders, locked, turn
+from remote_spike.host.layout import SEALED, JobFolder, Refusal, job_folders, locked
 from remote_spike.portable import files
 
 # The root may be a folder that the user has other uses for, so only what bears our names is removed.
@@ -47,7 +47,7 @@ def trim_cache(root: str, limit: int, short: int = 0) -> int:
     """
     if not os.path.isdir(root):
         return 0
-    with turn(f"{root}/cache.lock"):
+    with files.lock(f"{root}/cache.lock"):
         found: list[tuple[float, int, str | leases.Toolchain]] = []
         with contextlib.suppress(OSError):
             cached = files.walk(f"{root}/cache", lambda _: False)
@@ -96,8 +96,7 @@ def collect(root: str, owner: str, collected: Collection[str]) -> tuple[list[str
             if name not in collected or _is_busy(job):
                 kept.append(name)
                 continue
-        with contextlib.suppress(OSError):  # `rm` may be at work on it
-            freed += sum(status.st_size for _, status in files.walk(job.folder, lambda _: True))
+        freed += files.size_of(job.folder)
         remove_job(job)
         removed.append(name)
     return removed, kept, freed + trim_cache(root, 0)

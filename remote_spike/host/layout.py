@@ -24,7 +24,7 @@ import json
 import os
 import sys
 import zlib
-from typing import Any, Iterator
+from typing import Any
 
 from remote_spike.host.objects import Objects
 from remote_spike.portable import files
@@ -105,19 +105,20 @@ class JobFolder:
         return set(self.load_or("private.json", ()))
 
     def save(self, name: str, value: Any) -> None:
-        self._replace(name, json.dumps(value))
+        self.replace(self.path(name), json.dumps(value))
 
     def keep_program(self, sources: dict[str, str]) -> None:
         """Write the program that steps and Slurm jobs run. A stage of another release keeps its own."""
         text = f"{sources['remote_spike/host/boot.py']}\nrun_module({sources!a})\n"
-        self.program = self.path(name := f"program-{zlib.crc32(text.encode()):08x}.py")
+        self.program = self.path(f"program-{zlib.crc32(text.encode()):08x}.py")
         if self.exists() and not os.path.exists(self.program):
-            self._replace(name, text)
+            self.replace(self.program, text)
 
-    def _replace(self, name: str, text: str) -> None:
-        draft = self.path(f"{name}.{os.getpid()}")
-        files.write(draft, [text.encode()])
-        os.replace(draft, self.path(name))
+    def replace(self, path: str, text: str) -> None:
+        """Write a file of the job's or of its root's, whole or not at all."""
+        draft = self.path(f"{os.path.basename(path)}.{os.getpid()}")
+        files.write(draft, [text.encode()], 0o600)
+        os.replace(draft, path)
 
     def load(self, name: str) -> Any:
         try:
@@ -206,15 +207,6 @@ def job_folders(root: str) -> list[JobFolder]:
     return [JobFolder(root, name) for name in sorted(names)]
 
 
-@contextlib.contextmanager
-def turn(path: str) -> Iterator[None]:
-    """Wait for this file's lock, and hold it meanwhile."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
 def parse_journal(text: bytes) -> list[dict[str, Any]]:
     events = map(json_value, filter(None, text.splitlines()))
     return [event for event in events if isinstance(event, dict)]
@@ -222,11 +214,6 @@ def parse_journal(text: bytes) -> list[dict[str, Any]]:
 
 def locked(path: str) -> bool:
     """Whether a live process holds this file's exclusive lock."""
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        pass
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return not files.try_lock(file.fileno(), shared=True)
     return False

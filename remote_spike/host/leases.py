@@ -16,7 +16,7 @@ import os
 import re
 from typing import Iterator
 
-from remote_spike.host.layout import JobFolder, turn
+from remote_spike.host.layout import JobFolder
 from remote_spike.portable import files
 
 _NAME = re.compile(r"[0-9a-f]{16}-\d+")
@@ -38,9 +38,7 @@ class Toolchain:
         files.write(f"{self.folder}/files.json", [json.dumps(self._now()).encode()])
 
     def recorded(self) -> dict[str, str]:
-        with contextlib.suppress(OSError, ValueError), open(f"{self.folder}/files.json") as file:
-            return dict(json.load(file))
-        return {}
+        return files.read_json(f"{self.folder}/files.json")
 
     def size(self) -> int:
         return sum(int(signature.partition(":")[0]) for signature in self.recorded().values())
@@ -63,13 +61,14 @@ class Toolchain:
             files.remove(f"{self.folder}/{name}")
 
     def _now(self) -> dict[str, str]:
-        found = files.walk(self.prefix, lambda _: True) if os.path.isdir(self.prefix) else ()
+        found = files.walk(self.prefix) if os.path.isdir(self.prefix) else ()
         return {path: files.signature(status) for path, status in found}
 
 
 def lease(job: JobFolder, key: str) -> Toolchain:
     """It is this job's until the job is removed. It may be empty."""
-    with turn(f"{job.root}/toolchains/lock"):
+    os.makedirs(f"{job.root}/toolchains", exist_ok=True)
+    with files.lock(f"{job.root}/toolchains/lock"):
         candidates = (Toolchain(job.root, f"{key}-{number}") for number in itertools.count())
         free = next(each for each in candidates if not each.is_lent())
         files.write(f"{free.folder}/job", [job.id.encode()])
@@ -86,7 +85,7 @@ def idle(root: str) -> Iterator[tuple[float, Toolchain]]:
 
 
 def remove_if_idle(root: str, toolchain: Toolchain) -> None:
-    with turn(f"{root}/toolchains/lock"):
+    with files.lock(f"{root}/toolchains/lock"):
         if not toolchain.is_lent():
             toolchain.empty()
             files.remove(toolchain.folder)

@@ -19,7 +19,7 @@ import shutil
 import time
 from typing import Any, ContextManager
 
-from remote_spike.host.layout import JobFolder, Refusal, job_folders, locked, turn
+from remote_spike.host.layout import JobFolder, Refusal, job_folders, locked
 from remote_spike.portable import files
 from remote_spike.portable.clock import steady
 
@@ -104,8 +104,9 @@ class Ticket:
         }
 
 
-def alone(root: str) -> ContextManager[None]:
-    return turn(f"{root}/queue.lock")
+def alone(root: str) -> ContextManager[bool]:
+    os.makedirs(root, exist_ok=True)
+    return files.lock(f"{root}/queue.lock")
 
 
 def of_job(job: JobFolder) -> Ticket | None:
@@ -171,8 +172,7 @@ def pause(job: JobFolder, lifts: float | None) -> None:
         least = min(least, _LONGEST_PAUSE)
         until = max(until, lifts + 1, now + least)
         found = {"met": now, "until": until, "least": least, "agent": ticket.terms["agent"]}
-        files.write(draft := f"{job.root}/paused.draft", [json.dumps(found).encode()])
-        os.replace(draft, f"{job.root}/paused")
+        job.replace(f"{job.root}/paused", json.dumps(found))
 
 
 def met_limit(job: JobFolder) -> bool:
@@ -196,6 +196,4 @@ def _is_short_of_space(job: JobFolder) -> bool:
 
 
 def _pause(root: str) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(b"".join(files.read(f"{root}/paused"))))
-    return {}
+    return files.read_json(f"{root}/paused")

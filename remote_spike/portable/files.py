@@ -7,10 +7,11 @@ import errno
 import fcntl
 import hashlib
 import itertools
+import json
 import os
 import stat
 import subprocess
-from typing import Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 CHUNK_BYTES = 2**18
 
@@ -27,6 +28,13 @@ def kind_of(status: os.stat_result) -> str:
 def signature(status: os.stat_result) -> str:
     """Changes with every write: a program can put a file's mtime back, but not its ctime."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}:{status.st_mode}"
+
+
+def is_same(status: os.stat_result, other: os.stat_result | None) -> bool:
+    """Whether both are of one unchanged file, or both are of folders."""
+    if other and stat.S_ISDIR(status.st_mode):
+        return stat.S_ISDIR(other.st_mode)
+    return other is not None and signature(status) == signature(other)
 
 
 def read(path: str, offset: int = 0) -> Iterator[bytes]:
@@ -47,6 +55,20 @@ def read(path: str, offset: int = 0) -> Iterator[bytes]:
             yield piece
     finally:
         os.close(fd)
+
+
+def read_or_empty(path: str | os.PathLike[str], most: int = -1) -> bytes:
+    """A file's content, or its start. Unlike `read`, this follows a link."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(most)
+    return b""
+
+
+def read_json(path: str) -> dict[str, Any]:
+    """The JSON object in a file, or an empty one if the file is missing or damaged."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(b"".join(read(path))))
+    return {}
 
 
 def measure(pieces: Iterable[bytes]) -> tuple[int, str]:
@@ -78,12 +100,19 @@ def write_all(fd: int, data: bytes) -> None:
         data = data[os.write(fd, data) :]
 
 
-def try_lock(fd: int) -> bool:
-    """Take an exclusive lock without waiting. False if another holds one."""
+def try_lock(fd: int, *, shared: bool = False, wait: bool = False) -> bool:
+    """Take a lock that the system releases when its holder dies. False if another is in the way."""
     with contextlib.suppress(BlockingIOError):
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         return True
     return False
+
+
+@contextlib.contextmanager
+def lock(path: str | os.PathLike[str], *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
+    """Hold a file's lock meanwhile. Yields whether it was taken, which it always is with `wait`."""
+    with open(path, "ab") as file:
+        yield try_lock(file.fileno(), shared=shared, wait=wait)
 
 
 def place(path: str, kind: str, pieces: Iterable[bytes], written_ns: int | None = None) -> str:
@@ -108,8 +137,13 @@ def settle(folder: str) -> None:
             return
 
 
-def walk(root: str, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
-    """Every file under `root`, and each folder that cannot be listed or that `enter` declines."""
+def walk(
+    root: str | os.PathLike[str], enter: Callable[[str], bool] = lambda _: True, *, with_folders: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Every file under `root`, and each folder that cannot be listed or that `enter` declines.
+
+    `with_folders`, the other folders come too, each before what it holds.
+    """
     folders = [""]
     while folders:
         folder = folders.pop()
@@ -121,10 +155,17 @@ def walk(root: str, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.stat
             yield folder.rstrip("/"), os.stat(root)
             continue
         for name, status in children:
-            if stat.S_ISDIR(status.st_mode) and enter(folder + name):
+            if entered := stat.S_ISDIR(status.st_mode) and enter(folder + name):
                 folders.append(folder + name + "/")
-            else:
+            if with_folders or not entered:
                 yield folder + name, status
+
+
+def size_of(path: str | os.PathLike[str]) -> int:
+    """The bytes in a file or a whole tree. What has just gone, or cannot be reached, has none."""
+    with contextlib.suppress(OSError):
+        return sum(each.st_size for _, each in walk(path)) if os.path.isdir(path) else os.lstat(path).st_size
+    return 0
 
 
 def _list(folder: str) -> list[tuple[str, os.stat_result]]:
@@ -142,12 +183,10 @@ def remove(target: str | os.PathLike[str]) -> None:
             os.unlink(path)
             return
         folders = [""]
-
-        def enter(folder: str) -> bool:
-            folders.append(folder)
-            return True
-
-        for name, _ in walk(path, enter):
+        for name, status in walk(path, with_folders=True):
+            if stat.S_ISDIR(status.st_mode):
+                folders.append(name)
+                continue
             with contextlib.suppress(OSError):
                 os.unlink(f"{path}/{name}")
         for folder in reversed(folders):
@@ -160,7 +199,7 @@ def remove(target: str | os.PathLike[str]) -> None:
 def discard(path: str) -> None:
     """As `remove`, but nobody waits for a large tree: `rm` takes it in the background."""
     with contextlib.suppress(OSError):
-        if any(itertools.islice(walk(path, lambda _: True), _WORTH_WAITING_FILES, None)):
+        if any(itertools.islice(walk(path), _WORTH_WAITING_FILES, None)):
             _shell(f"{{ {_RM}; }} &", path)
             return
     remove(path)

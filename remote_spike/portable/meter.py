@@ -180,18 +180,12 @@ def _process_table(known: dict[int, _Process]) -> dict[int, _Process]:
 
 
 def _described(pid: int) -> _Process:
-    name, _, rest = _read(pid, "stat").partition(b"(")[2].rpartition(b")")
+    name, _, rest = files.read_or_empty(f"/proc/{pid}/stat").partition(b"(")[2].rpartition(b")")
     fields = rest.split()
     return _Process(int(fields[19]), pid, int(fields[1]), name)
 
 
 def figure(pid: int, file: str, label: bytes) -> int:
     """The number after this label in one of a process's files in /proc, or 0. Sizes are in kilobytes."""
-    words = _read(pid, file).partition(b"\n" + label)[2].split(None, 1)
+    words = files.read_or_empty(f"/proc/{pid}/{file}").partition(b"\n" + label)[2].split(None, 1)
     return int(words[0]) if words else 0
-
-
-def _read(pid: int, name: str) -> bytes:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-        return file.readall()
-    return b""

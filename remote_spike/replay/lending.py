@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -13,10 +12,9 @@ from pathlib import Path
 
 from remote_spike.ecosystems.registry import NAMES
 from remote_spike.model.debug import swallow
-from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import MB
 from remote_spike.store import documents
-from remote_spike.store.home import Home
+from remote_spike.store.home import Home, project_key
 
 _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 64 * MB
 
@@ -28,23 +26,13 @@ class _Remembered:
 
 def remembered(home: Home, origin: Path) -> list[Path]:
     """What a search has found that this project's tests need."""
-    with swallow(OSError, ValueError, SpikeError):
-        file = _file(home, origin)
-        return (
-            list(map(Path, documents.validate(_Remembered, documents.unwrap(file.read_bytes(), file)).paths))
-            if file.exists()
-            else []
-        )
-    return []
+    found = documents.load(_Remembered, home.root / "lent" / f"{project_key(origin)}.json")
+    return list(map(Path, found.paths if found else ()))
 
 
 def remember(home: Home, origin: Path, paths: Iterable[Path]) -> None:
-    every = sorted(set(map(str, (*remembered(home, origin), *paths))))
-    documents.write(home.folder("lent") / _file(home, origin).name, documents.wrap(_Remembered(tuple(every))))
-
-
-def _file(home: Home, origin: Path) -> Path:
-    return home.root / "lent" / f"{hashlib.sha256(os.fsencode(origin)).hexdigest()[:24]}.json"
+    every = _Remembered(tuple(sorted(set(map(str, (*remembered(home, origin), *paths))))))
+    documents.write(home.folder("lent") / f"{project_key(origin)}.json", documents.wrap(every))
 
 
 def put_in_copy(paths: Iterable[Path], origin: Path, copy: Path, *, small_folders: bool) -> list[Path]:

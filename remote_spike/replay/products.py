@@ -100,7 +100,7 @@ class Products:
         assert run.spike
         spike = replace(run.spike, build_cmd=f"{_MARKED}{run.spike.build_cmd}", service_cmd=None)
         # The run's limit may have been measured on a command that had a copy.
-        seconds, before = max(run.seconds, spike.phase_limit), self._listing()
+        seconds, before = max(run.seconds, spike.phase_limit), dict(files.walk(self._root, with_folders=True))
         result = self.in_full(replace(run, command=_SURVEY, spike=spike, seconds=seconds, silence=0))
         if result.stopped_in or result.timed_out or result.over:
             return result
@@ -114,10 +114,10 @@ class Products:
     def _save(
         self, run: TestRun, result: CommandResult, before: dict[str, os.stat_result], *, is_in_cache: bool
     ) -> None:
-        after = self._listing()
+        after = dict(files.walk(self._root, with_folders=True))
         if not all(self._is_plain(path, status) for path, status in after.items()):
             return
-        made = [path for path, status in after.items() if not _is_same(status, before.get(path))]
+        made = [path for path, status in after.items() if not files.is_same(status, before.get(path))]
         newest = list(self._builds.values())[1 - _MOST_TREES :]
         self._keep_only(newest.__contains__)
         folder = self._store / os.urandom(8).hex()
@@ -135,17 +135,6 @@ class Products:
             files.remove(self._root / path)
         _copy(build.made, build.folder, self._root)
 
-    def _listing(self) -> dict[str, os.stat_result]:
-        found = {}
-
-        def enter(folder: str) -> bool:
-            found[folder] = os.lstat(self._root / folder)
-            return True
-
-        for path, status in files.walk(str(self._root), enter):
-            found[path] = status
-        return found
-
     def _is_plain(self, path: str, status: os.stat_result) -> bool:
         """A link out of the tree could lead astray what prepares the next sandbox."""
         if stat.S_ISLNK(status.st_mode):
@@ -159,12 +148,6 @@ class Products:
 
 def _key(run: TestRun) -> Hashable:
     return frozenset(run.tree), tuple(run.lent), run.spike
-
-
-def _is_same(status: os.stat_result, old: os.stat_result | None) -> bool:
-    if old and stat.S_ISDIR(status.st_mode):
-        return stat.S_ISDIR(old.st_mode)
-    return old is not None and files.signature(status) == files.signature(old)
 
 
 def _copy(paths: Sequence[str], source: Path, target: Path) -> None:

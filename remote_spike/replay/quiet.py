@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
+from remote_spike.portable.files import try_lock
 from remote_spike.replay import clock
 
 _POLL_SECONDS = 0.02
@@ -23,15 +22,8 @@ def turn(folder: Path, stopped: threading.Event, *, alone: bool) -> Iterator[Non
     began = clock.now()
     with (folder / "running").open("ab") as running:
         with (folder / "door").open("ab") as door:
-            _take(door, fcntl.LOCK_EX, stopped)
-            _take(running, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, stopped)
+            for file, shared in ((door, False), (running, not alone)):
+                while not stopped.is_set() and not try_lock(file.fileno(), shared=shared):
+                    stopped.wait(_POLL_SECONDS)
         clock.excuse(clock.now() - began)  # another spike's measuring must not time this one's replay out
         yield
-
-
-def _take(file: BinaryIO, mode: int, stopped: threading.Event) -> None:
-    while not stopped.is_set():
-        with suppress(BlockingIOError):
-            fcntl.flock(file, mode | fcntl.LOCK_NB)
-            return
-        stopped.wait(_POLL_SECONDS)

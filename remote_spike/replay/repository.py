@@ -41,5 +41,5 @@ class GitFolder:
             private=self._seal.sent_secrets,
             ignored=NAMES.tool_folders,
         )
-        made = () if failed else files.walk(str(self._original), lambda _: True)
+        made = () if failed else files.walk(self._original)
         return [Entry(path, "file", status.st_size, "") for path, status in made]

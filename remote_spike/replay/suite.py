@@ -10,8 +10,6 @@ from pathlib import Path
 from remote_spike.ecosystems.base import Ecosystem
 from remote_spike.ecosystems.registry import ECOSYSTEMS, NAMES
 from remote_spike.judge.suite import passed
-from remote_spike.model.debug import swallow
-from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline
 from remote_spike.model.seal import Seal
 from remote_spike.model.suite import SuiteResult
@@ -126,7 +124,7 @@ class DefaultSuite:
     def _unpatched(self, scope: Scope, baseline: Baseline, silence: float) -> CommandResult:
         """The run on the sealed tree. It is kept for later runs of this seal in the same surroundings."""
         file = self._file(scope.command, baseline.surroundings)
-        result = self._first.get(file) or _load(file)
+        result = self._first.get(file) or documents.load(CommandResult, file)
         if not result or (result.hung and result.longest_wait < silence):
             allowance = Allowance(self._runner(baseline.falsifier, silence), self._seal.spike.suite_seconds)
             result = allowance.run("baseline-suite", scope.command, self._seal.files)
@@ -243,9 +241,3 @@ def _joined(total: SuiteResult, part: SuiteResult, own: Collection[str]) -> Suit
         only_own_files=total.only_own_files or part.only_own_files,
         is_falsifier=total.is_falsifier or part.is_falsifier,
     )
-
-
-def _load(file: Path) -> CommandResult | None:
-    with swallow(OSError, ValueError, SpikeError):
-        return documents.validate(CommandResult, documents.unwrap(file.read_bytes(), file))
-    return None

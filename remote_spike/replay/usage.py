@@ -78,7 +78,7 @@ class Gauge:
     def _written(self, folder: Path) -> int:
         total = 0
         with contextlib.suppress(OSError):
-            for _, status in files.walk(str(folder), lambda _: True):
+            for _, status in files.walk(folder):
                 total += status.st_blocks * 512 * (status.st_ctime >= self._began)
         return total
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,8 +11,8 @@ from pathlib import Path
 from remote_spike.ecosystems.registry import RUNTIMES
 from remote_spike.model.debug import swallow
 from remote_spike.portable import files
-from remote_spike.store.home import Home
-from remote_spike.store.locks import lock
+from remote_spike.portable.files import lock
+from remote_spike.store.home import Home, project_key
 
 _FOLDER = "builds"
 _KEPT = {name: left_out for runtime in RUNTIMES for name, left_out in runtime.warm_caches.items()}
@@ -26,7 +25,7 @@ class BuildCache:
     def __init__(self, home: Home, project: Path, cache: Path) -> None:
         self._home = home
         self._cache = cache
-        self._folder = home.root / _FOLDER / hashlib.sha256(os.fsencode(project)).hexdigest()[:24]
+        self._folder = home.root / _FOLDER / project_key(project)
         self.is_filled = False
 
     def fill(self) -> None:
@@ -65,7 +64,7 @@ def _files(top: Path) -> dict[str, os.stat_result]:
         f"{name}/{path}": status
         for name, left_out in _KEPT.items()
         if (top / name).is_dir() and not (top / name).is_symlink()
-        for path, status in files.walk(str(top / name), lambda _: True)
+        for path, status in files.walk(top / name)
         if stat.S_ISREG(status.st_mode) and not (left_out and re.match(left_out, path))
     }
 
@@ -89,7 +88,7 @@ def trim(home: Home, limit: int) -> int:
     for folder in filter(Path.is_dir, home.folder(_FOLDER).iterdir()):
         with swallow(OSError):
             used = (folder / _WHOLE).stat().st_mtime if (folder / _WHOLE).exists() else 0
-            found.append((used, sum(s.st_size for _, s in files.walk(str(folder), lambda _: True)), folder))
+            found.append((used, files.size_of(folder), folder))
     total = left = sum(size for _, size, _ in found)
     for _, size, folder in sorted(found):
         if limit and left <= limit:

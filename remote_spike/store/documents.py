@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SealDamaged, SpikeError
 from remote_spike.portable import files
 
@@ -59,6 +60,13 @@ def unwrap(content: bytes, name: object) -> Any:
     except (ValueError, KeyError, TypeError):
         pass
     raise SealDamaged(f"{name} was altered.")
+
+
+def load(kind: type[T], path: Path) -> T | None:
+    """A document that only saves time, or None if it is missing or cannot be used."""
+    with swallow(OSError, ValueError, SpikeError):
+        return validate(kind, unwrap(path.read_bytes(), path)) if path.exists() else None
+    return None
 
 
 def check_format(document: dict[str, Any], name: object) -> None:

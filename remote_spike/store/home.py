@@ -39,8 +39,8 @@ from remote_spike.model.errors import SealDamaged, SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
+from remote_spike.portable.files import lock
 from remote_spike.store import documents
-from remote_spike.store.locks import lock
 from remote_spike.tree.reading import Reader
 
 VARIABLE = "REMOTE_SPIKE_HOME"
@@ -53,6 +53,11 @@ def default_root() -> Path:
     from platformdirs import user_state_path
 
     return user_state_path("remote-spike").resolve()
+
+
+def project_key(directory: Path) -> str:
+    """The name under which something is kept about a spike directory."""
+    return files.measure([os.fsencode(directory)])[1][:24]
 
 
 class Home:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import time
@@ -10,12 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
-from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry, Kind
 from remote_spike.store import documents
-from remote_spike.store.home import Home
+from remote_spike.store.home import Home, project_key
 
 # A second edit within one tick of the disk's clock keeps a file's signature, and the coarsest disks
 # tick every two seconds. So a hash is remembered only for a file that has been quiet for longer.
@@ -23,8 +21,9 @@ _QUIET_NS = 2_100_000_000
 
 
 def take_in(home: Home, directory: Path, chosen: Mapping[str, os.stat_result]) -> list[Entry]:
-    index = home.folder("index") / f"{hashlib.sha256(os.fsencode(directory)).hexdigest()[:24]}.json"
-    known, quiet_since = _load(index), time.time_ns() - _QUIET_NS
+    index = home.folder("index") / f"{project_key(directory)}.json"
+    stored, quiet_since = files.read_json(str(index)), time.time_ns() - _QUIET_NS
+    known = stored.get("files", {}) if stored.get("format") == documents.FORMAT else {}
     entries, remembered = [], {}
     for path, status in chosen.items():
         signature = files.signature(status)
@@ -38,14 +37,6 @@ def take_in(home: Home, directory: Path, chosen: Mapping[str, os.stat_result]) -
     if remembered != known:
         documents.write(index, json.dumps({"format": documents.FORMAT, "files": remembered}).encode())
     return entries
-
-
-def _load(index: Path) -> dict[str, list[str]]:
-    with swallow(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(index.read_bytes())
-        if stored["format"] == documents.FORMAT:
-            return dict(stored["files"])
-    return {}
 
 
 def _add(home: Home, path: str) -> tuple[int, str]:

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from remote_spike.transport.settings import Settings, read_or_empty
+from remote_spike.portable.files import read_or_empty
+from remote_spike.transport.settings import Settings
 
 if TYPE_CHECKING:
     from paramiko import PKey

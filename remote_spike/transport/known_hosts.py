@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remote_spike.model.debug import swallow
+from remote_spike.portable.files import read_or_empty
 from remote_spike.transport import refusals
 from remote_spike.transport.keys import key_type
 from remote_spike.transport.prompts import Prompts
-from remote_spike.transport.settings import Settings, read_or_empty
+from remote_spike.transport.settings import Settings
 
 _REVOKED, _AUTHORITY = "@revoked", "@cert-authority"
 

@@ -9,10 +9,10 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 from remote_spike.model.errors import LinkDown, SpikeError
 from remote_spike.model.route import Route
+from remote_spike.portable.files import read_or_empty
 from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.transport.target import Target
 
@@ -108,12 +108,6 @@ def read_settings(route: Route, target: Target) -> Settings:
     if any(_KEYCHAIN.search(read_or_empty(path)) for path in files if os.path.isfile(path)):
         changed.add("usekeychain")
     return Settings(ssh, route, target, values, frozenset(changed))
-
-
-def read_or_empty(path: str) -> bytes:
-    with contextlib.suppress(OSError):
-        return Path(path).read_bytes()
-    return b""
 
 
 def _account() -> tuple[str, str]:

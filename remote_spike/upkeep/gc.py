@@ -147,13 +147,6 @@ def _dead_scratch(home: Home) -> list[str]:
 
 
 def _remove(path: str) -> int:
-    size = 0
-    with swallow(OSError):
-        is_folder = os.path.isdir(path)
-        size = (
-            sum(s.st_size for _, s in files.walk(path, lambda _: True))
-            if is_folder
-            else os.lstat(path).st_size
-        )
+    size = files.size_of(path)
     files.remove(path)
     return size

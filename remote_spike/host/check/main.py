@@ -7,7 +7,6 @@ The agent runs this as `spike-check`. Between rounds it is a step, which writes 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import signal
 import sys
@@ -43,8 +42,7 @@ def main(plan: dict[str, Any]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):  # so that the tests are ended too
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     job = JobFolder.of_step()
-    with open(job.path(CHECKING), "wb") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with files.lock(job.path(CHECKING)):
         check = _Check(job, plan)
         if "SPIKE_NEXT_ROUND" in os.environ:
             _prepare_round(job, plan, check)

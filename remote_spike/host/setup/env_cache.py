@@ -85,7 +85,7 @@ class EnvCache:
     def restore(self) -> bool:
         with contextlib.ExitStack() as stack:
             try:
-                note = self._load()
+                note = files.read_json(self._note)
                 if not self._holds(note):
                     return False
                 content = stack.enter_context(open(self.job.cache.path(note["content"]), "rb"))
@@ -105,11 +105,11 @@ class EnvCache:
     def keep(self, before: Listing, *, wanted: bool) -> None:
         unread = reads.unread(self.job) if wanted else set()
         after = _listing(self.job)
-        replaced = [path for path in before if not _same(before[path], after.get(path))]
+        replaced = [path for path in before if not files.is_same(before[path], after.get(path))]
         made = {
             path: status
             for path, status in after.items()
-            if not _same(status, before.get(path)) or status.st_mode != before[path].st_mode
+            if not files.is_same(status, before.get(path)) or status.st_mode != before[path].st_mode
         }
         for path, status in made.items():
             _unshare(self.job.path(path), status)
@@ -120,7 +120,7 @@ class EnvCache:
         if not self._can_stand_in(made, replaced, read):
             return
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            files.remove(self.job.cache.path(os.path.basename(self._load()["content"])))
+            files.remove(self.job.cache.path(os.path.basename(files.read_json(self._note)["content"])))
         links = (
             os.path.realpath(self.job.path(p)) for p, status in made.items() if stat.S_ISLNK(status.st_mode)
         )
@@ -136,13 +136,8 @@ class EnvCache:
             "names": self._all_names(with_tests),
             "links": _signatures(p for p in links if not p.startswith(os.path.realpath(self.job.folder))),
         }
-        draft = self.job.path("environment.draft")
-        files.write(draft, [json.dumps(note).encode()], 0o600)
-        os.replace(draft, self._note)
+        self.job.replace(self._note, json.dumps(note))
         self.job.save(STORED_AS, note["content"])
-
-    def _load(self) -> Any:
-        return json.loads(b"".join(files.read(self._note)))
 
     def _circumstances(self) -> list[Any]:
         job, words = self.job, sorted(set(re.findall(r"[\w./+-]+", self._plan["command"])))
@@ -207,23 +202,9 @@ class EnvCache:
 
 def _listing(job: JobFolder) -> Listing:
     """All that set-up may write to, with each folder before what it holds. Git rewrites its index at will."""
-    found = {}
-
-    def enter(path: str) -> bool:
-        if wanted := path.partition("/")[0] in ("tree", "scratch"):
-            found[path] = os.lstat(job.path(path))
-        return wanted
-
-    for path, status in files.walk(job.folder, enter):
-        if "/" in path and not path.endswith("/.git/index"):
-            found[path] = status
-    return found
-
-
-def _same(one: os.stat_result, other: os.stat_result | None) -> bool:
-    if other is None or stat.S_ISDIR(one.st_mode):
-        return other is not None and stat.S_ISDIR(other.st_mode)
-    return files.signature(one) == files.signature(other)
+    tops = ("tree", "scratch")
+    found = files.walk(job.folder, lambda path: path.partition("/")[0] in tops, with_folders=True)
+    return {p: status for p, status in found if (p in tops or "/" in p) and not p.endswith("/.git/index")}
 
 
 def _unshare(path: str, status: os.stat_result) -> None:

@@ -37,7 +37,7 @@ def _pattern(values: Iterable[bytes], for_word: bytes) -> re.Pattern[bytes]:
 
 def _files(job: JobFolder, in_home: bool) -> Iterator[tuple[str, os.stat_result]]:
     for place in (job.top, job.path("scratch")):
-        yield from ((f"{place}/{path}", status) for path, status in files.walk(place, lambda _: True))
+        yield from ((f"{place}/{path}", status) for path, status in files.walk(place))
     # Unlike `files.walk`, this changes no folder's mode.
     for folder, folders, names in os.walk(os.path.expanduser("~")) if in_home else ():
         folders[:] = [name for name in folders if f"{folder}/{name}" != job.root]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import json
 import os
@@ -100,6 +99,4 @@ def _memory() -> int | None:
 
 
 def _read(path: str) -> str:
-    with contextlib.suppress(OSError), open(path, errors="replace") as file:
-        return file.read(2**16)
-    return ""
+    return files.read_or_empty(path, 2**16).decode(errors="replace")
