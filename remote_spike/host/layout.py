@@ -22,6 +22,7 @@ import errno
 import fcntl
 import json
 import os
+import shlex
 import sys
 import zlib
 from typing import Any
@@ -114,6 +115,11 @@ class JobFolder:
         if self.exists() and not os.path.exists(self.program):
             self.replace(self.program, text)
 
+    def command(self, module: str, **plan: Any) -> str:
+        """A shell's words that run a module's `main` on this job."""
+        text = json.dumps({"root": self.root, "job": self.id, **plan})
+        return shlex.join([sys.executable, "-I", "-S", "-B", "-X", "utf8", self.program, module, text])
+
     def replace(self, path: str, text: str) -> None:
         """Write a file of the job's or of its root's, whole or not at all."""
         draft = self.path(f"{os.path.basename(path)}.{os.getpid()}")
@@ -176,6 +182,10 @@ class JobFolder:
             return parse_journal(b"".join(files.read(self.path("logs", f"{stage}.journal"))))
         except OSError:
             return []
+
+    def tail(self, step: str, most: int) -> str:
+        log = self.path("logs", f"{step}.log")
+        return b"".join(files.read(log, max(os.path.getsize(log) - most, 0))).decode("utf-8", "replace")
 
     def take_ballast(self) -> None:
         """Hold a little space, so that an agent which fills the disk cannot stop the evidence being saved."""

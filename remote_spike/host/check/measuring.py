@@ -56,7 +56,7 @@ class Measuring:
     def _cost(self, undone: Sequence[Change]) -> Cost:
         """Each run has a new copy, as at home, so that a result which is kept in the tree gains nothing."""
         with self._workspace.without(undone) as place:
-            result = self._tests.measure(self._plan, place)
+            result = self._tests.run(self._plan, place)
         if not result.green or not result.cost:
             raise _Failed(result)
         return result.cost

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import math
 import os
-import subprocess
 import time
 from dataclasses import replace
 from typing import Any
@@ -40,6 +37,8 @@ class Tests:
         return self._result(step, command, ran[0]["exit"], ran[0]["cut"]) if ran else None
 
     def run(self, command: dict[str, Any], place: Place, seconds: float = math.inf) -> CommandResult:
+        """A command with a `kind` is measured, and may be silent until it has its result."""
+        meter = Meter(command["kind"]) if "kind" in command else None
         began, until = time.monotonic(), time.monotonic() + min(seconds, seconds_left())
         for ending in ("log", "reports"):
             files.remove(self._job.path("logs", f"{_NAME}.{ending}"))
@@ -48,55 +47,27 @@ class Tests:
             "command": command["script"],
             "cwd": place.root,
             "paths": {"SPIKE_PROBE": "aux/probe"},
-            "silence": self._silence,
+            "silence": 0 if meter else self._silence,
             "log_bytes": 2 * _TAIL_BYTES,
         }
         processes.adopt_orphans()
         code, cut = Command(self._job, step, {}, nested=True).run(
             {name: place.moved(value) for name, value in self._environment.items()},
             lambda: "timeout" if time.monotonic() > until else None,
+            meter,
         )
-        return replace(self._result(_NAME, command, code, cut), seconds=time.monotonic() - began)
-
-    def measure(self, command: dict[str, Any], place: Place) -> CommandResult:
-        """Run a command whose script is for a `Meter` of its `kind`."""
-        meter, out, cut = Meter(command["kind"]), self._job.path("out", _NAME), None
-        variables = {name: place.moved(value) for name, value in self._environment.items()}
-        for path in (out, self._job.path("logs", f"{_NAME}.reports")):
-            files.remove(path)
-        os.makedirs(out)
-        processes.adopt_orphans()
-        with open(self._job.path("logs", f"{_NAME}.log"), "wb") as log:
-            child = subprocess.Popen(
-                ["/bin/sh", "-c", command["script"]],
-                cwd=place.root,
-                env={**variables, "SPIKE_PROBE": self._job.path("aux", "probe"), "SPIKE_OUT": out},
-                stdin=subprocess.DEVNULL,
-                stdout=meter.marks.fileno(),
-                stderr=log,
-                start_new_session=True,
-            )
-        with meter.watching(child.pid):
-            try:
-                child.wait(seconds_left())
-            except subprocess.TimeoutExpired:
-                cut = "timeout"
-            finally:
-                processes.end_all("none", os.getpid(), session=child.pid)
-        return replace(self._result(_NAME, command, child.wait(), cut), cost=meter.cost(out))
+        cost = meter.cost(self._job.path("out", _NAME)) if meter else None
+        return replace(self._result(_NAME, command, code, cut), seconds=time.monotonic() - began, cost=cost)
 
     def _result(self, step: str, command: dict[str, Any], code: int, cut: str | None) -> CommandResult:
-        log, reports = self._job.path("logs", f"{step}.log"), {}
-        tail = b"".join(files.read(log, max(os.path.getsize(log) - _TAIL_BYTES, 0)))
-        with contextlib.suppress(OSError, ValueError):
-            reports = json.loads(b"".join(files.read(self._job.path("logs", f"{step}.reports"))))
+        reports = files.read_json(self._job.path("logs", f"{step}.reports"))
         return read_result(
             self._readers,
             command["text"],
             exit_code=code,
             timed_out=cut == "timeout",
             hung=cut == "hang",
-            output=tail.decode("utf-8", "replace"),
+            output=self._job.tail(step, _TAIL_BYTES),
             reports={name: text.encode("utf-8", "replace") for name, text in reports.items()},
         )
 

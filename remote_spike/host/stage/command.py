@@ -14,6 +14,7 @@ from remote_spike.host import processes
 from remote_spike.host.layout import JobFolder, Refusal
 from remote_spike.host.logs import DISK_FULL, CappedLog, Redactor
 from remote_spike.portable import files
+from remote_spike.portable.meter import Meter
 from remote_spike.portable.reports import gather
 from remote_spike.portable.stall import Stall
 
@@ -45,20 +46,23 @@ class Command:
         self._child: subprocess.Popen[bytes] | None = None
 
     def run(
-        self, environment: dict[str, str], interrupted: Callable[[], str | None]
+        self, environment: dict[str, str], interrupted: Callable[[], str | None], meter: Meter | None = None
     ) -> tuple[int, str | None]:
-        """The exit code, and what `interrupted` said if that is what ended it."""
+        """The exit code, and what `interrupted` said if that is what ended it. A `meter` needs its script."""
         os.set_blocking(self._alarm, False)
         signal.set_wakeup_fd(self._alarm, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         why = None
         paths = {name: self._job.path(path) for name, path in self._step["paths"].items()}
-        self._start({**environment, **self._step.get("env", {}), **paths, "SPIKE_OUT": self._out})
+        self._start({**environment, **self._step.get("env", {}), **paths, "SPIKE_OUT": self._out}, meter)
         session, silence = self._child.pid if self._child else None, self._step["silence"]
         stall = silence and Stall(
             silence, self._out, lambda: processes.find(self._mark, os.getpid(), session)
         )
-        try:
+        with contextlib.ExitStack() as stack:
+            if meter and session:
+                stack.enter_context(meter.watching(session))
+            stack.callback(processes.end_all, self._mark, os.getpid(), pause=self._pump, session=session)
             while self._child and self._child.returncode is None and not why:
                 self._pump(_WATCH_SECONDS)
                 if self._child.returncode is None:
@@ -67,8 +71,6 @@ class Command:
                 why in (None, "hang") and not self._nested and os.path.isdir(f"{self._out}/service")
             )
             before = self._listing() if has_services else None
-        finally:
-            processes.end_all(self._mark, os.getpid(), pause=self._pump, session=session)
         # What a server saves as it ends, as Redis does, is nobody's change, and the next must start afresh.
         for path in self._listing() - before if before else ():
             files.remove(f"{self._job.workspace}/{path}")
@@ -85,7 +87,7 @@ class Command:
             return {path for path, _ in files.walk(self._job.workspace, folders.__contains__)}
         return set()
 
-    def _start(self, environment: dict[str, str]) -> None:
+    def _start(self, environment: dict[str, str], meter: Meter | None) -> None:
         stdout = stderr = self._pipe([self._log])
         if self._step.get("keep_stdout"):
             self._logs.append(self._open_log("stdout"))
@@ -98,7 +100,7 @@ class Command:
                 cwd=os.path.join(self._job.workspace, self._step["cwd"]),
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=stdout,
+                stdout=meter.marks.fileno() if meter else stdout,
                 stderr=stderr,
                 start_new_session=True,
             )

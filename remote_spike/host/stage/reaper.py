@@ -7,11 +7,8 @@ secrets, so saving the changes is left to the next connection.
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-import shlex
 import subprocess
-import sys
 from typing import Callable
 
 from remote_spike.host import processes
@@ -20,11 +17,10 @@ from remote_spike.host.layout import JobFolder
 
 def stand_by(job: JobFolder, stage: str) -> Callable[[], None]:
     """It acts once this process and its forks have gone. Returns the call that stands it down."""
-    plan = json.dumps({"root": job.root, "job": job.id, "stage": stage})
-    words = [sys.executable, "-I", "-S", "-B", "-X", "utf8", job.program, "stage.reaper", plan]
+    reaper = job.command("stage.reaper", stage=stage)
     shell = subprocess.Popen(
         ["/bin/sh", "-c", 'read -r _ || eval "exec $REAPER"'],
-        env={**os.environ, "REAPER": shlex.join(words)},  # in its arguments, `pkill -f python` would find it
+        env={**os.environ, "REAPER": reaper},  # in its arguments, `pkill -f python` would find it
         stdin=subprocess.PIPE,
         start_new_session=True,
     )

@@ -7,7 +7,7 @@ import fcntl
 import json
 import os
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from typing import Any, Callable
 
 from remote_spike.host import processes, queue, snapshot
@@ -15,6 +15,7 @@ from remote_spike.host.agent import rate_limits
 from remote_spike.host.layout import REVIEW, JobFolder, Refusal
 from remote_spike.host.queue import Ticket
 from remote_spike.host.stage import environment, retrying, supervisor, waiting
+from remote_spike.host.stage.supervisor import Memory, Supervisor
 from remote_spike.portable import files
 from remote_spike.portable.clock import steady
 from remote_spike.portable.ports import Turns
@@ -22,15 +23,6 @@ from remote_spike.portable.ports import Turns
 Variables = Callable[[], "dict[str, str]"]
 _LAST_WORDS_BYTES = 2000
 _MOST_AWAKE = 8
-
-
-@dataclass
-class Memory:
-    """What a stage needs that is never written to the host's disk."""
-
-    login: dict[str, str]
-    env: dict[str, str]
-    secrets: dict[str, str]
 
 
 def start(
@@ -59,7 +51,9 @@ def start(
             slurm.submit(job, stage, memory.login)
         elif not stage["turn"]:
             turns.open(stage["ports"])
-            _apart([lock, *turns.locks.values()], lambda: _run(job, stage, memory, origin, turns))
+            _apart(
+                [lock, *turns.locks.values()], lambda: Supervisor(job, stage, memory, origin, turns).guard()
+            )
         else:
             with contextlib.closing(_enter(job, stage, memory, ticket)) as ticket:
                 if ticket.terms["waited"]:
@@ -148,7 +142,7 @@ def _set_up(job: JobFolder, stage: dict[str, Any], memory: Memory, turns: Turns)
     """Ready a further try's workspace as the first one's was, off the clock. If that fails, so does it."""
     for earlier in stage["before"]:
         with open(_claim(job, earlier), "rb"):
-            _run(job, earlier, Memory(memory.login, {}, {}), steady(), turns)
+            Supervisor(job, earlier, Memory(memory.login, {}, {}), steady(), turns).guard()
         events = job.events(earlier["name"])
         if events[-1].get("outcome") != "finished" and not job.is_stopped():
             step = [event["step"] for event in events if event.get("event") == "began"][-1]
@@ -164,7 +158,7 @@ def _work(ticket: Ticket, lock: int, memory: Memory, origin: float, turns: Turns
     """Run a stage that has its slot. The slot is kept until any further try has joined the queue."""
     job, began = ticket.job, time.time()
     stage = job.load(f"stages/{ticket.terms['stage']}")
-    _run(job, stage, memory, origin, turns)
+    Supervisor(job, stage, memory, origin, turns).guard()
     if ticket.terms["plain_output"]:
         _look_for_limit(job, stage, began)
     if stage["retry"]:
@@ -181,7 +175,7 @@ def _review(ticket: Ticket, stage: dict[str, Any], lock: int, memory: Memory, tu
     os.close(lock)
 
     def check(step: dict[str, Any]) -> None:
-        _run(job, {**review, "steps": [step]}, Memory(memory.login, {}, memory.secrets), steady(), turns)
+        Supervisor(job, {**review, "steps": [step]}, replace(memory, env={}), steady(), turns).guard()
 
     if (reasons := retrying.why_void(job, stage, check)) and not job.is_stopped():
         later = retrying.next_job(job, reasons, memory.secrets)
@@ -208,16 +202,7 @@ def _look_for_limit(job: JobFolder, stage: dict[str, Any], began: float) -> None
 
 
 def _last_line(job: JobFolder, step: str) -> str:
-    log = job.path("logs", f"{step}.log")
-    tail = b"".join(files.read(log, max(os.path.getsize(log) - _LAST_WORDS_BYTES, 0)))
-    return tail.decode("utf-8", "replace").strip().rpartition("\n")[2]
-
-
-def _run(job: JobFolder, stage: dict[str, Any], memory: Memory, origin: float, turns: Turns) -> None:
-    variables = environment.for_job(job, stage, memory.login)
-    supervisor.guard(
-        job, stage, supervisor.Supervisor(job, stage, variables, memory.env, memory.secrets, origin, turns)
-    )
+    return job.tail(step, _LAST_WORDS_BYTES).strip().rpartition("\n")[2]
 
 
 def _apart(keep: list[int], work: Callable[[], None]) -> None:

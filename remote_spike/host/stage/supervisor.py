@@ -17,6 +17,7 @@ import math
 import os
 import signal
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from remote_spike.host import gc, processes, snapshot
@@ -30,60 +31,60 @@ from remote_spike.portable.clock import steady
 from remote_spike.portable.ports import Turns
 
 
+@dataclass
+class Memory:
+    """What a stage needs that is never written to the host's disk."""
+
+    login: dict[str, str]
+    env: dict[str, str]
+    secrets: dict[str, str]
+
+
 def main(plan: dict[str, str]) -> None:
     """The body of a Slurm job. Its clock starts here, as it leaves the queue."""
     processes.drop_pythons_name()
     job, name = JobFolder(plan["root"], plan["job"]), plan["stage"]
     os.mkdir(job.path(f"{name}.left-queue"))  # fails for a job that the cluster starts a second time
-    stage = job.load(f"stages/{name}")
-    variables = environment.for_job(job, stage, dict(os.environ))
-    guard(job, stage, Supervisor(job, stage, variables, {}, {}, steady(), Turns("host")))
-
-
-def guard(job: JobFolder, stage: dict[str, Any], supervisor: Supervisor) -> None:
-    processes.adopt_orphans()
-    stand_down = reaper.stand_by(job, stage["name"])
-    child = os.fork()
-    if not child:
-        try:
-            supervisor.run()
-        finally:
-            os._exit(0)
-    usual = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown's grace is for saving the changes
-    while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
-        os.kill(child, signal.SIGCONT)
-    salvage(job, stage["name"], supervisor.secrets, os.getpid())
-    stand_down()
-    signal.signal(signal.SIGTERM, usual)
+    memory = Memory(dict(os.environ), {}, {})
+    Supervisor(job, job.load(f"stages/{name}"), memory, steady(), Turns("host")).guard()
 
 
 class Supervisor:
     """A stage has `steps`, and may have `seconds` in all, which count from `origin` by the steady clock.
 
-    A step may have `seconds` of its own. Only steps with `forward` see the forwarded variables.
+    A step may have `seconds` of its own. Only steps with `forward` see `memory.env`.
     """
 
     def __init__(
-        self,
-        job: JobFolder,
-        stage: dict[str, Any],
-        variables: dict[str, str],
-        forwarded: dict[str, str],
-        secrets: dict[str, str],
-        origin: float,
-        turns: Turns,
+        self, job: JobFolder, stage: dict[str, Any], memory: Memory, origin: float, turns: Turns
     ) -> None:
         self._job = job
         self._stage = stage
         self._name = stage["name"]
-        self._variables = variables
-        self._forwarded = forwarded
+        self._variables = environment.for_job(job, stage, memory.login)
+        self._memory = memory
         self._turns = turns
         self._next_look = 0.0
-        self.secrets = secrets
         self._origin = origin
 
-    def run(self) -> None:
+    def guard(self) -> None:
+        """Run the stage in a child, and be its guardian until it has ended."""
+        processes.adopt_orphans()
+        stand_down = reaper.stand_by(self._job, self._name)
+        child = os.fork()
+        if not child:
+            try:
+                self._run()
+            finally:
+                os._exit(0)
+        usual = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a shutdown's grace is for saving the changes
+        while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+            os.kill(child, signal.SIGCONT)
+        salvage(self._job, self._name, self._memory.secrets, os.getpid())
+        stand_down()
+        signal.signal(signal.SIGTERM, usual)
+
+    def _run(self) -> None:
         processes.adopt_orphans()
         self._job.record(self._name, "started", pids=[os.getppid(), os.getpid()], at=self._origin)
         outcome = None
@@ -92,7 +93,7 @@ class Supervisor:
                 if not _is_due(self._job, step):
                     continue
                 if "command" not in step:
-                    _snapshot(self._job, self._name, step, self.secrets)
+                    _snapshot(self._job, self._name, step, self._memory.secrets)
                 elif not outcome:
                     outcome = self._command(step)
         except Refusal:
@@ -116,10 +117,10 @@ class Supervisor:
         self._job.record(self._name, "began", step=step["name"], at=began)
         variables = {
             **toolchains.with_tools(self._job, self._variables, for_agent=step["forward"]),
-            **(self._forwarded if step["forward"] or step.get("installs") else {}),
+            **(self._memory.env if step["forward"] or step.get("installs") else {}),
             "SPIKE_DEADLINE": str(int(time.time() + limit - began)),
         }
-        code, why = Command(self._job, step, self.secrets).run(variables, interrupted)
+        code, why = Command(self._job, step, self._memory.secrets).run(variables, interrupted)
         seconds = self._elapsed() - began
         self._job.record(self._name, "ran", step=step["name"], at=began, seconds=seconds, exit=code, cut=why)
         return (None if why == "hang" else why) or ("failed" if code and step["required"] else None)

@@ -10,8 +10,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shlex
-import sys
 from typing import Any
 
 from remote_spike.host import processes
@@ -66,8 +64,6 @@ def _become_shell(ticket: Ticket, before: Ticket, descriptors: list[int], memory
         os.dup2(line, 0)
         for fd in (*descriptors, reading):
             os.set_inheritable(fd, True)
-        job = ticket.job
-        plan = json.dumps({"root": job.root, "job": job.id, "descriptors": descriptors, "memory": reading})
-        words = [sys.executable, "-I", "-S", "-B", "-X", "utf8", job.program, "stage.starting", plan]
-        variables = {**os.environ, processes.MARK: job.id, "WAITER": shlex.join(words)}
+        waiter = ticket.job.command("stage.starting", descriptors=descriptors, memory=reading)
+        variables = {**os.environ, processes.MARK: ticket.job.id, "WAITER": waiter}
         os.execve("/bin/sh", ["sh", "-c", _SHELL], variables)
