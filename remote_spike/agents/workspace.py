@@ -218,12 +218,9 @@ def described(spike: Spike) -> list[str]:
 
 class _Policy(StopPolicy):
     def __init__(self, stopping: Callable[[], bool], seconds: float) -> None:
-        self._stopping = stopping
+        super().__init__(stopping)
         self._left = seconds + _OVERTIME_SECONDS
         self._last_heard = time.monotonic()
-
-    def should_stop(self) -> bool:
-        return self._stopping()
 
     def heard(self) -> None:
         # Only time that home watched counts, so that a closed lid or a long outage fails nothing.

@@ -11,16 +11,15 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from remote_spike.attempts import stored, verdicts
 from remote_spike.attempts.attempt import AttemptTrial, Shared
 from remote_spike.attempts.stored import CHOICE
-from remote_spike.job.pool import Pool, Work
+from remote_spike.job.pool import Call, Pool
 from remote_spike.model.attempts import cost_of
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import NotCollected, SealDamaged, SpikeError
-from remote_spike.model.route import Route
 from remote_spike.model.run import Plan
 from remote_spike.model.verdict import Finding, Verdict
 from remote_spike.places.opening import reach_of
@@ -167,12 +166,12 @@ class Leading(Trial):
         spared: Callable[[AttemptTrial], bool] = lambda _: False,
     ) -> None:
         """Do this for each in a thread. Once all have ended, raise the first error of one not `spared`."""
-        tasks = [_Task(each, action, self._plan.route) for each in attempts]
+        tasks = [Call([self._plan.route], partial(action, each), each.interrupt) for each in attempts]
         self._pool.run(tasks, len(tasks), on_interrupt=self.interrupt)
         if self._pool.interrupted:
             raise KeyboardInterrupt
-        for task in tasks:
-            if task.error and not spared(task.attempt):
+        for attempt, task in zip(attempts, tasks, strict=True):
+            if task.error and not spared(attempt):
                 raise task.error
 
     @contextlib.contextmanager
@@ -196,19 +195,3 @@ class Leading(Trial):
         except NotCollected as error:
             remedy = re.sub(rf"{self.run.id}a\d+", self.run.id, error.remedy)
             raise NotCollected(error.code, error.detail, remedy) from error
-
-
-class _Task(Work):
-    def __init__(self, attempt: AttemptTrial, action: Callable[[AttemptTrial], object], route: Route) -> None:
-        self.attempt, self._action, self.routes = attempt, action, [route]
-        self.error: BaseException | None = None
-
-    def perform(self, route: Route) -> None:
-        try:
-            self._action(self.attempt)
-        except BaseException as error:
-            self.error = error
-        self.routes = []
-
-    def interrupt(self) -> None:
-        self.attempt.interrupt()

@@ -80,7 +80,8 @@ class Challenging:
                 if self._stopped:
                     raise
                 note = Finding("challenge_failed", f"The fix was not challenged: {_cause(error)}")
-            self._tidy()
+            if self._job.connection.hello and not self._plan.keep:
+                self._job.discard()
         self._watcher.end("challenge", "found a counterexample" if found else "no counterexample")
         return _with_counterexample(ship, found) if found else replace(ship, notes=(*ship.notes, note))
 
@@ -151,12 +152,6 @@ class Challenging:
             counterexample.passed_before(runs[0], before),
         )
         return Counterexample(test.path, source, command, assertion(runs[0]), passed)
-
-    def _tidy(self) -> None:
-        self._job.connection.wind_down()
-        with swallow(SpikeError, OSError):
-            if self._job.connection.hello and not self._plan.keep:
-                self._job.remove()
 
 
 def as_before(ship: Verdict, earlier: Run) -> Verdict:

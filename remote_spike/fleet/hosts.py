@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import threading
-import time
 from contextlib import closing
 from functools import cached_property
 
 from remote_spike.job.connection import Connection
 from remote_spike.job.job import Job
-from remote_spike.model.errors import LinkDown, SpikeError, as_refusal
+from remote_spike.model.errors import SpikeError, as_refusal
 from remote_spike.model.route import Route
 from remote_spike.model.run import Plan, Rules
 from remote_spike.model.watch import Watcher
-from remote_spike.portable.clock import steady
 from remote_spike.sandbox.choice import choose_sandbox
 from remote_spike.store.home import Home
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
 from remote_spike.transport.stream import Ask
 from remote_spike.trial import planning
-
-_PAUSE_SECONDS = 2.0
 
 
 class Host:
@@ -62,17 +58,10 @@ class Host:
             return job.ask({"op": "room", "jobs": jobs}).head.get("room") is True
 
     def _greet_patiently(self) -> None:
-        deadline = steady() + self._patience
-        while True:
-            try:
-                with closing(Connection(self._home, self.dialer, new_id(), Watcher())) as link:
-                    link.patience = 0
-                    link.attempt(link.receive)
-                return
-            except LinkDown:
-                if steady() >= deadline:
-                    raise
-                time.sleep(_PAUSE_SECONDS)
+        with closing(Connection(self._home, self.dialer, new_id(), Watcher())) as link:
+            # Only a host that counts as reached is waited for.
+            link.reached, link.patience = bool(self._patience), self._patience
+            link.attempt(link.receive)
 
 
 def check_plan(plan: Plan, rules: Rules) -> None:

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from remote_spike.fleet.hosts import Host
-from remote_spike.fleet.tasks import Refusal, Task
+from remote_spike.fleet.tasks import Task
 from remote_spike.job.pool import Work
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError, interruption
@@ -106,7 +106,7 @@ class Start(Task):
             if self.run or self._interrupted or self._is_fault_at_home(error):
                 raise
             if host.is_up(afresh=True):
-                self.refusals.append(Refusal(host.route.target, error))
+                self.refusals[host.route.target] = error
             self._pass_on(host)
 
     def _keep_order(self, trial: Trial, host: Host) -> None:
@@ -165,7 +165,7 @@ class Start(Task):
         self.routes = [route for route in self.routes if route != host.route]
         self.state = "waiting"
         if not self.routes:
-            self.give_up(self.refusals[0].error if self.refusals else host.error or interruption())
+            self.give_up(next(iter(self.refusals.values()), host.error or interruption()))
 
 
 def _waits_on_host(run: Run, plan: Plan) -> bool:

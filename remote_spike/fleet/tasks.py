@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from remote_spike.attempts.opening import trial_of
@@ -33,12 +32,6 @@ from remote_spike.trial.trial import Trial
 from remote_spike.upkeep.status import Observer, Status
 
 
-@dataclass(frozen=True)
-class Refusal:
-    target: str
-    error: SpikeError
-
-
 class Task(Watcher, Work):
     """It watches its own trial, so that a table can show how far it is."""
 
@@ -51,7 +44,9 @@ class Task(Watcher, Work):
         self.tries: list[Run] = []  # those before that, which have their verdicts
         self.follows: Run | None = None  # the kill that a night tries again
         self.error: SpikeError | None = None  # why it has no verdict
-        self.refusals: list[Refusal] = []  # from hosts that were up, and could not start it
+        self.refusals: dict[
+            str, SpikeError
+        ] = {}  # by target, from hosts that were up, and could not start it
         self.remarks: list[str] = []
         self.state = "waiting"
         self.codes: list[str] = []  # of the verdict's reasons

@@ -17,6 +17,7 @@ from remote_spike.job.connection import Connection
 from remote_spike.job.link import Link
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.stage import Stage, Tree, Turn
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.run import Standing
 from remote_spike.model.watch import Watcher
@@ -34,9 +35,12 @@ _MOST_BEATS_AFTER_STOP = 30
 class StopPolicy:
     """Says when to stop a stage. Raising from here abandons the wait, not the stage."""
 
+    def __init__(self, stopping: Callable[[], bool] = bool) -> None:
+        self._stopping = stopping
+
     def should_stop(self) -> bool:
         """Asked before the go, and whenever the host is heard from."""
-        return False
+        return self._stopping()
 
     def heard(self) -> None:
         """The host spoke, as it does every few seconds, and has not said that the stage has ended."""
@@ -132,6 +136,14 @@ class Job:
         """End whatever still runs, delete the workspace and trim the cache."""
         self.ask({"op": "remove", "cache_bytes": self.home.limits.host_cache_bytes})
         files.remove(self.home.root / "disposable" / self.id)
+
+    def discard(self) -> bool:
+        """Give `remove` a short try, and close. False if the workspace is left to gc."""
+        self.connection.wind_down()
+        with closing(self), swallow(SpikeError, OSError):
+            self.remove()
+            return True
+        return False
 
     def start_over(self, stage: Stage) -> None:
         """Remove the workspace and the logs of `stage`, so that both can be made afresh."""

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from remote_spike.host.layout import parse_journal
-from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import BadEvidence
 from remote_spike.portable.changes import Change, Entry, Kind
-from remote_spike.portable.text import one_line
+from remote_spike.portable.text import json_value, one_line
 
 _OUTCOMES = ("finished", "failed", "timeout", "stopped", "wiped", "lost")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
@@ -72,11 +71,8 @@ class Outcome:
 
     def reports(self, step: str) -> dict[str, str]:
         """The files that a step left in $SPIKE_OUT."""
-        try:
-            reports = json.loads(self._bytes(f"{step}.reports") or b"{}")
-        except (ValueError, RecursionError) as error:
-            log_swallowed(error)
-            return {}  # a full disk cuts this file short, and nothing in it counts towards a ship
+        # A full disk cuts this file short, and nothing in it counts towards a ship.
+        reports = json_value(self._bytes(f"{step}.reports"))
         items = reports.items() if isinstance(reports, dict) else ()
         return {name: text for name, text in items if isinstance(text, str)}
 

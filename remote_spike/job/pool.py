@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from remote_spike.model.errors import interruption
 from remote_spike.model.route import Route
@@ -32,6 +33,26 @@ class Work(ABC):
     @abstractmethod
     def interrupt(self) -> None:
         """From another thread, again and again until `perform` returns."""
+
+
+@dataclass(eq=False)
+class Call(Work):
+    """One call of `action`, which leaves what it raises in `error`. `stop` asks it to end."""
+
+    routes: list[Route]
+    action: Callable[[], object]
+    stop: Callable[[], None]
+    error: BaseException | None = None
+
+    def perform(self, route: Route) -> None:
+        self.routes = []
+        try:
+            self.action()
+        except BaseException as error:
+            self.error = error
+
+    def interrupt(self) -> None:
+        self.stop()
 
 
 class Pool:

@@ -94,10 +94,7 @@ class Environment:
     def close(self) -> None:
         job, self._job = self._job, None
         if job:
-            job.connection.wind_down()
-            with swallow(SpikeError):
-                job.remove()
-            job.close()
+            job.discard()
 
     def _build(self) -> Job:
         site, seal = self._site, self._seal

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
-
+from remote_spike.job import setup_env
 from remote_spike.job.job import Job, StopPolicy
 from remote_spike.model.errors import NotCollected
-from remote_spike.model.run import Instant, Plan, Standing, WorkEnd
+from remote_spike.model.run import Plan, Standing, WorkEnd
 from remote_spike.portable.clock import steady
 from remote_spike.portable.text import some
 from remote_spike.store.run import CANCELLED, CLOCK, WORK_END, Run
@@ -17,61 +16,17 @@ _OVERTIME_SECONDS = 5.0
 _LONGEST_GAP_SECONDS = 5.0
 
 
-class Canceller(StopPolicy):
-    """Stops the work when any controller has cancelled the run."""
+class Timekeeper(StopPolicy):
+    """Stops the work when it is cancelled or overdue, and notes when it ends.
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def should_stop(self) -> bool:
-        return self._run.has(CANCELLED)
-
-
-class Timekeeper(Canceller):
-    """Also stops the work when it is overdue by home's clock, and notes when it ends."""
-
-    def __init__(self, run: Run, start: Instant) -> None:
-        super().__init__(run)
-        self._start = start
-        self._budget = run.record.budget_seconds
-        self._watching_since = self._last_heard = 0.0
-        self._heard_at = -_LONGEST_GAP_SECONDS
-
-    def spent(self) -> float:
-        return clock.elapsed(self._start)[1]
-
-    def should_stop(self) -> bool:
-        return super().should_stop() or clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
-
-    def heard(self) -> None:
-        spent = self.spent()
-        if (
-            steady() - self._heard_at > _LONGEST_GAP_SECONDS
-            or spent - self._last_heard > _LONGEST_GAP_SECONDS
-        ):
-            self._watching_since = spent
-        self._last_heard, self._heard_at = spent, steady()
-        if self._watched_past(self._budget + _OVERTIME_SECONDS):
-            self._run.put(WORK_END, WorkEnd(spent, watched_deadline=True))
-
-    def ended(self) -> None:
-        self.heard()
-        self._run.put(WORK_END, WorkEnd(self._last_heard, self._watched_past(self._budget)))
-
-    def _watched_past(self, seconds: float) -> bool:
-        return (
-            self._watching_since <= self._budget
-            and self._last_heard > seconds
-            and not self._run.has(WORK_END)
-        )
-
-
-class QueueKeeper(Timekeeper):
-    """For work that the host may queue. If it has to wait, its clock starts when the host says so."""
+    If the work has to wait in the host's queue, its clock starts when the host says so.
+    """
 
     def __init__(self, run: Run, job: Job, stage: str, plan: Plan) -> None:
-        super().__init__(run, run.need(CLOCK))
-        self._job, self._stage, self._plan = job, stage, plan
+        self._run, self._job, self._stage, self._plan = run, job, stage, plan
+        self._start, self._budget = run.need(CLOCK), run.record.budget_seconds
+        self._watching_since = self._last_heard = 0.0
+        self._heard_at = -_LONGEST_GAP_SECONDS
         self._left_queue: float | None = None  # by the steady clock
         self._is_told = False  # that the clock runs
 
@@ -81,6 +36,9 @@ class QueueKeeper(Timekeeper):
             return False
         may_wait = self._plan.queued and not queueing.needs_home(self._plan, self._run.record.rules)
         return not may_wait or self._job.started(self._stage)
+
+    def spent(self) -> float:
+        return clock.elapsed(self._start)[1]
 
     def seconds_left(self) -> float | None:
         """None while the work waits, or may."""
@@ -94,28 +52,39 @@ class QueueKeeper(Timekeeper):
         elif standing.spent is not None and self._left_queue is None:
             self._left_queue = steady() - standing.spent
             self._job.watcher.clock(max(self._budget - standing.spent, 0))
-        if standing.lacks_env and (unset := [n for n in self._plan.agent.env if not os.environ.get(n)]):
+        if standing.lacks_env and (unset := setup_env.unset(self._plan.agent.env)):
             detail = f"The host was restarted, and keeps no value of --env {some(unset)} on its disk."
             remedy = f"Export it here, then: remote-spike attach {self._run.id}"
             raise NotCollected("env_missing", detail, remedy)
 
     def should_stop(self) -> bool:
+        if self._run.has(CANCELLED):
+            return True
         if self.is_on_home_clock:
-            return super().should_stop()
-        return self._run.has(CANCELLED) or (self.seconds_left() or 0) < -_OVERTIME_SECONDS
+            return clock.elapsed(self._start)[0] > self._budget + _OVERTIME_SECONDS
+        return (self.seconds_left() or 0) < -_OVERTIME_SECONDS
 
     def heard(self) -> None:
-        if self.is_on_home_clock:
-            if not self._is_told and self._job.started(self._stage):
-                self._is_told = True
-                self._job.watcher.clock(self._budget - self.spent())
-            super().heard()
+        if not self.is_on_home_clock:
+            return
+        spent = self.spent()
+        if not self._is_told and self._job.started(self._stage):
+            self._is_told = True
+            self._job.watcher.clock(self._budget - spent)
+        if max(steady() - self._heard_at, spent - self._last_heard) > _LONGEST_GAP_SECONDS:
+            self._watching_since = spent
+        self._last_heard, self._heard_at = spent, steady()
+        if self._watched_past(self._budget + _OVERTIME_SECONDS):
+            self._run.put(WORK_END, WorkEnd(spent, watched_deadline=True))
 
     def ended(self) -> None:
         if self.is_on_home_clock:
-            super().ended()
+            self.heard()
+            self._run.put(WORK_END, WorkEnd(self._last_heard, self._watched_past(self._budget)))
 
-
-class Stopper(StopPolicy):
-    def should_stop(self) -> bool:
-        return True
+    def _watched_past(self, seconds: float) -> bool:
+        return (
+            self._watching_since <= self._budget
+            and self._last_heard > seconds
+            and not self._run.has(WORK_END)
+        )

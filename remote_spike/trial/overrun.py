@@ -33,16 +33,12 @@ def replayed(
 ) -> tuple[Facts | None, Finding]:
     """The facts of a green replay, still late, and a note. A red one adds no reason to the clock's."""
     facts = evaluate(_in_time(given))
-    note = _note(facts, draft, "The patch")
+    note = note_on("The patch", facts, draft)
     return replace(facts, clock=given.clock, reasons=given.reasons) if note.code == _GREEN else None, note
 
 
-def of_cut_round(facts: Facts, draft: Verdict, number: int) -> Finding:
-    """A note on the work of a round that the deadline cut off, from the `facts` of its replay."""
-    return _note(facts, draft, f"The work of round {number}")
-
-
-def _note(facts: Facts, draft: Verdict, work: str) -> Finding:
+def note_on(work: str, facts: Facts, draft: Verdict) -> Finding:
+    """What would have become of late `work`, from the `facts` of its replay."""
     if codes := dict.fromkeys(reason.code for reason in decide(draft, facts).reasons):
         return Finding(
             "late_and_failing", f"{work} would not have shipped in time either: {', '.join(codes)}."

@@ -19,11 +19,12 @@ from remote_spike.model.errors import LinkDown, NotCollected, SpikeError
 from remote_spike.model.run import Evidence, Plan
 from remote_spike.store.run import CANCELLED, CLOCK, EVIDENCE, PREPARED, RELEASED, Run
 from remote_spike.trial import clock, collecting, retries, stages
-from remote_spike.trial.deadline import Canceller, QueueKeeper, Stopper, Timekeeper
+from remote_spike.trial.deadline import Timekeeper
 from remote_spike.trial.verdict import keep_changes
 
 # A host that turns us away has lost nothing: after a sleep, a key may be locked or a certificate expired.
 _TURNED_AWAY = ("auth_failed", "ssh_failed")
+_AT_ONCE = StopPolicy(lambda: True)
 
 
 class Unreachable(Exception):
@@ -55,7 +56,7 @@ class Remote:
             self._agent.check_home()
             if self.plan.retries and not retries.are_made_on_host(self.plan, self._run.record.rules):
                 self._watcher.say("The host cannot retry this run alone: home does, as it collects a kill.")
-        self.job.start(self._work(Timekeeper(self._run, self._run.need(CLOCK)).spent, to_start=True))
+        self.job.start(self._work(lambda: clock.elapsed(self._run.need(CLOCK))[1], to_start=True))
 
     def peek(self) -> bool:
         """Bring the logs up to date. True if the work has ended."""
@@ -64,14 +65,15 @@ class Remote:
     def collect(self, *, settle: bool) -> Evidence:
         """Give the go if it was never given, and wait for the evidence. `settle` is `ConnectionPolicy`'s."""
         run, connection = self._run, self.job.connection
-        keeper = QueueKeeper(run, self.job, stages.WORK, self.plan)
+        keeper = Timekeeper(run, self.job, stages.WORK, self.plan)
         connection.persist = lambda: (keeper.seconds_left() or 0) > 0 and not run.has(CANCELLED)
         if not self.job.started(stages.WORK) and not keeper.should_stop():
             self._agent.check_home()
         if self.plan.slurm is not None:
             self._watcher.say("The work is a Slurm job. Its clock starts when it leaves the queue.")
+        policy = keeper if self.plan.slurm is None else StopPolicy(lambda: run.has(CANCELLED))
         try:
-            return self._gather(keeper if self.plan.slurm is None else Canceller(run), keeper.spent)
+            return self._gather(policy, keeper.spent)
         except SpikeError as error:
             from_host = error is connection.failure and not isinstance(error, NotCollected)
             may_be_waiting = isinstance(error, LinkDown) and keeper.seconds_left() is None
@@ -104,7 +106,7 @@ class Remote:
         with self._briefly():
             if not self._run.has(EVIDENCE) and not self._run.has(RELEASED):
                 self._stop()
-                keep_changes(self._run, self._gather(Stopper(), float))
+                keep_changes(self._run, self._gather(_AT_ONCE, float))
                 if self._run.diff_file():
                     self._watcher.say(
                         f"The verdict stands. To read the patch: remote-spike diff {self._run.id}"
@@ -129,7 +131,7 @@ class Remote:
 
     def _stop(self, stage: str = stages.WORK) -> None:
         """This needs none of the run's files, which may be what is damaged."""
-        self.job.run(Stage(stage, [], secrets=variables.secrets(self.plan.agent.env)), policy=Stopper())
+        self.job.run(Stage(stage, [], secrets=variables.secrets(self.plan.agent.env)), policy=_AT_ONCE)
 
     def _briefly(self) -> contextlib.suppress:
         """Tidying is worth a short try, and never worth a failure: gc can do it later."""

@@ -120,8 +120,8 @@ def judge(run: Run, session: Session, repeated: Callable[[], Baseline], watcher:
             facts, late = green or facts, [note]
         elif evidence.late and decide(run.undecided(), facts).verdict != "ship":
             work = sort_changes(run, evidence.late, run.home, session.witnesses)[0]
-            unjudged = replace(given, host_green=False, gave_up=None)
-            late = [overrun.of_cut_round(replay_late(unjudged, work), run.undecided(), evidence.rounds or 0)]
+            found = replay_late(replace(given, host_green=False, gave_up=None), work)
+            late = [overrun.note_on(f"The work of round {evidence.rounds or 0}", found, run.undecided())]
     if facts.replayed and facts.replayed.updates:
         read = as_stored(run.home.read, run.seal.converted)
         reading = reading.after(facts, read)

@@ -30,30 +30,25 @@ class Status:
     place: int | None = None  # in the host's queue, from 1
 
 
-class _Listener(Watcher):
-    def __init__(self) -> None:
-        self.latest: tuple[int, float] | tuple[()] = ()
-
-    def heard(self, step: str, seconds_ago: float) -> None:
-        kind, number = steps.split(step)
-        if kind == steps.AGENT:  # the rounds are told in order
-            self.latest = number, seconds_ago
-
-
-class Observer:
+class Observer(Watcher):
     def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
         self._whole = run
         self._run, *self._later = run.attempts or [run]
         self._policy = replace(policy, patience=GLANCE_PATIENCE)
         self._remote: Remote | None = None
         self._refused = False
-        self._listener = _Listener()
+        self._latest: tuple[int, float] | tuple[()] = ()
+
+    def heard(self, step: str, seconds_ago: float) -> None:
+        kind, number = steps.split(step)
+        if kind == steps.AGENT:  # the rounds are told in order
+            self._latest = number, seconds_ago
 
     def look(self) -> Status:
         """For a run of several attempts, at the first whose work is not over."""
         while (seen := self._look()).state in ("ended", "lost") and self._later:
             self.close()
-            self._run, self._remote, self._listener = self._later.pop(0), None, _Listener()
+            self._run, self._remote, self._latest = self._later.pop(0), None, ()
         return seen
 
     def _look(self) -> Status:
@@ -86,10 +81,9 @@ class Observer:
                 return Status("queued", None, f"It is in {heard}.", place=heard.place)
             left = round(max(run.record.budget_seconds - (heard.spent or 0), 0), 1)
         if plan.slurm is None:
-            return Status("running", left, "", *self._listener.latest)
+            return Status("running", left, "", *self._latest)
         # Home does not know when the job left the queue, so it cannot say how long is left.
-        latest = self._listener.latest
-        return Status("running", None, "" if latest else "Its job waits in the queue.", *latest)
+        return Status("running", None, "" if self._latest else "Its job waits in the queue.", *self._latest)
 
     def is_worth_waiting(self, seen: Status) -> bool:
         """Whether more may come. A host that refuses us is not asked again, lest it lock us out."""
@@ -106,5 +100,5 @@ class Observer:
 
     def _has_ended(self, plan: Plan) -> bool:
         if not self._remote:
-            self._remote = Remote(self._run, plan, self._policy.job(self._run, plan, self._listener))
+            self._remote = Remote(self._run, plan, self._policy.job(self._run, plan, self))
         return self._remote.peek()

@@ -85,7 +85,7 @@ def task_json(task: Task) -> dict[str, object]:
         "verdict": task.verdict,
         "tries": [run.verdict() for run in task.tries],
         "error": task.error and output.error_json(task.error),
-        "refusals": [{"target": r.target, "error": output.error_json(r.error)} for r in task.refusals],
+        "refusals": [{"target": host, "error": output.error_json(e)} for host, e in task.refusals.items()],
         "remarks": task.remarks,
     }
 
@@ -106,7 +106,7 @@ def _explain(tasks: Sequence[Task]) -> None:
     """What a row has no room for. Spikes with the same story share one telling of it."""
     stories: dict[tuple[tuple[str, str], ...], list[Task]] = defaultdict(list)
     for task in tasks:
-        story = [("refused", f"by {each.target}: {each.error.code}") for each in task.refusals]
+        story = [("refused", f"by {target}: {error.code}") for target, error in task.refusals.items()]
         if task.error and task.error.code != "interrupted":
             story.append(("error", _in_full(task.error)))
         story += [("note", remark) for remark in task.remarks]
