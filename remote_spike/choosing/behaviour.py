@@ -14,7 +14,7 @@ from remote_spike.choosing.changed_code import changed_code
 from remote_spike.choosing.trees import Patch, Trees
 from remote_spike.choosing.varying import Call, varied
 from remote_spike.ecosystems.registry import NAMES
-from remote_spike.model.debug import swallow
+from remote_spike.ecosystems.syntax.source import parse_python
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.text import json_value
 from remote_spike.witnesses.suite import nearest_first
@@ -76,9 +76,8 @@ class _Comparison:
         calls = varied(recorded, self._changed.hints, _MOST_CALLS)
         if not (first := self._answers(calls, _PATIENCE)):
             return Behaviour(why_not="the tests' calls could not be made on every tree")
-        differing = [
-            call for call in calls if len(set(first.get(call.source, ()))) > 1
-        ]  # In another order and with more time, so that what rests on a clock or an earlier call drops out.
+        differing = [call for call in calls if len(set(first.get(call.source, ()))) > 1]
+        # In another order and with more time, so that what rests on a clock or an earlier call drops out.
         again = self._answers(differing[:_MOST_DIFFERENCES][::-1], 4 * _PATIENCE) if differing else {}
         steady = [
             Difference(source, results) for source, results in again.items() if first[source] == results
@@ -160,10 +159,8 @@ class _Comparison:
 
 
 def _is_a_call(source: str) -> bool:
-    with swallow(SyntaxError, ValueError, RecursionError, MemoryError):
-        is_plain = len(source) <= _LONGEST and source.isprintable()
-        return is_plain and isinstance(ast.parse(source).body[-1], ast.Expr)
-    return False
+    tree = parse_python(source) if len(source) <= _LONGEST and source.isprintable() else None
+    return bool(tree and tree.body and isinstance(tree.body[-1], ast.Expr))
 
 
 def _plainness(difference: Difference) -> tuple[bool, int, str]:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from remote_spike.model.debug import swallow
+from remote_spike.ecosystems.syntax.source import decode, parse_python
 from remote_spike.portable.changes import Change, Entry, Read
 
 _LARGEST_SOURCE = 2**20
@@ -39,10 +39,8 @@ def changed_code(changes: Iterable[Change], read: Read) -> ChangedCode:
 
 
 def _parsed(entry: Entry | None, read: Read) -> ast.Module:
-    with swallow(SyntaxError, ValueError, RecursionError, MemoryError):
-        if entry and entry.size <= _LARGEST_SOURCE:
-            return ast.parse(read(entry))
-    return ast.Module([], [])
+    text = decode(read(entry)) if entry and entry.size <= _LARGEST_SOURCE else ""
+    return parse_python(text) or ast.Module([], [])
 
 
 def _definitions(node: ast.AST) -> Iterator[ast.AST]:
