@@ -20,7 +20,7 @@ from remote_spike.model.limits import Limits
 from remote_spike.store.home import Home
 from remote_spike.store.run import Run
 from remote_spike.store.runs import all_runs
-from tests.support.cli import COMMAND, on, wait_for
+from tests.support.cli import COMMAND, committed, git, on, wait_for
 from tests.support.hosts import processes_in
 from tests.support.ssh import SshServer
 
@@ -44,6 +44,14 @@ _PATCHES = {
         "''.join(f'v{n:04}_{k:04} = f({k:04})\\n' for k in range(950))",
     ),
     "one text file of 95 MB": (1, "txt", "''.join(f'line {k:013}\\n' for k in range(5_000_000))"),
+}
+# By case: the name of one large file, the shell command that prints it, and the agent's command.
+_LINES, _NOISE = "seq -f 'line %013.0f' 5000000", "head -c 95000000 /dev/urandom"
+_LARGE_FILES = {
+    "adds 95 MB that do not compress": ("large.bin", "", f"{_NOISE} > large.bin"),
+    "edits 50 of 5,000,000 lines, 95 MB": ("large.txt", _LINES, "sed -i '1~100000s/^/\\n/' large.txt"),
+    "edits a binary file of 95 MB": ("large.bin", _NOISE, "echo more >> large.bin"),
+    "deletes a file of 400 MB": ("large.bin", "head -c 400000000 /dev/urandom", "rm large.bin"),
 }
 
 
@@ -92,9 +100,12 @@ class Bench:
         return f"{time.perf_counter() - began:.1f} s | {home:.0f} MB | {largest:.0f} MB | {host:.0f} MB"
 
     def afterwards(self, tree: Path) -> str:
-        """The largest process of each command that reads the last run's patch. The last one applies it."""
+        """The largest process of each command that reads the last run's patch, in a committed tree."""
         out, peaks = self.state / "out", []
-        for words in (["diff"], ["report", "-o", f"{out}.html"], ["bundle", "-o", f"{out}.zip"], ["apply"]):
+        reading = [["diff"], ["report", "-o", f"{out}.html"], ["bundle", "-o", f"{out}.zip"]]
+        for words in (*reading, ["verify", f"{out}.zip"], ["apply"], ["apply", "--branch", "fix"]):
+            git(tree, "reset", "-q", "--hard")
+            git(tree, "clean", "-qdf")
             quiet = subprocess.DEVNULL
             command = subprocess.Popen([COMMAND, *words], cwd=tree, env=self.env, stdout=quiet, stderr=quiet)
             _, status, usage = os.wait4(command.pid, 0)
@@ -202,33 +213,34 @@ def _with_one_file(directory: Path, size: int) -> Path:
 
 def _adding(count: int, suffix: str, text: str) -> str:
     code = f"for n in range({count}): open(f'added/{{n}}.{suffix}', 'w').write({text})"
-    return f"{trees.AGENT}; mkdir added; python3 -c {shlex.quote(code)}"
+    return f"mkdir added; python3 -c {shlex.quote(code)}"
 
 
-def patches(bench: Bench, scratch: Path) -> None:
-    print("| patch | time | controller | largest at home | host | diff | report | bundle | apply |")
-    for case, patch in _PATCHES.items():
-        tree = trees.make(scratch / case, 10, scope="value.txt, added/")
-        print(
-            f"| adds {case} | {bench.first_run(tree, _adding(*patch))} | {bench.afterwards(tree)} |",
-            flush=True,
-        )
-    tree = _with_one_file(scratch / "deleted", 400)
-    run = bench.first_run(tree, f"{trees.AGENT}; rm large.bin")
-    print(f"| deletes a file of 400 MB | {run} | {bench.afterwards(tree)} |\n", flush=True)
+def patches(bench: Bench, scratch: Path, words: str = "") -> None:
+    cases = {f"adds {case}": ("added/", "", _adding(*patch)) for case, patch in _PATCHES.items()}
+    print("| patch | time | controller | largest at home | host |", end=" ")
+    print("diff | report | bundle | verify | apply | apply --branch |")
+    for case, (name, content, agent) in (cases | _LARGE_FILES).items():
+        if words in case:
+            tree = trees.make(scratch / "patched", 10, scope=f"value.txt, {name}")
+            subprocess.run(content and f"{content} > {name}", shell=True, cwd=tree, check=True)
+            committed(tree)
+            run = bench.first_run(tree, f"{trees.AGENT}; {agent}")
+            print(f"| {case} | {run} | {bench.afterwards(tree)} |", flush=True)
+            shutil.rmtree(tree)
 
 
 def main() -> None:
-    """With the argument `patches`, only that table."""
+    """With the argument `patches`, only that table. A second argument picks the cases that contain it."""
     with tempfile.TemporaryDirectory() as name, SshServer(Path(name) / "host") as server:
         scratch = Path(name)
         bench = Bench(server, scratch)
-        patches(bench, scratch)
-        if sys.argv[1:] == ["patches"]:
+        patches(bench, scratch, *sys.argv[2:3])
+        if sys.argv[1:2] == ["patches"]:
             return
         cases = {f"{count:,} files": trees.make(scratch / str(count), count) for count in (10, 5000, 50_000)}
         large = {f"one {size:,} MB file": _with_one_file(scratch / f"{size}MB", size) for size in (100, 1000)}
-        print("| first run | time | controller's peak | largest at home | host program's peak |")
+        print("\n| first run | time | controller's peak | largest at home | host program's peak |")
         for case, tree in (cases | large).items():
             print(f"| {case} | {bench.first_run(tree)} |", flush=True)
         print("\n| gc | time | peak | a run before | a run after |")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -71,15 +71,17 @@ class Checks:
     def in_commit(self, branch: Branch) -> bool:
         run = self._run
         paths, at_home = {entry.path for entry in self._now}, {each.path for each in run.seal.withheld}
-        after, before = (
-            self._with({path: Edit(None, file) for path, file in files.items() if path not in at_home})
-            for files in (branch.checkout(paths), branch.checkout(paths, run.verdict().changed))
-        )
+
+        def checkout(without: Collection[str] = ()) -> set[Entry]:
+            files = branch.checkout(paths, without)
+            return self._with({path: Edit(None, file) for path, file in files.items() if path not in at_home})
+
+        after = checkout()
         if not (moved := self._moved(after, run.seal.spike_file)) or self._force:
             return not moved
         unlike = f"The commit differs from the tree that shipped ({moved})"
         self._watcher.say(f"{unlike}, so the falsifier and the other tests run on it first.")
-        with self._session_on(before) as session:
+        with self._session_on(checkout(run.verdict().changed)) as session:
             if why := _why_broken(run, session, after):
                 raise SpikeError(
                     "stale_ship",

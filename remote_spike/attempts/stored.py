@@ -9,6 +9,7 @@ from typing import Any
 from remote_spike.model.attempts import Choice
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Plan
+from remote_spike.portable import files
 from remote_spike.portable.text import plural
 from remote_spike.store.run import CLOCK, EVIDENCE, PREPARED, SHELL_OPENED, WORK_END, Run, RunFile
 
@@ -37,7 +38,7 @@ def adopt(run: Run, attempt: Run) -> None:
     """Make the attempt's work the run's own, so that every command finds it where it would for any run."""
     shutil.copytree(attempt.logs, run.logs, dirs_exist_ok=True)
     for diff in attempt.folder.glob("*.diff"):
-        run.save_diff(diff.stem, [diff.read_bytes()])
+        run.save_diff(diff.stem, files.read(str(diff)))
     for file in filter(attempt.has, _ADOPTED):
         run.put(file, attempt.need(file))
 

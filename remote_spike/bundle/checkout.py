@@ -4,34 +4,35 @@ from __future__ import annotations
 
 import filecmp
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from remote_spike.bundle.contents import Bundle
+from remote_spike.bundle.archive import too_big
+from remote_spike.bundle.contents import PATCH, Bundle
 from remote_spike.ecosystems.registry import DEPENDENCIES, NAMES
+from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.seal import Seal, Withheld
 from remote_spike.model.spike import Spike
 from remote_spike.model.verdict import Finding
-from remote_spike.portable import files
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.paths import extension
 from remote_spike.portable.text import one_line
 from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
-from remote_spike.tree import applying
 from remote_spike.tree.choose import choose
-from remote_spike.tree.copy import Copy
 from remote_spike.tree.disk import Disk
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.line_endings import rewritten, to_crlf, to_lf
+from remote_spike.tree.merging import File
+from remote_spike.tree.patch_text import Section, Spool, parts
+from remote_spike.tree.patching import patched
 from remote_spike.tree.repository import repository_of
-from remote_spike.trial.by_hand import changes_of_patch
 
-_MOST_NAMED, _MOST_TRIES = 200, 100
+_MOST_NAMED = 200
 _BORROWED = {name for kind in DEPENDENCIES for name in (kind.names[0], kind.marker) if name}
 
 
@@ -80,13 +81,15 @@ def match(
     found = _take(home, directory, seal.by_path.keys() | claimed)
     with_crlf = _to_repository_form(home, found, bundle)
     unlike_base = {p for p in seal.by_path.keys() | claimed if found.get(p) != seal.by_path.get(p)}
-    if unlike_base & claimed:
-        _take_back(home, bundle.patch, [found[path] for path in claimed & found.keys()])
+    patch = _Patch(home, bundle)
+    for path in unlike_base & claimed & seal.by_path.keys():
+        with swallow(SpikeError):  # a file that does not fit is named below
+            patch.follow(path, found.get(path), reverse=True)
     # What the patch touches is sound if its sealed content is at hand, from either side of the patch.
     sound = {p for p in claimed if p not in seal.by_path or _is_stored(home, seal.by_path[p])}
     if unlike_base - sound:
         raise _differs(unlike_base - sound, seal, found, claimed)
-    changes = _changes(home, seal, bundle)
+    changes = _changes(patch, seal, claimed)
     if unlike_base and (unlike := {c.path for c in changes if found.get(c.path) != c.after}):
         raise _differs((unlike & unlike_base) or unlike, seal, found, claimed)
 
@@ -150,35 +153,47 @@ def _is_stored(home: Home, entry: Entry) -> bool:
     return home.content.has(entry.digest) and os.path.getsize(home.content.path(entry.digest)) == entry.size
 
 
-def _take_back(home: Home, content: bytes, entries: list[Entry]) -> None:
-    """Store what these files were before the patch, as far as it can be taken back from them."""
-    with home.scratch() as scratch:
-        copy = Copy(scratch / "tree", home.pieces)
-        copy.reset(entries)
-        # A part that does not fit is halved, so that one stray file is not blamed on all the others.
-        parts, tries = [re.split(rb"(?m)^(?=diff --git )", content)], _MOST_TRIES
-        while parts and (tries := tries - 1):
-            part = parts.pop()
-            try:
-                applying.apply(b"".join(part), copy.root, reverse=True)
-            except SpikeError:
-                parts += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
-        for path, _ in files.walk(str(copy.root), lambda _: True):
-            home.content.add(files.read(f"{copy.root}/{path}"))
+class _Patch:
+    """A bundle's patch, file by file."""
+
+    def __init__(self, home: Home, bundle: Bundle) -> None:
+        self._home, self._spool, self._written = home, Spool(), 0
+        self.by_path: dict[str, list[Section]] = {}
+        for part in parts(bundle.patch):
+            self.by_path.setdefault(part.path, []).append(part)
+
+    def follow(self, path: str, entry: Entry | None, *, reverse: bool = False) -> Entry | None:
+        """What the patch makes of a file, or what it made it from. That is stored."""
+        file = entry and File(entry.kind, partial(self._home.pieces, entry))
+        for part in self.by_path.get(path, [])[:: -1 if reverse else 1]:
+            file = patched(part, file, lambda pieces: self._spool.keep(self._capped(pieces)), reverse=reverse)
+        return Entry(path, file.kind, *self._home.content.add(file.pieces())) if file else None
+
+    def _capped(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """Refuses too much, since a few bytes of a binary patch can ask for any number of copies."""
+        limit = 4 * self._home.limits.fetch_bytes  # the new files, and the old ones with what they lost
+        for piece in pieces:
+            self._written += len(piece)
+            if self._written > limit:
+                raise too_big(f"What the bundle's {PATCH} unpacks to", limit)
+            yield piece
 
 
-def _changes(home: Home, seal: Seal, bundle: Bundle) -> tuple[Change, ...]:
+def _changes(patch: _Patch, seal: Seal, claimed: set[str]) -> tuple[Change, ...]:
+    if outside := [path for path in patch.by_path if not stays_inside(path)]:
+        detail = f"The patch is malformed, or reaches outside the spike directory: {outside[0][:200]}"
+        raise Mismatch(Finding("bad_patch", one_line(detail)))
+    sealed = {path: seal.by_path.get(path) for path in sorted(claimed)}
     try:
-        changes = changes_of_patch(home, seal, bundle.patch)
+        every = [Change(path, entry, patch.follow(path, entry)) for path, entry in sealed.items()]
     except SpikeError as error:
-        if error.code not in ("bad_patch", "patch_conflict", "already_applied"):
+        if error.code != "bad_patch":
             raise
-        why = error.detail if error.code == "bad_patch" else "The patch does not fit the sealed tree."
-        raise Mismatch(Finding("bad_patch", one_line(why))) from error
-    if unlisted := sorted({change.path for change in changes} ^ set(bundle.verdict.changed)):
+        raise Mismatch(Finding("bad_patch", error.detail)) from error
+    if unlisted := sorted({c.path for c in every if c.before == c.after} | (patch.by_path.keys() - claimed)):
         detail = "patch.diff and verdict.json disagree on whether this is changed: "
         raise Mismatch(*(Finding("inconsistent", one_line(detail + p), p) for p in unlisted[:_MOST_NAMED]))
-    return tuple(changes)
+    return tuple(every)
 
 
 def _differs(paths: set[str], seal: Seal, found: dict[str, Entry], claimed: set[str]) -> Mismatch:

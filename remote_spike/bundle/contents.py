@@ -31,7 +31,8 @@ from remote_spike.store.patches import sealed_content
 from remote_spike.store.run import Run
 from remote_spike.tree.git import stays_inside
 from remote_spike.tree.line_endings import rewritten, to_lf
-from remote_spike.tree.patch_text import Section, Text
+from remote_spike.tree.patch_text import Section, Text, text_of
+from remote_spike.tree.reading import whole
 
 VERDICT, MANIFEST, SPIKE, PATCH = "verdict.json", "manifest.json", "spike.md", "patch.diff"
 STATEMENT, SIGNATURE = "statement.json", "statement.json.sig"
@@ -61,7 +62,7 @@ class Bundle:
     verdict: Verdict
     manifest: Manifest
     spike_file: bytes
-    patch: bytes
+    patch: Text
 
 
 def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Sequence[str] = ()) -> Section:
@@ -84,8 +85,7 @@ def make(run: Run, sign: Callable[[bytes], bytes] | None = None, released: Seque
         converted=seal.converted,
         sent_secrets=seal.sent_secrets,
     )
-    with run.judged_patch().open("rb") as file:
-        patch = Text(file)
+    patch = text_of(run.judged_patch())
     members: dict[str, Iterable[bytes]] = {
         VERDICT: [(documents.to_json(verdict, indent=2) + "\n").encode()],
         MANIFEST: [(documents.to_json(manifest) + "\n").encode()],
@@ -147,7 +147,7 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def read(path: Path, limits: Limits) -> dict[str, bytes]:
+def read(path: Path, limits: Limits) -> dict[str, Section]:
     """A bundle's members."""
     most = {
         VERDICT: 32 * MB,
@@ -163,10 +163,10 @@ def read(path: Path, limits: Limits) -> dict[str, bytes]:
     return members
 
 
-def altered(members: Mapping[str, bytes]) -> list[str]:
+def altered(members: Mapping[str, Section]) -> list[str]:
     """The members that are not what the statement says that they are."""
     digests = _parsed(members, STATEMENT, _digests)
-    return [name for name in SUBJECTS if digests.get(name) != _sha256(members[name])]
+    return [name for name in SUBJECTS if digests.get(name) != files.measure(members[name])[1]]
 
 
 def _digests(statement: dict[str, Any]) -> dict[str, str]:
@@ -176,26 +176,29 @@ def _digests(statement: dict[str, Any]) -> dict[str, str]:
     return {subject["name"]: subject["digest"]["sha256"] for subject in statement["subject"]}
 
 
-def parse(members: Mapping[str, bytes], limits: Limits) -> Bundle:
+def parse(members: Mapping[str, Section], limits: Limits) -> Bundle:
     def document(name: str, kind: type[T]) -> T:
         _parsed(members, name, lambda found: documents.check_format(found, f"The bundle's {name}"))
         return _parsed(members, name, lambda found: documents.validate(kind, found))
 
-    bundle = Bundle(document(VERDICT, Verdict), document(MANIFEST, Manifest), members[SPIKE], members[PATCH])
+    patch = members[PATCH].text
+    bundle = Bundle(document(VERDICT, Verdict), document(MANIFEST, Manifest), whole(members[SPIKE]), patch)
     _check_manifest(bundle.manifest, limits)
     _check_paths(VERDICT, [Entry(path, "file", 0, "") for path in bundle.verdict.changed])
     if len(bundle.verdict.changed) > limits.send_files:
         raise malformed(f"The bundle's {VERDICT} lists {plural(len(bundle.verdict.changed), 'change')}.")
     # A binary patch is compressed once more, and says what it unpacks to.
-    sizes = re.findall(rb"(?m)^(?:literal|delta) (\d{1,30})", bundle.patch)
-    if sum(map(int, sizes)) > 2 * limits.fetch_bytes:
+    if (
+        sum(int(found[1]) for _, found in patch.find(rb"\n(?:literal|delta) (\d{1,30})"))
+        > 2 * limits.fetch_bytes
+    ):
         raise archive.too_big(f"What the bundle's {PATCH} unpacks to", 2 * limits.fetch_bytes)
     return bundle
 
 
-def contradictions(members: Mapping[str, bytes], bundle: Bundle) -> list[str]:
+def contradictions(members: Mapping[str, Section], bundle: Bundle) -> list[str]:
     """Where one member says what another denies."""
-    verdict, stated = bundle.verdict, json.loads(members[STATEMENT])["predicate"]
+    verdict, stated = bundle.verdict, json.loads(whole(members[STATEMENT]))["predicate"]
     found = [
         f"{STATEMENT} and {VERDICT} disagree on the {key}."
         for key, value in _summary(verdict).items()
@@ -204,16 +207,16 @@ def contradictions(members: Mapping[str, bytes], bundle: Bundle) -> list[str]:
     if verdict.seal != bundle.manifest.seal:
         found.append(f"{MANIFEST} is of another seal than {VERDICT} names.")
     if verdict.verdict == "ship":
-        if verdict.patch != documents.digest(bundle.patch):
+        if verdict.patch != documents.digest(members[PATCH]):
             found.append(f"{PATCH} is not the patch that {VERDICT} names.")
         if verdict.reasons or verdict.status != "pass" or any(g.state == "broken" for g in verdict.gates):
             found.append(f"{VERDICT} says ship, and also that a gate broke.")
     return found
 
 
-def _parsed(members: Mapping[str, bytes], name: str, reader: Callable[[Any], T]) -> T:
+def _parsed(members: Mapping[str, Section], name: str, reader: Callable[[Any], T]) -> T:
     try:
-        return reader(json.loads(members[name]))
+        return reader(json.loads(whole(members[name])))
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         why = " ".join(str(error).split("[type=")[0].split())[:200]
         raise malformed(f"The bundle's {name} is malformed: {why}") from error

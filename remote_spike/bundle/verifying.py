@@ -29,6 +29,7 @@ from remote_spike.replay.session import Session
 from remote_spike.secrets.credentials import masked_command
 from remote_spike.store.home import Home
 from remote_spike.tree.line_endings import to_lf
+from remote_spike.tree.reading import whole
 from remote_spike.trial import preparing
 from remote_spike.trial.collecting import sift
 from remote_spike.trial.evaluate import Reading, caveats, evaluate, read_changes, turned_green
@@ -79,7 +80,8 @@ def verify(home: Home, request: Request, watcher: Watcher) -> Verification:
     """Raises SpikeError if the check cannot be made. A bundle that fails it is a result."""
     signers = signature.read_signers(request.allowed_signers) if request.allowed_signers else None
     members = contents.read(request.file, home.limits)
-    signed = signature.check(members[contents.STATEMENT], members.get(contents.SIGNATURE), signers)
+    mark = whole(members[contents.SIGNATURE]) if contents.SIGNATURE in members else None
+    signed = signature.check(whole(members[contents.STATEMENT]), mark, signers)
     result = Verification(signature=signed)
     try:
         _check_signature(signed, required=signers is not None)

@@ -2,74 +2,60 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, groupby
 from pathlib import Path
 
+from remote_spike.host.objects import Damaged
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SealDamaged, SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.store.run import Run
-from remote_spike.tree import applying, writing
-from remote_spike.tree.copy import Copy
-from remote_spike.tree.diffing import by_file
 from remote_spike.tree.git import Git
-from remote_spike.tree.line_endings import as_stored, to_crlf
+from remote_spike.tree.line_endings import to_crlf, to_lf
 from remote_spike.tree.merging import Edit, File
-from remote_spike.tree.patch_text import Section, Text, spooled
-from remote_spike.tree.reading import whole
-
-_BATCH_BYTES = 2**23
+from remote_spike.tree.patch_text import Spool, parts, text_of
+from remote_spike.tree.patching import patched
 
 
 def edits_of(run: Run, directory: Path | None = None, patch: bytes | None = None) -> dict[str, Edit]:
     """Of `patch`, or else of the one that was judged."""
-    sections, sealed = by_file(patch or run.judged_patch()), run.seal.by_path
-    paths = sorted(section.path for section in sections)
-    before = {path: _sealed_file(run, sealed[path], directory) for path in paths if path in sealed}
-    stored = as_stored(lambda entry: before[entry.path].content, run.seal.converted)
-    after: dict[str, File | None] = dict.fromkeys(paths)
-    with run.home.scratch() as scratch, tempfile.TemporaryFile() as spool:
-        copy, text = Copy(scratch, lambda entry: [stored(entry)]), Text(spool)
-        for batch in _batches(section for section in sections if not section.deletes):
-            copy.reset(sealed[section.path] for section in batch if section.path in sealed)
-            applying.apply(whole(chain(*batch)), scratch)
-            for path, file in writing.present(scratch, (section.path for section in batch)).items():
-                after[path] = file and File(file.kind, spooled(file.pieces(), spool, text).__iter__)
-    for path in run.seal.converted:
-        if (file := after.get(path)) and file.kind != "link":
-            after[path] = File(file.kind, to_crlf(file.content))
+    sections, sealed, spool = parts(text_of(patch or run.judged_patch())), run.seal.by_path, Spool()
+    paths = sorted({section.path for section in sections})
+    before = {path: _sealed_file(run, sealed[path], directory, spool) for path in paths if path in sealed}
+    after: dict[str, File | None] = {path: before.get(path) for path in paths}
+
+    def convert(form: Callable[[bytes], bytes]) -> None:
+        for path in run.seal.converted:
+            if (file := after.get(path)) and file.kind != "link":
+                after[path] = File(file.kind, spool.keep([form(file.content)]).__iter__)
+
+    convert(to_lf)
+    for section in sections:
+        after[section.path] = patched(section, after[section.path], spool.keep)
+    convert(to_crlf)
     return {path: Edit(before.get(path), after[path]) for path in paths}
 
 
-def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
-    """Git holds all of a patch that it applies, and its result."""
-    return (list(batch) for _, batch in groupby(sections, lambda section: section.end // _BATCH_BYTES))
-
-
-def _sealed_file(run: Run, entry: Entry, directory: Path | None) -> File:
-    with swallow(SealDamaged):
-        return File(entry.kind, partial(run.home.pieces, entry))
-    return File(entry.kind, sealed_content(run, entry, directory))
-
-
 def sealed_content(run: Run, entry: Entry, directory: Path | None = None) -> bytes:
-    """Where gc has freed it, the user's own file or its last commit serves, if that has the sealed hash."""
     with swallow(SealDamaged):
         return run.read(entry)
+    return _sealed_file(run, entry, directory, Spool()).content
+
+
+def _sealed_file(run: Run, entry: Entry, directory: Path | None, spool: Spool) -> File:
+    """Where gc has freed it, the user's own file or its last commit serves, if that has the sealed hash."""
+    for stored in (partial(run.home.pieces, entry), partial(run.kept.read, entry.digest)):
+        with swallow(SealDamaged, Damaged):
+            return File(entry.kind, stored)
     directory = directory or Path(run.record.directory)
-    for content in _own_copies(directory, entry.path, run.seal.base_commit):
-        if files.measure([content])[1] == entry.digest:
-            return content
+    copies: list[Iterable[bytes]] = [files.read(str(directory / entry.path))]
+    if commit := run.seal.base_commit:
+        git = Git(directory, user_config=True)
+        copies.append(git.pieces("cat-file", "--filters", f"{commit}:./{entry.path}"))
+    for pieces in copies:
+        with swallow(OSError, SpikeError):
+            if (file := File(entry.kind, spool.keep(pieces).__iter__)).digest == entry.digest:
+                return file
     raise SealDamaged(f"Home has no copy of {entry.path} as it was sealed, and yours has changed since.")
-
-
-def _own_copies(directory: Path, path: str, commit: str | None) -> Iterator[bytes]:
-    with swallow(OSError):
-        yield b"".join(files.read(str(directory / path)))
-    with swallow(SpikeError):
-        if commit:
-            yield Git(directory, user_config=True).run("cat-file", "--filters", f"{commit}:./{path}").stdout

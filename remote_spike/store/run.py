@@ -87,7 +87,7 @@ class Run:
         self.folder = home.root / "runs" / (f"{named[1]}/attempts/{named[2]}" if named else run_id)
         self.logs = self.folder / "logs"
         self.seal_pieces = self.folder / "seal-pieces.json"
-        self._kept = Objects(f"{self.folder}/kept")
+        self.kept = Objects(f"{self.folder}/kept")
         self._loaded: dict[str, object] = {}
 
     @classmethod
@@ -270,12 +270,12 @@ class Run:
     def read(self, entry: Entry) -> bytes:
         """A sealed file, from home's content or from the few that `keep` has saved."""
         with contextlib.suppress(Damaged):
-            return b"".join(self._kept.read(entry.digest))
+            return b"".join(self.kept.read(entry.digest))
         return self.home.read(entry)
 
     def keep(self, entry: Entry) -> None:
         """Save a sealed file from gc, for as long as the run is stored."""
-        self._kept.add(self.home.pieces(entry))
+        self.kept.add(self.home.pieces(entry))
 
     def save_diff(self, name: str, pieces: Iterable[bytes]) -> None:
         documents.write(self.folder / f"{name}.diff", pieces, durable=True)

@@ -17,7 +17,7 @@ from remote_spike.tree.writing import delete, present
 _REMAKE = "Make it with `git diff` or `diff -u` in the spike directory."
 
 
-def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str = "") -> None:
+def apply(patch: bytes, directory: Path, *, prefix: str = "") -> None:
     """Patch the files in `directory`, or refuse.
 
     `prefix` is the directory's place in its repository, for a patch whose paths may start from the top.
@@ -31,13 +31,12 @@ def apply(patch: bytes, directory: Path, *, reverse: bool = False, prefix: str =
         # In the index, since on some disks git could not rename a file to another letter case.
         found = [path for path, file in present(git.cwd, {*paths, *files.parents(paths)}).items() if file]
         git.run("update-index", "--add", "-z", "--stdin", stdin=listed(found))
-        plain = ("apply", "--cached", "--whitespace=nowarn", f"-p{strip}")
-        forward, backward = ((*plain, "-R"), plain) if reverse else (plain, (*plain, "-R"))
+        forward = ("apply", "--cached", "--whitespace=nowarn", f"-p{strip}")
 
         trial = git.run(*forward, "--check", stdin=patch, ok=ANY_EXIT)
-        doubtful = trial.returncode or _holds_result(patch, git.cwd, paths, reverse)
-        if doubtful and not git.run(*backward, "--check", stdin=patch, ok=ANY_EXIT).returncode:
-            detail = f"The patch is already {'undone' if reverse else 'applied'} in {directory}."
+        doubtful = trial.returncode or _holds_result(patch, git.cwd, paths)
+        if doubtful and not git.run(*forward, "-R", "--check", stdin=patch, ok=ANY_EXIT).returncode:
+            detail = f"The patch is already applied in {directory}."
             raise SpikeError("already_applied", detail, "Nothing was changed.")
         if trial.returncode:
             raise _refusal(os.fsdecode(trial.stderr), paths)
@@ -101,7 +100,7 @@ def _fit(disk: Disk, paths: list[str]) -> tuple[int, int]:
     return sum(disk.lstat(path) is not None for path in paths), sum(map(disk.is_folder, folders))
 
 
-def _holds_result(patch: bytes, directory: Path, paths: list[str], reverse: bool) -> bool:
+def _holds_result(patch: bytes, directory: Path, paths: list[str]) -> bool:
     """Whether the files hash as the patch leaves them: git might apply it again, to similar lines nearby."""
     ids = re.findall(rb"(?m)^index (\w+)\.\.(\w+)", patch)
     hashes = [
@@ -115,7 +114,7 @@ def _holds_result(patch: bytes, directory: Path, paths: list[str], reverse: bool
     def is_there(side: int) -> bool:
         return all(any(h.startswith(pair[side]) for h in hashes) for pair in ids if pair[side].strip(b"0"))
 
-    return is_there(0 if reverse else 1) and not is_there(1 if reverse else 0)
+    return is_there(1) and not is_there(0)
 
 
 def _escapes(paths: list[str]) -> SpikeError:

@@ -11,11 +11,23 @@ from pathlib import Path
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
+from remote_spike.portable.changes import Kind
 from remote_spike.portable.text import some
-from remote_spike.tree.git import ANY_EXIT, MODES, SUBMODULE, Git, complaint, listed
+from remote_spike.tree.git import (
+    ANY_EXIT,
+    KINDS,
+    MODES,
+    SMALL_WINDOWS,
+    STREAMING,
+    SUBMODULE,
+    Git,
+    complaint,
+    listed,
+)
 from remote_spike.tree.merging import Edit, File, merge
+from remote_spike.tree.patch_text import Spool
+from remote_spike.tree.reading import opened
 
-_KINDS = {mode: kind for kind, mode in MODES.items()}
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _MADE_BY_US = "remote-spike apply"  # in a branch's reflog
 _USERS_OWN = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_")
@@ -26,6 +38,16 @@ class Committed:
     commit: str
     uncommitted: tuple[str, ...]  # what else differs from the commit, relative to the directory
     tests: tuple[str, ...] = ()  # what the commit holds besides the patch
+
+
+class _Blob(File):
+    """A file in git's store. It is known by git's name for it, and so compared without being read."""
+
+    def __init__(self, git: Git, kind: Kind, name: str) -> None:
+        self._git, self.kind, self.digest = git, kind, name
+
+    def pieces(self) -> Iterator[bytes]:
+        return self._git.pieces("cat-file", "blob", self.digest)
 
 
 class Branch:
@@ -45,6 +67,7 @@ class Branch:
         tests: Callable[[Collection[str]], Mapping[str, File]],
     ) -> None:
         self._git, self._prefix = git, prefix = _repository(directory)
+        self._spool = Spool()
         self._name, self._ref, self._head = name, _ref(git, name), _head(git)
         self._patch = {prefix + path: edit for path, edit in patch.items()}
         self._existing = git.word("rev-parse", "-q", "--verify", self._ref, ok=ANY_EXIT)
@@ -97,10 +120,10 @@ class Branch:
         if tree == self._tree and path not in self._entries:
             return None
         listed = self._git.records("ls-tree", "-z", tree, "--", f":(literal){path}")
-        if not (kind := _KINDS.get(listed[0][:6]) if listed else None):
+        if not (kind := KINDS.get(listed[0][:6]) if listed else None):
             return None
         form = "blob" if kind == "link" else "--filters"
-        return File(kind, self._git.run("cat-file", form, f"{tree}:{path}").stdout)
+        return File(kind, self._spool.keep(self._git.pieces("cat-file", form, f"{tree}:{path}")).__iter__)
 
     def switch(self, message: str, writing: AbstractContextManager[None]) -> Committed:
         """As `git switch -c` and `git commit` would, while `writing` puts the patch in the working files."""
@@ -114,7 +137,7 @@ class Branch:
             path: edit
             for path, edit in self._additions(git).items()
             if path in self._added
-            and (edit.before == self._added[path].before or not (edit.before and edit.before.content))
+            and (edit.before == self._added[path].before or not (edit.before and any(edit.before.pieces())))
         }
         with writing, ExitStack() as undo:
             _stage(git, staged)
@@ -162,7 +185,9 @@ class Branch:
             for path, edit in self._patch.items()
         }
         detail = "The patch cannot be committed apart from your work on {}."
-        return merge(patch, ours, lambda paths: _uncommitted(detail.format(some(paths))))
+        merged = merge(patch, ours, lambda paths: _uncommitted(detail.format(some(paths))))
+        edits = {path: Edit(before, after and _blob(git, after)) for path, (before, after) in merged.items()}
+        return {path: edit for path, edit in edits.items() if edit.before != edit.after}
 
 
 @contextmanager
@@ -205,7 +230,7 @@ def _uncommitted(detail: str) -> SpikeError:
 
 def _indexed(git: Git, entries: Mapping[str, tuple[str, str]], paths: Collection[str]) -> dict[str, File]:
     return {
-        path: File(_KINDS.get(mode, "special"), git.run("cat-file", "blob", name).stdout)
+        path: _Blob(git, KINDS.get(mode, "special"), name)
         for path, (mode, name) in entries.items()
         if path in paths and mode != SUBMODULE
     }
@@ -213,16 +238,27 @@ def _indexed(git: Git, entries: Mapping[str, tuple[str, str]], paths: Collection
 
 def _as_stored(git: Git, path: str, file: File | None, stored: File | None) -> File | None:
     """The file after the repository's filters and line endings. As in git, one stored with CRLF keeps it."""
-    if (
-        not file
-        or file.kind == "link"
-        or (stored and b"\r\n" in stored.content and b"\0" not in stored.content)
-    ):
+    if not file or file.kind == "link":
+        return file and _blob(git, file)
+    blob = _blob(git, file, f"--path={path}")
+    return _blob(git, file) if stored and blob != stored and _has_crlf(stored) else blob
+
+
+def _has_crlf(file: File) -> bool:
+    found, last = False, b""
+    for piece in file.pieces():
+        if b"\0" in piece:
+            return False
+        found, last = found or b"\r\n" in last + piece, piece[-1:]
+    return found
+
+
+def _blob(git: Git, file: File, how: str = "--no-filters") -> File:
+    if isinstance(file, _Blob):
         return file
-    name = git.word(
-        "-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={path}", stdin=file.content
-    )
-    return File(file.kind, git.run("cat-file", "blob", name).stdout)
+    with opened(file.pieces()) as stream:
+        name = git.word("-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", how, stdin=stream)
+    return _Blob(git, file.kind, name)
 
 
 def _entries(git: Git) -> dict[str, tuple[str, str]]:
@@ -232,12 +268,12 @@ def _entries(git: Git) -> dict[str, tuple[str, str]]:
 
 
 def _stage(git: Git, edits: Mapping[str, Edit]) -> None:
-    """Put the edits in git's index. That clears skip-worktree and assume-unchanged, so they are set again."""
+    """Put blobs in git's index. That clears skip-worktree and assume-unchanged, so they are set again."""
     marks = {record[2:]: record[0] for record in git.records("ls-files", "-z", "-v")}
     lines = []
-    for path, (_, file) in sorted(edits.items(), key=lambda item: item[1].after is not None):
-        name = git.word("hash-object", "-w", "--stdin", "--no-filters", stdin=file.content if file else b"")
-        lines.append(f"{MODES[file.kind] if file else 0} {name}\t{path}")
+    for path, (before, after) in sorted(edits.items(), key=lambda item: item[1].after is not None):
+        if blob := after or before:
+            lines.append(f"{MODES[after.kind] if after else 0} {blob.digest}\t{path}")
     git.run("update-index", "-z", "--index-info", stdin=listed(lines))
     for flag, letters in (("--skip-worktree", "Ss"), ("--assume-unchanged", "hs")):
         if marked := [path for path, edit in edits.items() if edit.after and marks.get(path, "-") in letters]:
@@ -247,7 +283,7 @@ def _stage(git: Git, edits: Mapping[str, Edit]) -> None:
 def _repository(directory: Path) -> tuple[Git, str]:
     """Git at the top of the repository and under the user's own name, and the directory's place there."""
     own = {name: value for name, value in os.environ.items() if name.startswith(_USERS_OWN)}
-    git = Git(directory, user_config=True, variables=own)
+    git = Git(directory, user_config=True, variables=own, settings=(*STREAMING, *SMALL_WINDOWS))
     done = git.run("rev-parse", "--show-toplevel", ok=ANY_EXIT)
     if done.returncode:
         detail = f"git finds no repository at {directory}: {complaint(done)}"

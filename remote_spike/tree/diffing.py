@@ -6,38 +6,33 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from remote_spike.model.limits import MB
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
-from remote_spike.tree.git import MODES, Git, private_git
-from remote_spike.tree.patch_text import Section, Text, Whole, measure, sections
-from remote_spike.tree.reading import pieces_of
+from remote_spike.tree import long_diff
+from remote_spike.tree.git import MODES, SMALL_WINDOWS, Git, private_git
+from remote_spike.tree.patch_text import Section, Spool, Text, Whole, measure, sections, text_of
+from remote_spike.tree.reading import Content, opened, pieces_of
 
 _BINARY = b"\nGIT binary patch\n"
 # Nothing is synced, unpacked or compressed, and a large file passes through without being held.
 _IMPORT = ("fastimport.unpackLimit=0", "core.fsync=none", "pack.compression=0", "core.bigFileThreshold=1m")
-_SMALL_WINDOWS = ("core.packedGitWindowSize=4m", "core.packedGitLimit=16m")
 _BULK_BYTES, _HUGE_BYTES = 4 * MB, 32 * MB
-_TO_NOTHING = b"..%s%sliteral 0\nHcmV?d00001\n\n" % (b"0" * 40, _BINARY)
+_TO_NOTHING = _BINARY + b"literal 0\nHcmV?d00001\n\n"
 
 
 def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
     """One FileDiff a change, in the order given. What git cannot hold, such as a socket, counts as absent."""
-    huge = {
-        change.path: _deletion(entry, read)
-        for change in changes
-        if (entry := _stored(change.before)) and entry.size > _HUGE_BYTES and not _stored(change.after)
-    }
+    spool = Spool()
+    huge = {c.path: found for c in changes if (found := _deletion(c, read) or _long_edit(c, read, spool))}
     real = [c for c in changes if _stored(c.before) != _stored(c.after) and c.path not in huge]
     patches: dict[str, Section] = {}
     as_text: dict[str, Iterable[bytes]] = {}
     if real:
-        with private_git() as git, tempfile.TemporaryFile() as stream:
-            # Through fast-import, no name ever meets this machine's file system.
-            stream.writelines(_commits(real, read))
-            stream.seek(0)
-            git.run("fast-import", settings=_IMPORT, stdin=stream)
+        with private_git() as git:
+            _import(git, real, read)
             patches = _patches(git, real)
             binary = [c for c in real if c.path in patches and _BINARY in patches[c.path].head]
             # A new file is written as binary also where its folder has the name of a deleted bulk file.
@@ -51,20 +46,54 @@ def diff(changes: Sequence[Change], read: Read) -> list[FileDiff]:
     ]
 
 
-def _deletion(entry: Entry, read: Read) -> FileDiff:
-    """Git would hold the file, and copy it into the patch. This gives its hash, and cannot be reversed."""
-    size = lines = 0
-    is_text = True
+def _deletion(change: Change, read: Read) -> FileDiff | None:
+    """Of a huge file, which git would copy into the patch. This gives its hash, and cannot be reversed."""
+    if not (entry := _stored(change.before)) or entry.size <= _HUGE_BYTES or _stored(change.after):
+        return None
+    lines, is_text = 0, True
     for piece in pieces_of(entry, read):
-        size, lines, is_text = size + len(piece), lines + piece.count(b"\n"), is_text and b"\0" not in piece
-    blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
-    for piece in pieces_of(entry, read):
+        lines, is_text = lines + piece.count(b"\n"), is_text and b"\0" not in piece
+    patch = _head(change).replace(_object_name([b"a"]), _object_name(Content(entry, read)))
+    return FileDiff(entry.path, [patch.partition(b"\n--- ")[0] + _TO_NOTHING], 1, (), 0, lines * is_text)
+
+
+def _long_edit(change: Change, read: Read, spool: Spool) -> FileDiff | None:
+    """Of a large text file."""
+    entries = [entry for entry in (change.before, change.after) if entry and entry.kind in ("file", "exec")]
+    if len(entries) < 2 or max(entry.size for entry in entries) <= _BULK_BYTES:
+        return None
+    before, after = (Content(entry, read) for entry in entries)
+    if any(b"\0" in piece for piece in chain(before, after)):
+        return None
+    head, old, new = _head(change), _object_name(before), _object_name(after)
+    if old == new:
+        head = head.partition(b"\nindex ")[0] + b"\n" if entries[0].kind != entries[1].kind else b""
+    head = head.replace(_object_name([b"a"]), old).replace(_object_name([b"b"]), new)
+    return measure(change.path, spool.keep(chain([head], long_diff.hunks(before, after))))
+
+
+def _head(change: Change) -> bytes:
+    """The lines above the hunks, if the file went from `a` to `b`. Only git knows how it spells a name."""
+    before, after = (
+        entry and entry._replace(size=1, digest=text)
+        for entry, text in ((change.before, "a"), (_stored(change.after), "b"))
+    )
+    with private_git() as git:
+        _import(git, [Change(change.path, before, after)], lambda entry: entry.digest.encode())
+        return _sections(git, "--full-index")[change.path].head.partition(b"\n@@ ")[0] + b"\n"
+
+
+def _object_name(content: Iterable[bytes]) -> bytes:
+    blob = hashlib.sha1(b"blob %d\0" % sum(map(len, content)), usedforsecurity=False)
+    for piece in content:
         blob.update(piece)
-    # Only git knows how it would spell the name.
-    (stand_in,) = diff([Change(entry.path, entry._replace(size=0), None)], lambda _: b"")
-    head = stand_in.patch.rpartition(b"\nindex ")[0]
-    patch = b"%s\nindex %s%s" % (head, blob.hexdigest().encode(), _TO_NOTHING)
-    return FileDiff(entry.path, [patch], 1, (), 0, lines * is_text)
+    return blob.hexdigest().encode()
+
+
+def _import(git: Git, changes: Sequence[Change], read: Read) -> None:
+    """Through fast-import, no name ever meets this machine's file system."""
+    with opened(_commits(changes, read)) as stream:
+        git.run("fast-import", settings=_IMPORT, stdin=stream)
 
 
 def _patches(git: Git, changes: Sequence[Change]) -> dict[str, Section]:
@@ -89,11 +118,7 @@ def split(patch: bytes | Path) -> list[FileDiff]:
 
 
 def by_file(patch: bytes | Path) -> list[Section]:
-    with patch.open("rb") if isinstance(patch, Path) else tempfile.TemporaryFile() as file:
-        if isinstance(patch, bytes):
-            file.write(patch)
-            file.flush()
-        return sections(Text(file))
+    return sections(text_of(patch))
 
 
 def joined(diffs: Iterable[FileDiff]) -> Iterator[bytes]:
@@ -109,11 +134,11 @@ def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
         yield b"commit refs/heads/%s\ncommitter - <-> 0 +0000\ndata 0\n" % branch.encode()
         for change in changes:
             if entry := _stored(change.before if branch == "before" else change.after):
-                content = read(entry)
+                content = Content(entry, read)
+                size = sum(map(len, content))
                 name = b"".join(b"\\%03o" % byte for byte in os.fsencode(change.path))
-                yield b'M %s inline "%s"\ndata %d\n' % (MODES[entry.kind].encode(), name, len(content))
-                yield content
-                del content  # before the next is read
+                yield b'M %s inline "%s"\ndata %d\n' % (MODES[entry.kind].encode(), name, size)
+                yield from content
                 yield b"\n"
         yield b"\n"
 
@@ -121,5 +146,5 @@ def _commits(changes: Sequence[Change], read: Read) -> Iterator[bytes]:
 def _sections(git: Git, *options: str) -> dict[str, Section]:
     words = ("diff-tree", "-r", "-p", "--no-renames", "before", "after", *options)
     with tempfile.TemporaryFile() as output:
-        git.run(*words, settings=_SMALL_WINDOWS, stdout=output)
+        git.run(*words, settings=SMALL_WINDOWS, stdout=output)
         return {section.path: section for section in sections(Text(output))}

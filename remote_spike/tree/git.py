@@ -13,12 +13,17 @@ from typing import IO
 
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.changes import Kind
+from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.portable.repository import NEUTRAL, NO_CONVERSION
 from remote_spike.portable.text import last_lines, plain_output
 
 ANY_EXIT = range(256)
 MODES: dict[Kind, str] = {"file": "100644", "exec": "100755", "link": "120000"}
+KINDS = {mode: kind for kind, mode in MODES.items()}
 SUBMODULE = "160000"
+# A large file passes through git without being held. Git would also take it for binary in a diff.
+STREAMING = ("core.bigFileThreshold=8m",)
+SMALL_WINDOWS = ("core.packedGitWindowSize=4m", "core.packedGitLimit=16m")
 _SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "core.untrackedCache=false")
 _NEUTRAL_SETTINGS = (f"core.excludesFile={os.devnull}", f"core.attributesFile={os.devnull}")
 _VARIABLES = {
@@ -42,6 +47,7 @@ class Git:
     work_tree: Path | None = None  # default: `cwd`
     user_config: bool = False  # whether the user's global configuration and excludes count
     variables: Mapping[str, str] = field(default_factory=dict)  # these outrank all others
+    settings: tuple[str, ...] = ()  # for every command
 
     def run(
         self,
@@ -55,7 +61,8 @@ class Git:
         command = ["git"]
         if self.git_dir:
             command += [f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree or self.cwd}"]
-        for setting in (*_SETTINGS, *(() if self.user_config else _NEUTRAL_SETTINGS), *settings):
+        neutral = () if self.user_config else _NEUTRAL_SETTINGS
+        for setting in (*_SETTINGS, *neutral, *self.settings, *settings):
             command += ["-c", setting]
         try:
             done = subprocess.run(
@@ -82,7 +89,14 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, stdin=stdin, ok=ok).stdout).split("\0")[:-1]
 
-    def word(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
+    def pieces(self, *args: str, ok: Container[int] = (0,)) -> Iterator[bytes]:
+        """A command's output, which may be too large to hold."""
+        with tempfile.TemporaryFile() as output:
+            self.run(*args, stdout=output, ok=ok)
+            output.seek(0)
+            yield from iter(lambda: output.read(CHUNK_BYTES), b"")
+
+    def word(self, *args: str, stdin: bytes | IO[bytes] = b"", ok: Container[int] = (0,)) -> str:
         """A command's output without its last newline, or nothing if it failed in a way that is `ok`."""
         done = self.run(*args, stdin=stdin, ok=ok)
         return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")

@@ -11,6 +11,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
 from remote_spike.portable.changes import Kind
 from remote_spike.tree.git import ANY_EXIT, private_git
+from remote_spike.tree.reading import whole
 
 
 @dataclass(init=False)
@@ -36,7 +37,7 @@ class File:
 
     @property
     def content(self) -> bytes:
-        return b"".join(self.pieces())
+        return whole(self.pieces())
 
 
 class Edit(NamedTuple):

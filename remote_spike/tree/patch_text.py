@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from pathlib import Path
 from typing import IO
 
 from remote_spike.portable.changes import Change, FileDiff, Read
 from remote_spike.portable.files import CHUNK_BYTES
+from remote_spike.tree.reading import pieces_of
 
+NO_NEWLINE = b"\\ No newline at end of file\n"
 _HEADER = b"\ndiff --git "
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)")
 _GOES_ON = b">"  # stands for the sign of a line's later parts
@@ -30,6 +34,27 @@ class Text:
     def read(self, start: int, count: int) -> bytes:
         return os.pread(self._fd, count, start)
 
+    def find(self, pattern: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
+        """Each match of a pattern that spans at most 64 bytes, and where it starts."""
+        for at in range(0, self.size, CHUNK_BYTES):
+            found = re.finditer(pattern, self.read(at, CHUNK_BYTES + 64))
+            yield from ((at + match.start(), match) for match in found if match.start() < CHUNK_BYTES)
+
+
+class Spool(Text):
+    """A temporary file that keeps what is too large to hold."""
+
+    def __init__(self) -> None:
+        with tempfile.TemporaryFile() as file:
+            super().__init__(file)
+
+    def keep(self, pieces: Iterable[bytes]) -> Section:
+        with open(self._fd, "ab", closefd=False) as file:
+            start = file.tell()
+            file.writelines(pieces)
+            self.size = file.tell()
+        return Section(self, start, self.size)
+
 
 @dataclass(frozen=True)
 class Section:
@@ -38,7 +63,6 @@ class Section:
     text: Text
     start: int
     end: int
-    headers: int = 1  # a file that became a link has two
 
     def __iter__(self) -> Iterator[bytes]:
         for at in range(self.start, self.end, CHUNK_BYTES):
@@ -49,16 +73,12 @@ class Section:
         return self.text.read(self.start, min(_LONGEST_HEAD, self.end - self.start))
 
     @property
-    def deletes(self) -> bool:
-        return self.headers == 1 and self.head.partition(b"\n")[2].startswith(b"deleted file mode ")
-
-    @property
     def path(self) -> str:
         """From `diff --git a/NAME b/NAME`, where git has quoted both or neither."""
         names = self.head.partition(b"\n")[0][len(_HEADER) - 1 :]
         name = names[: len(names) // 2]
         if name.startswith(b'"'):
-            name = name[1:-1].decode("unicode_escape").encode("latin-1")
+            name = name[1:-1].decode("unicode_escape", "replace").encode("latin-1", "replace")
         return os.fsdecode(name[2:])
 
 
@@ -71,31 +91,32 @@ class Whole:
 
     def __iter__(self) -> Iterator[bytes]:
         sign, entry = (b"+", self.change.after) if self.change.after else (b"-", self.change.before)
-        content = self.read(entry) if entry else b""
-        if b"\0" not in content:
-            end = len(content) - content.endswith(b"\n")
-            yield b"@@ -1 +1 @@\n" + sign
-            for at in range(0, end, CHUNK_BYTES):
-                yield content[at : min(at + CHUNK_BYTES, end)].replace(b"\n", b"\n" + sign)
+        if entry and not any(b"\0" in piece for piece in pieces_of(entry, self.read)):
+            ahead = b"@@ -1 +1 @@\n" + sign  # a line's sign waits for its first byte
+            for piece in pieces_of(entry, self.read):
+                for part in (piece[at : at + CHUNK_BYTES] for at in range(0, len(piece), CHUNK_BYTES)):
+                    yield ahead + part.removesuffix(b"\n").replace(b"\n", b"\n" + sign)
+                    ahead = b"\n" + sign if part.endswith(b"\n") else b""
             yield b"\n"
 
 
-def spooled(pieces: Iterable[bytes], file: IO[bytes], text: Text | None = None) -> Section:
-    """Append `pieces` to a temporary file, whose `text` may be known, and give them back from there."""
-    start = file.tell()
-    file.writelines(pieces)
-    file.flush()
-    return Section(text or Text(file), start, file.tell())
+def parts(text: Text) -> list[Section]:
+    """One for each header. A file that became a link has two: it is deleted, and then added."""
+    starts = [0] * bool(text.size) + [at + 1 for at, _ in text.find(_HEADER)]
+    return [Section(text, *span) for span in pairwise([*starts, text.size])]
 
 
 def sections(text: Text) -> list[Section]:
-    starts = [0] * bool(text.size)
-    for at in range(0, text.size, CHUNK_BYTES):
-        piece = text.read(at, CHUNK_BYTES + len(_HEADER) - 1)
-        starts += [at + header.start() + 1 for header in re.finditer(_HEADER, piece)]
-    found = (Section(text, *span) for span in pairwise([*starts, text.size]))
-    groups = (list(group) for _, group in groupby(found, lambda section: section.path))
-    return [Section(text, group[0].start, group[-1].end, len(group)) for group in groups]
+    """One for each file."""
+    groups = (list(group) for _, group in groupby(parts(text), lambda section: section.path))
+    return [Section(text, group[0].start, group[-1].end) for group in groups]
+
+
+def text_of(patch: bytes | Path) -> Text:
+    if isinstance(patch, bytes):
+        return Spool().keep([patch]).text
+    with patch.open("rb") as file:
+        return Text(file)
 
 
 def measure(path: str, patch: Iterable[bytes], as_text: Iterable[bytes] | None = None) -> FileDiff:

@@ -28,7 +28,7 @@ from remote_spike.trial.collecting import sift
 
 def from_patch(home: Home, seal: Seal, content: bytes) -> Evidence:
     try:
-        return _evidence(home, seal, changes_of_patch(home, seal, content))
+        return _evidence(home, seal, _changes_of_patch(home, seal, content))
     except SpikeError as error:
         if error.code != "patch_conflict":
             raise
@@ -36,7 +36,7 @@ def from_patch(home: Home, seal: Seal, content: bytes) -> Evidence:
         raise SpikeError(error.code, error.detail, remedy) from error
 
 
-def changes_of_patch(home: Home, seal: Seal, content: bytes) -> list[Change]:
+def _changes_of_patch(home: Home, seal: Seal, content: bytes) -> list[Change]:
     """What a patch does to the sealed tree. It may have the line endings of the tree or of its repository."""
     if not seal.converted:
         return _patched(home, seal, content, home.pieces)

@@ -132,4 +132,4 @@ def test_damage_to_the_file_is_refused_or_changes_nothing(bundle, data):
     except SpikeError as error:
         assert error.code in ("bad_bundle", "bundle_too_big")
     else:
-        assert found == members(bundle)
+        assert {name: b"".join(pieces) for name, pieces in found.items()} == members(bundle)

@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 from itertools import groupby
 
@@ -9,8 +10,12 @@ from hypothesis import strategies as st
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.changes import Change, Entry
 from remote_spike.portable.files import CHUNK_BYTES
+from remote_spike.tree import diffing, long_diff
 from remote_spike.tree.applying import apply
 from remote_spike.tree.diffing import diff
+from remote_spike.tree.merging import File
+from remote_spike.tree.patch_text import parts, text_of
+from remote_spike.tree.patching import patched
 from remote_spike.tree.reading import Reader
 from remote_spike.tree.writing import present
 from tests.support.cli import git, write_files
@@ -42,6 +47,13 @@ def on_disk(root):
     }
 
 
+def followed(patch, tree, reverse=False):
+    found = {path: File(*file) for path, file in tree.items()}
+    for part in parts(text_of(patch))[:: -1 if reverse else 1]:
+        found[part.path] = patched(part, found.get(part.path), list, reverse=reverse)
+    return {path: (file.kind, file.content) for path, file in found.items() if file}
+
+
 @settings(derandomize=True, deadline=None, max_examples=30, database=None)
 @given(trees, trees)
 @example({"a": ("exec", b"x")}, {"a/b": ("file", b"x")})
@@ -54,8 +66,65 @@ def test_round_trip(tmp_path_factory, before, after):
     patch = b"".join(d.patch for d in diffs(before, after))
     apply(patch, root)
     assert on_disk(root) == after
-    apply(patch, root, reverse=True)
-    assert on_disk(root) == before
+    assert (followed(patch, before), followed(patch, after, reverse=True)) == (after, before)
+
+
+texts = st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\n", b"c", b"d\n" * 9]), max_size=12).map(b"".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@given(texts, texts, texts, texts, st.sampled_from(NAMES), st.sampled_from(["file", "exec"]))
+def test_a_long_edit_is_a_patch_that_git_takes(tmp_path_factory, start, old, new, end, path, kind):
+    before, after = {path: ("file", start + old + end + old)}, {path: (kind, start + new + end + new)}
+    with pytest.MonkeyPatch.context() as small:
+        small.setattr(diffing, "_BULK_BYTES", -1)
+        small.setattr(long_diff, "WINDOW_LINES", 16)
+        patch = b"".join(d.patch for d in diffs(before, after))
+    apply(patch, root := write_files(tmp_path_factory.mktemp("tree"), {path: before[path][1]}))
+    assert on_disk(root) == followed(patch, before) == after
+    assert followed(patch, after, reverse=True) == before
+
+
+def test_a_long_edit_shows_only_its_own_lines_though_they_shift_every_window(monkeypatch):
+    monkeypatch.setattr(diffing, "_BULK_BYTES", -1)
+    monkeypatch.setattr(long_diff, "WINDOW_LINES", 100)
+    old = [b"%d\n" % number for number in range(1000)]
+    new = [*old[:5], *[b"new\n"] * 60, *old[5:400], *old[470:999], b"last"]
+    (found,) = diffs({"f": ("file", b"".join(old))}, {"f": ("file", b"".join(new))})
+    assert (found.hunks, found.lines_added, found.lines_removed) == (3, 61, 71)
+    assert list(found.added)[-1] == (len(new), "last")
+
+
+def test_binary_files_of_many_pieces_are_followed_both_ways():
+    noise = random.Random(1).randbytes(3 * CHUNK_BYTES)
+    before = {"edited": ("file", noise), "gone": ("file", bytes(9 * CHUNK_BYTES))}
+    after = {"edited": ("file", noise[70_001:] + b"new" + noise[:70_000]), "new": ("exec", noise[::-1])}
+    patch = b"".join(d.patch for d in diffs(before, after))
+    assert b"\ndelta " in patch
+    assert (followed(patch, before), followed(patch, after, reverse=True)) == (after, before)
+
+
+HEAD = b"diff --git a/f b/f\n--- a/f\n+++ b/f\n"
+HUNK = b"@@ -2,3 +2,3 @@\n x\n-a\n+b\n x\n"
+
+
+@pytest.mark.parametrize("patch", [
+    HEAD + HUNK.replace(b"+2,3", b"+4,3"),  # git would edit the second `a`
+    HEAD + b"@@ -2,2 +2,2 @@\n x\n-a\n+b\n",  # and with no context after it, look at the file's end
+    HEAD + HUNK.replace(b"-a", b"-c"), HEAD + HUNK[:-3], HEAD + HUNK + HUNK,
+    HEAD + HUNK.replace(b"+b\n", b"+b\n\\ No newline at end of file\n"),
+    HEAD + HUNK + b"--- a/g\n+++ b/g\n@@ -1 +1 @@\n-a\n+b\n",
+    HEAD.replace(b"+++ b/f", b"+++ b/g") + HUNK,
+    b"diff --git a/f b/f\nrename from f\nrename to g\n",
+    b"diff --git a/f b/f\ndeleted file mode 100644\n",
+    b"diff --git a/f b/f\nGIT binary patch\nliteral 0\nHcmV?d00001\n\n--- a/g\n",
+    b"diff --git a/f b/f\nGIT binary patch\nliteral 0\nHcmV?d00001\n",
+])  # fmt: skip
+def test_what_git_could_read_in_another_way_is_not_followed(patch):
+    tree = {"f": ("file", b"top\nx\na\nx\na\nx\n")}
+    assert followed(HEAD + HUNK, tree) == {"f": ("file", b"top\nx\nb\nx\na\nx\n")}
+    with pytest.raises(SpikeError, match="malformed"):
+        followed(patch, tree)
 
 
 @pytest.mark.parametrize("last", ["C", "C\0"])
