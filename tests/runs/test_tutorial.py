@@ -16,7 +16,7 @@ from tests.support.ssh import SshServer
 pytestmark = pytest.mark.downloads
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/tutorial.md"
-*STEPS, SHIP, KILL = re.findall(r"(?ms)^```sh\n(.*?)^```", PAGE.read_text())
+*STEPS, KILL, SHIP = re.findall(r"(?ms)^```sh\n(.*?)^```", PAGE.read_text())
 SCRIPTED_CLAUDE = """#!/bin/sh
 [ "$1" = --version ] && exec echo 2.1.0
 sed -i '/"%f":/s/{6}/{1,6}/' parse.py
