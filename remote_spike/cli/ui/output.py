@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Part = str | tuple[str, str]  # text, or text and its style
 Row = list[Part]
 COLOURS = {"ship": "green", "convert": "yellow", "kill": "red", None: "cyan"}
-_COMMAND = re.compile(r"`[^`]{1,70}`|remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
+_COMMAND = re.compile(r"`[^`]+`|remote-spike \w+(?: [0-9a-f]{10}\b| [A-Z@]{3,}| --[\w-]+)*")
 
 
 def is_terminal(stderr: bool = False) -> bool:
