@@ -2,48 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 from collections.abc import Mapping
-from typing import Protocol
 
 from remote_spike.job.job import Job
 from remote_spike.job.link import Link
 from remote_spike.job.stage import Stage
+from remote_spike.job.terminal import Terminal
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, LinkDown, SpikeError
-from remote_spike.model.limits import Limits
+from remote_spike.portable import files
 
 _IDLE_SECONDS = 0.1
 
 
-class Terminal(Protocol):
-    """The user's three streams, which need not be a terminal."""
-
-    def taken(self) -> contextlib.AbstractContextManager[object]:
-        """Meanwhile every key goes to the host, Ctrl-C too."""
-
-    def variables(self) -> dict[str, str]: ...
-
-    def size(self) -> tuple[int, int] | None:
-        """Rows and columns, or None if it is no terminal."""
-
-    def read(self, timeout: float) -> bytes | None:
-        """None if nothing came in time, and empty at the end of the input."""
-
-    def write(self, fd: int, data: bytes) -> None: ...
-
-
-def open_shell(
-    job: Job, script: str, env: Mapping[str, str], terminal: Terminal, limits: Limits
-) -> int | None:
+def open_shell(job: Job, script: str, env: Mapping[str, str]) -> int | None:
     """The script's exit code, or None if the workspace was removed from under it."""
+    terminal = Terminal()
     request = {
         "op": "shell",
         "script": script,
         "env": {**env, **terminal.variables()},
         "size": terminal.size(),
-        "stage": Stage("shell", []).request(limits)["stage"],
+        "stage": Stage("shell", []).request(job.home.limits)["stage"],
     }
 
     def converse(link: Link) -> int | None:
@@ -65,7 +46,7 @@ def _converse(job: Job, link: Link, stream: int, terminal: Terminal) -> int | No
             frame = job.connection.receive(link)
             match frame.head if frame.stream == stream else None:
                 case {"op": "output", "fd": 1 | 2 as fd}:
-                    terminal.write(int(fd), frame.body)
+                    files.write_all(int(fd), frame.body)
                 case {"op": "took"}:
                     took.release()
                 case {"op": "exit", "code": None}:

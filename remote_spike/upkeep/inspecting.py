@@ -11,7 +11,7 @@ from remote_spike.host.logs import Redactor
 from remote_spike.job import variables
 from remote_spike.job.job import Job
 from remote_spike.job.outcome import parse_changes
-from remote_spike.job.shell import Terminal, open_shell
+from remote_spike.job.shell import open_shell
 from remote_spike.job.stage import Snapshot, Stage
 from remote_spike.model.errors import BadEvidence, HostLost, NotCollected, SpikeError
 from remote_spike.model.run import Plan
@@ -67,9 +67,7 @@ def _fetch_changes(run: Run, plan: Plan, job: Job, watcher: Watcher) -> tuple[Ch
     raise SpikeError("workspace_busy", "The files keep changing while they are read.", "Try again.")
 
 
-def shell(
-    run: Run, command: str | None, terminal: Terminal, policy: ConnectionPolicy, watcher: Watcher
-) -> int:
+def shell(run: Run, command: str | None, policy: ConnectionPolicy, watcher: Watcher) -> int:
     """Run `command`, or else a shell, and return its exit code."""
     plan, spike = _plan_with_workspace(run), run.seal.spike
     with _job(run, plan, policy) as job:
@@ -84,7 +82,7 @@ def shell(
             script += scripts.in_shell(command) if command else _INTERACTIVE
             # While the agent works, its services are up.
             script = script if is_live else scripts.serving(script, spike, ())
-            code = open_shell(job, script, {"PS1": f"{run.id} $ "}, terminal, run.home.limits)
+            code = open_shell(job, script, {"PS1": f"{run.id} $ "})
         except HostLost as error:
             raise SpikeError("no_workspace", error.detail, _keep(run)) from error
     if code is None:

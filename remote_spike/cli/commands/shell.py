@@ -13,7 +13,6 @@ from remote_spike.cli.commands.status import policy_for
 from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import LinkFlags
 from remote_spike.cli.ui.display import Display
-from remote_spike.cli.ui.passthrough import Passthrough
 from remote_spike.model.errors import SpikeError
 from remote_spike.upkeep import inspecting
 
@@ -35,4 +34,4 @@ def shell(
         raise SpikeError("usage", "A command goes after `--`.", "As in: remote-spike shell RUN -- ls")
     run, screen = in_view(options.find_run(runs[0] if runs else None), attempt), Display(stderr=True)
     line = command[0] if len(command) == 1 else shlex.join(command)
-    return inspecting.shell(run, line or None, Passthrough(), policy_for(run, link, screen.ask), screen)
+    return inspecting.shell(run, line or None, policy_for(run, link, screen.ask), screen)
