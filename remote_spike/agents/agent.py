@@ -13,7 +13,7 @@ from typing import Any
 from remote_spike.agents import account, survey
 from remote_spike.agents.account import STEP, Account
 from remote_spike.agents.env import check_set
-from remote_spike.agents.output import AgentOutput
+from remote_spike.agents.output import narrator
 from remote_spike.ecosystems.proposal import program_of
 from remote_spike.formats import playbook
 from remote_spike.formats.playbook import Playbook
@@ -22,15 +22,17 @@ from remote_spike.host.layout import PROMPT
 from remote_spike.host.tunnel import SPOOL
 from remote_spike.job import programs
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Stage, StageHooks, Step
+from remote_spike.job.stage import Narrate, Stage, StageHooks, Step
 from remote_spike.job.variables import secrets, values
 from remote_spike.model.debug import log_swallowed
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import AgentChoice
+from remote_spike.model.watch import Watcher
 from remote_spike.relay.providers import PROVIDERS, Provider, usable
 
 _LAUNCHER = "launcher"
 _NAMED_AGENT_IDLE = 15 * 60
+_LINES_PER_EVENT = 4
 _RELAY_VARIABLES = {"SPIKE_RELAY_URL": "{url}", "SPIKE_RELAY_TOKEN": "{token}"}
 
 
@@ -154,12 +156,12 @@ class Agent:
             files=files,
             forwarded=values(choice.env),
             secrets=secrets(choice.env),
-            hooks=self.output(),
+            narrate=self.narrator(_LINES_PER_EVENT),
+            hooks=self._relay,
         )
 
-    def output(self) -> AgentOutput:
-        reader = self._reader() if self._book.output else None
-        return AgentOutput(reader, self._relay if self._choice.relay else None)
+    def narrator(self, most_lines: int | None = None) -> Narrate:
+        return narrator(self._reader(), most_lines)
 
     def account(
         self, outcome: Outcome, *, worked: bool, steps: Sequence[str] = (STEP,), step: str = STEP
@@ -213,10 +215,15 @@ class Agent:
             "relay": relay,
         }
 
-    def _relay(self, logs: Path) -> StageHooks:
-        from remote_spike.relay.server import Relay
+    def _relay(self, logs: Path, watcher: Watcher) -> StageHooks:
+        if self._choice.relay:
+            from remote_spike.relay.server import Relay
 
-        return Relay(self._choice, self._providers(self._book), logs, joins=(logs / f"{STEP}.log").exists())
+            try:
+                return Relay(self._choice, self._providers(self._book), logs, (logs / f"{STEP}.log").exists())
+            except SpikeError as error:  # work that has ended can still be collected, or cancelled
+                watcher.say(f"The agent gets no answers from here. {error}")
+        return StageHooks()
 
     def _providers(self, book: Playbook) -> list[Provider]:
         return usable(_spoken(book), self._choice.upstream)

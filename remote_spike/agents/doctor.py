@@ -16,7 +16,6 @@ from remote_spike.job.job import Job
 from remote_spike.job.outcome import Outcome
 from remote_spike.job.setup_env import with_setup_env
 from remote_spike.job.stage import Stage, Step, Tree
-from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import MB
 from remote_spike.model.run import Rules
@@ -62,10 +61,8 @@ def examine(
     try:
         outcome = job.run(with_setup_env(stage, setup_env, own_account=job.is_local), tree)
     finally:
-        job.connection.patience = 0
-        with swallow(SpikeError):
-            if job.connection.hello:
-                job.remove()
+        if job.connection.hello:
+            job.discard()
     if outcome.how == "timeout" and survey.STEP not in outcome.steps:
         return [_installation(outcome, books[0])]
     found = Survey(outcome, job.connection.hello)

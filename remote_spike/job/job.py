@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from remote_spike.host.objects import Damaged
 from remote_spike.job.connection import Connection
 from remote_spike.job.link import Link
 from remote_spike.job.outcome import Outcome
-from remote_spike.job.stage import Stage, Tree, Turn
+from remote_spike.job.stage import Stage, StageHooks, Tree, Turn
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.run import Standing
@@ -97,17 +98,17 @@ class Job:
 
         def action(link: Link) -> None:
             self._go(link, stage, tree, stopped=policy.should_stop())
-            stage.hooks.connected(link)
-            self._follow(link, stage, policy)
+            hooks.connected(link)
+            self._follow(link, stage, policy, hooks)
 
-        stage.hooks.begin(self._logs, self.watcher)
-        with closing(stage.hooks):
+        with closing(stage.hooks(self._logs, self.watcher)) as hooks:
             self.connection.attempt(action)
         return Outcome(self._logs, stage.journal)
 
     def peek(self, stage: Stage) -> bool:
         """Bring the logs up to date without waiting or starting anything. True if the stage has ended."""
-        return self.connection.attempt(lambda link: self._follow(link, stage, StopPolicy(), wait=False))
+        follow = partial(self._follow, stage=stage, policy=StopPolicy(), hooks=StageHooks(), wait=False)
+        return self.connection.attempt(follow)
 
     def standing(self, stage: str) -> Standing | None:
         """As last heard. None unless the stage has had to wait for its turn."""
@@ -228,7 +229,9 @@ class Job:
             self.watcher.progress("sync", done, total)
         self.watcher.end("sync", f"{size(total)} sent")
 
-    def _follow(self, link: Link, stage: Stage, policy: StopPolicy, wait: bool = True) -> bool:
+    def _follow(
+        self, link: Link, stage: Stage, policy: StopPolicy, hooks: StageHooks, wait: bool = True
+    ) -> bool:
         most = stage.logs(self.home.limits)
         offsets = {name: _size(self._logs / name) for name in most}
         head = {"op": "follow", "stage": stage.name, "offsets": offsets, "wait": wait}
@@ -240,13 +243,13 @@ class Job:
             frame = self.connection.receive(link)
             op = frame.head["op"] if frame.stream == stream else None
             if frame.head["op"] == "tunnel":
-                stage.hooks.take(frame)
+                hooks.take(frame)
             elif found := self._note_standing(frame, stage):
                 policy.queued(found)
             elif op == "log":
                 step, _, ending = self._append(frame, offsets, most).rpartition(".")
                 if ending == "log":
-                    self.watcher.output(step, stage.hooks.narrate(step, frame.body))
+                    self.watcher.output(step, stage.narrate(step, frame.body))
                     age = frame.head.get("age")
                     self.watcher.heard(step, age if type(age) is int and 0 <= age < 1e9 else 0)
             elif op == "ended":
@@ -259,7 +262,7 @@ class Job:
             if not ended:
                 policy.heard()
                 self.listener(link, frame)
-                if not stopping and (stopping := policy.should_stop() or stage.hooks.should_stop()):
+                if not stopping and (stopping := policy.should_stop() or hooks.should_stop()):
                     link.request({"op": "stop", "stage": stage.name})
                 beats_after_stop += stopping and frame.head["op"] == "beat"
                 if beats_after_stop > _MOST_BEATS_AFTER_STOP:

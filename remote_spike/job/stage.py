@@ -14,6 +14,8 @@ from remote_spike.model.limits import MB, Limits
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.changes import Entry
 
+Narrate = Callable[[str, bytes], bytes]  # what to show of the next piece of this step's log
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -69,18 +71,11 @@ class Turn:
 class StageHooks:
     """Home's side of a stage, for as long as a controller follows it."""
 
-    def begin(self, logs: Path, watcher: Watcher) -> None:
-        """Before the stage is followed. What it writes in `logs` outlives this controller."""
-
     def connected(self, link: Link) -> None:
         """The stage is followed over this link from now on."""
 
     def take(self, frame: Frame) -> None:
         """A `tunnel` frame from the host. It must not block."""
-
-    def narrate(self, step: str, data: bytes) -> bytes:
-        """What to show of the next piece of a step's log."""
-        return data
 
     def should_stop(self) -> bool:
         return False
@@ -106,7 +101,8 @@ class Stage:
     checks: Sequence[Step] = ()  # for that, one that can follow each round
     ports: Sequence[int] = ()  # those of the services that its steps start
     zone: tuple[str, str] | None = None  # see `job.zone`
-    hooks: StageHooks = field(default_factory=StageHooks)
+    narrate: Narrate = lambda _, data: data
+    hooks: Callable[[Path, Watcher], StageHooks] = lambda *_: StageHooks()  # given the job's folder of logs
 
     @property
     def journal(self) -> str:

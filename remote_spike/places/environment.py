@@ -116,7 +116,8 @@ class Environment:
             replace(step, env={**step.env, **confined, terms.VARIABLE: documents.to_json(self._terms)})
             for step in setup.steps(seal, site.origin, cold=self._cold)
         ]
-        stage = Stage("prepare", [first, *steps], files=files, zone=zone.of_home(inherited()), hooks=site)
+        at_home = zone.of_home(inherited())
+        stage = Stage("prepare", [first, *steps], files=files, zone=at_home, hooks=lambda *_: site)
         return setup_env.with_setup_env(stage, self._names, own_account=True)
 
     def _check(self, outcome: Outcome) -> None:

@@ -18,7 +18,7 @@ from remote_spike.cli.flags.options import Json, LinkFlags, RunId
 from remote_spike.cli.ui import output, summary
 from remote_spike.cli.ui.display import Display
 from remote_spike.job.connection import root_of
-from remote_spike.job.stage import StageHooks
+from remote_spike.job.stage import Narrate
 from remote_spike.model import steps
 from remote_spike.model.debug import swallow
 from remote_spike.model.errors import SpikeError
@@ -76,14 +76,14 @@ def logs(
 ) -> None:
     """Print a run's logs: set-up, baselines, agent, falsifier and replay."""
     found, printed = own_or_attempt(options.find_run(run), attempt), dict[Path, int]()
-    hooks = _agent_hooks(found) if sys.stdout.isatty() and not raw else StageHooks()
+    narrate = _narrator(found) if sys.stdout.isatty() and not raw else None
     with _observer(found, link) as observer:
         while True:
             seen = observer.look()
             more = follow and observer.is_worth_waiting(seen)
             if not as_json:
                 for path in _logs(found, step):
-                    _print_new(path, printed, hooks, titled=path.stem != step, whole=not more)
+                    _print_new(path, printed, narrate, titled=path.stem != step, whole=not more)
             if not more:
                 break
             time.sleep(_FOLLOW_SECONDS)
@@ -126,14 +126,14 @@ def _logs(run: Run, step: str | None) -> list[Path]:
     return sorted((path for path in paths if step in (None, path.stem, steps.split(path.stem)[0])), key=rank)
 
 
-def _agent_hooks(run: Run) -> StageHooks:
+def _narrator(run: Run) -> Narrate | None:
     plan, found = run.record.plan, None
     with swallow(SpikeError):  # the logs are worth reading most when something is damaged
         found = run.need(PREPARED).agent
-    return Agent(plan.agent, found).output().in_full() if plan else StageHooks()
+    return Agent(plan.agent, found).narrator() if plan else None
 
 
-def _print_new(path: Path, printed: dict[Path, int], hooks: StageHooks, titled: bool, whole: bool) -> None:
+def _print_new(path: Path, printed: dict[Path, int], tell: Narrate | None, titled: bool, whole: bool) -> None:
     with path.open("rb") as log:
         log.seek(printed.get(path, 0))
         while piece := log.read(2**20) + log.readline(2**20):
@@ -142,5 +142,6 @@ def _print_new(path: Path, printed: dict[Path, int], hooks: StageHooks, titled: 
             if titled and path not in printed:
                 output.line((f"── {path.stem} ──", "bold"))
             printed[path] = log.seek(printed.get(path, 0) + len(piece))
-            if told := hooks.narrate(path.stem, piece.removesuffix(b"\n") + b"\n"):
+            lines = piece.removesuffix(b"\n") + b"\n"
+            if told := tell(path.stem, lines) if tell else lines:
                 output.line(plain_output(told).removesuffix("\n"))
