@@ -40,9 +40,7 @@ def replayed(
 def note_on(work: str, facts: Facts, draft: Verdict) -> Finding:
     """What would have become of late `work`, from the `facts` of its replay."""
     if codes := dict.fromkeys(reason.code for reason in decide(draft, facts).reasons):
-        return Finding(
-            "late_and_failing", f"{work} would not have shipped in time either: {', '.join(codes)}."
-        )
+        return Finding("late_and_failing", f"{work} would not have shipped even on time: {', '.join(codes)}.")
     step = f"rerun {draft.run} --continue" if draft.target else f"apply {draft.run} --force"
     detail = f"{work} is green at home, and every other gate that ran held. Next: remote-spike {step}"
     return Finding(_GREEN, detail)

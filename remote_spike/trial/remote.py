@@ -55,7 +55,9 @@ class Remote:
         if not self.job.started(stages.WORK):
             self._agent.check_home()
             if self.plan.retries and not retries.are_made_on_host(self.plan, self._run.record.rules):
-                self._watcher.say("The host cannot retry this run alone: home does, as it collects a kill.")
+                self._watcher.say(
+                    "The host cannot retry this run alone. A retry starts when home collects a kill."
+                )
         self.job.start(self._work(lambda: clock.elapsed(self._run.need(CLOCK))[1], to_start=True))
 
     def peek(self) -> bool:

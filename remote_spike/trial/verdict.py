@@ -31,7 +31,7 @@ from remote_spike.witnesses.discover import Witnesses
 
 _SHELL = Finding(
     "shell_opened",
-    "A shell was opened in the workspace on the clock, so the work may not all be the agent's.",
+    "A shell was opened in the workspace during the run, so some edits may not be the agent's.",
 )
 
 
@@ -227,7 +227,9 @@ def _notes(prepared: Prepared, evidence: Evidence, reading: Reading, facts: Fact
         notes.append(Finding("test_edits_set_aside", detail))
     if scratch := [one_line(change.path) for change in reading.sorted.scratch]:
         notes.append(
-            Finding("scratch_set_aside", f"Taken for leftovers, and not in the patch: {some(scratch)}")
+            Finding(
+                "scratch_set_aside", f"These look like leftovers, and are not in the patch: {some(scratch)}"
+            )
         )
     kinds = ((c.path, c.before.kind, c.after.kind) for c in reading.sorted.patch if c.before and c.after)
     if scripts := [one_line(path) for path, old, new in kinds if (old, new) == ("exec", "file")]:
