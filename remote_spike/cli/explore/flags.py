@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -18,15 +17,8 @@ _MOST_HYPOTHESES = 50
 _answer = partial(Option, rich_help_panel=_PANEL)
 
 
-class Execution(StrEnum):
-    parallel = "parallel"
-    sequential = "sequential"
-
-
-class Commit(StrEnum):
-    all = "all"
-    successful = "successful"
-    later = "later"
+Execution = Literal["parallel", "sequential"]
+Commit = Literal["all", "successful", "later"]
 
 
 @dataclass(frozen=True)

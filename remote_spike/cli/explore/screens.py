@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 
 from remote_spike.cli.explore.dashboard import STYLES, Screen
-from remote_spike.cli.explore.flags import Commit, Execution, Given
+from remote_spike.cli.explore.flags import Given
 from remote_spike.cli.explore.setup import Setup
 from remote_spike.cli.ui import terminal
 from remote_spike.cli.ui.form import Choice, Question
@@ -19,10 +19,11 @@ from remote_spike.explore.hypothesis import FINDINGS, Hypothesis
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable.text import one_line, plural, some
 
+_EXECUTIONS = {"parallel": "quicker", "sequential": "steadier timings, and less load on the host"}
 _COMMITS = {
-    Commit.all: ("Commit all", "everything that this exploration wrote"),
-    Commit.successful: ("Successful only", "those confirmed, refuted or inconclusive, and the catalog"),
-    Commit.later: ("Later", "leave the files uncommitted"),
+    "all": ("Commit all", "everything that this exploration wrote"),
+    "successful": ("Successful only", "those confirmed, refuted or inconclusive, and the catalog"),
+    "later": ("Later", "leave the files uncommitted"),
 }
 
 
@@ -55,7 +56,8 @@ class Screens:
             self._exploration.generate(count, board)
 
     def select(self) -> list[Hypothesis]:
-        screen, wanted, execution = self._screen, self._given.select, self._given.execution
+        screen, wanted = self._screen, self._given.select
+        execution: str | None = self._given.execution
         screen.heading(3)
         pending = self._exploration.hypotheses_dir.pending()
         self._warn_of("--select", wanted, pending, "pending")
@@ -68,8 +70,8 @@ class Screens:
         if not chosen:
             detail = f"--select names none of the pending hypotheses: {some([h.id for h in pending], 20)}."
             raise SpikeError("none_selected", detail, "They stay pending. Explore again, and name one.")
-        execution = execution or Execution.parallel
-        self._parallel = execution == Execution.parallel
+        execution = execution or "parallel"
+        self._parallel = execution == "parallel"
         selected = []
         for each in chosen:
             if reserved := self._exploration.reserve(each):
@@ -77,7 +79,7 @@ class Screens:
             else:
                 screen.note(f"{each.id} is left out: another exploration has taken it.", "yellow")
         screen.note(", ".join(each.id for each in selected) or "none", label="Selected")
-        screen.note(str(execution), label="Execution")
+        screen.note(execution, label="Execution")
         return selected
 
     def scaffold(self, selected: Sequence[Hypothesis]) -> list[Result]:
@@ -112,20 +114,21 @@ class Screens:
             self._exploration.test(approved, board, self._parallel)
 
     def commit(self) -> None:
-        screen, answer = self._screen, self._given.commit
+        screen = self._screen
+        answer: str | None = self._given.commit
         screen.heading(6)
         in_git = committing.in_repository(self._exploration.hypotheses_dir.project)
         if not answer:
-            usual = Commit.all if in_git else Commit.later
+            usual = "all" if in_git else "later"
             choices = [Choice(key, label, key == usual, [what]) for key, (label, what) in _COMMITS.items()]
             question = Question("Commit", "Commit the results?", choices)
             terminal.ask(lambda: [question], screen.stream)
-            answer = Commit(question.here.value)
-        if answer == Commit.later:
+            answer = question.here.value
+        if answer == "later":
             screen.note("Nothing is committed. The results are in hypotheses/.")
         elif not in_git:
             screen.note("Warning: nothing is committed, since this is not a git repository.", "yellow")
-        elif made := self._exploration.commit(successful_only=answer == Commit.successful):
+        elif made := self._exploration.commit(successful_only=answer == "successful"):
             screen.note(f"Committed {plural(made[1], 'file')} as {made[0]}.")
         else:
             screen.note("There is nothing to commit, or git ignores it.")
@@ -160,7 +163,7 @@ class Screens:
 
     def _ask_selection(
         self, pending: Sequence[Hypothesis], preset: Sequence[Hypothesis]
-    ) -> tuple[list[Hypothesis], Execution]:
+    ) -> tuple[list[Hypothesis], str]:
         def check(answer: list[Choice]) -> None:
             if not answer:
                 raise SpikeError("none_selected", "Select at least one hypothesis.")
@@ -180,18 +183,13 @@ class Screens:
             "Hypotheses", "Which should be tested?", choices, many=True, offers_all=True, check=check
         )
         ways = [
-            Choice(
-                way, way.capitalize(), way == Execution.parallel, [what], chosen=way == self._given.execution
-            )
-            for way, what in (
-                (Execution.parallel, "quicker"),
-                (Execution.sequential, "steadier timings, and less load on the host"),
-            )
+            Choice(way, way.capitalize(), way == "parallel", [what], chosen=way == self._given.execution)
+            for way, what in _EXECUTIONS.items()
         ]
         how = Question("Execution", "How should they run?", ways)
         terminal.ask(lambda: [which, how], self._screen.stream)
         names = {choice.value for choice in which.answer}
-        return [each for each in pending if each.name in names], Execution(how.here.value)
+        return [each for each in pending if each.name in names], how.here.value
 
     def _ask_approval(self, designs: Sequence[Design]) -> list[Design]:
         by_name = {design.hypothesis.name: design for design in designs}

@@ -7,9 +7,8 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -66,11 +65,6 @@ Patience = Annotated[
 HERE = Path()
 
 
-class Transport(StrEnum):
-    fabric = "fabric"
-    openssh = "openssh"
-
-
 _LINK = "Connection"
 
 
@@ -86,7 +80,7 @@ class LinkFlags:
         int | None, Option("-p", metavar="PORT", min=1, max=65535, help="SSH port.", rich_help_panel=_LINK)
     ] = None
     transport: Annotated[
-        Transport | None,
+        Literal["fabric", "openssh"] | None,
         Option(help="SSH client. Default: fabric, unless your settings need ssh.", rich_help_panel=_LINK),
     ] = None
     remote_root: Annotated[
@@ -122,7 +116,7 @@ class LinkFlags:
             ssh_config=_absolute(self.ssh_config) or route.ssh_config,
             identity=_absolute(self.identity) or route.identity,
             port=self.port or route.port,
-            transport=self.transport.value if self.transport else route.transport,
+            transport=self.transport or route.transport,
             remote_root=(_absolute(Path(root)) if route.is_local else root) if root else route.remote_root,
         )
 
