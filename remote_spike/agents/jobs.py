@@ -16,7 +16,7 @@ from remote_spike.agents.env import withheld
 from remote_spike.agents.replies import Failure, FinalFailure
 from remote_spike.agents.workspace import Stopped, Workspace
 from remote_spike.job.job import Job
-from remote_spike.job.pool import Pool, Work
+from remote_spike.job.pool import Call, Pool
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.route import Route
 from remote_spike.model.run import AgentChoice
@@ -55,7 +55,7 @@ class Terms:
     setup_env: tuple[str, ...] = ()
 
 
-class AgentJobs:
+class AgentJobs(Watcher):
     """`trouble` is the first fault that was no job's own, such as a lost link: its work stays pending."""
 
     def __init__(
@@ -83,8 +83,8 @@ class AgentJobs:
         self._dialer = Dialer(route, ask)
         self._stopping = threading.Event()
         self._on_stop: list[Callable[[], None]] = []
-        self._board_watcher = _BoardWatcher(self.check_going)
-        self._watcher = watcher or self._board_watcher
+        self._watcher = watcher or self
+        self._board: Board | None = None  # until it has been told that the link is down
 
     def agent(self) -> Agent:
         return Agent(self._choice, self._found)
@@ -123,9 +123,9 @@ class AgentJobs:
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
-        self._board_watcher.board, pool = board, Pool()
+        self._board, pool = board, Pool()
         rows = [
-            _Row([self._route], partial(self._attend, *row, work, board), self._stop)
+            Call([self._route], partial(self._attend, *row, work, board), self._stop)
             for row in enumerate(items, 1)
         ]
         stopping = "Stopping the jobs and removing their workspaces. Ctrl-C again leaves them to gc."
@@ -135,7 +135,7 @@ class AgentJobs:
             for row in (row for row in rows if row.routes):
                 row.perform(self._route)  # which only shows it as pending
             raise KeyboardInterrupt
-        if bug := next((row.bug for row in rows if row.bug), None):
+        if bug := next((row.error for row in rows if row.error), None):
             raise bug
 
     def on_stop(self, action: Callable[[], None]) -> None:
@@ -145,6 +145,14 @@ class AgentJobs:
     def check_going(self) -> None:
         if self._stopping.is_set():
             raise Stopped
+
+    def progress(self, phase: str, done: int, total: int) -> None:
+        self.check_going()  # so that Ctrl-C ends a long upload
+
+    def begin(self, phase: str) -> None:
+        if phase == "reconnect" and (board := self._board):
+            self._board = None
+            board.say("The link to the host is down; reconnecting.")
 
     def _attend(self, index: int, item: T, work: Callable[[int, T], None], board: Board) -> None:
         try:
@@ -160,6 +168,9 @@ class AgentJobs:
         except SpikeError as error:
             self.trouble = self.trouble or error
             board.show(index, PENDING, error.detail)
+        except Exception:
+            self._stop()
+            raise
 
     def _stop(self) -> None:
         self._stopping.set()
@@ -188,45 +199,5 @@ class AgentJobs:
                     setup_env=self.terms.setup_env,
                 )
         finally:
-            job.connection.wind_down()
-            with contextlib.closing(job):
-                try:
-                    if job.connection.reached:
-                        job.remove()
-                except SpikeError:
-                    self.left_behind += 1
-
-
-@dataclass(eq=False)
-class _Row(Work):
-    routes: list[Route]
-    attend: Callable[[], None]
-    stop: Callable[[], None]
-    bug: Exception | None = None
-
-    def perform(self, route: Route) -> None:
-        self.routes = []
-        try:
-            self.attend()
-        except Exception as error:
-            self.bug = error
-            self.stop()
-
-    def interrupt(self) -> None:
-        self.stop()
-
-
-class _BoardWatcher(Watcher):
-    """Lets Ctrl-C end a long upload, and tells each dashboard once that the link is down."""
-
-    def __init__(self, check_going: Callable[[], None]) -> None:
-        self.board: Board | None = None
-        self._check_going = check_going
-
-    def progress(self, phase: str, done: int, total: int) -> None:
-        self._check_going()
-
-    def begin(self, phase: str) -> None:
-        if phase == "reconnect" and (board := self.board):
-            self.board = None
-            board.say("The link to the host is down; reconnecting.")
+            if job.connection.reached and not job.discard():
+                self.left_behind += 1
