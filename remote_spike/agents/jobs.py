@@ -19,12 +19,14 @@ from remote_spike.job.job import Job
 from remote_spike.job.pool import Call, Pool
 from remote_spike.model.errors import BadEvidence, HostLost, SpikeError
 from remote_spike.model.route import Route
-from remote_spike.model.run import AgentChoice
+from remote_spike.model.run import AgentChoice, Rules
 from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
+from remote_spike.places.opening import open_session
 from remote_spike.places.reach import Reach
 from remote_spike.portable.files import lock
 from remote_spike.portable.text import last_lines, plain_output
+from remote_spike.replay.session import Session
 from remote_spike.store.home import Home
 from remote_spike.store.run import new_id
 from remote_spike.transport.dial import Dialer
@@ -51,7 +53,7 @@ class Terms:
     seconds: float
     at_once: int = 1
     setup_cmd: str | None = None
-    patience: float = 120.0
+    patience: float | None = None
     setup_env: tuple[str, ...] = ()
 
 
@@ -78,7 +80,8 @@ class AgentJobs(Watcher):
         self._route = route
         self._choice = choice
         self._found: str | None = None
-        self.reach = Reach(route, "", ask, terms.patience, terms.setup_env)  # for the tests of their work
+        patience = Reach.patience if terms.patience is None else terms.patience
+        self.reach = Reach(route, "", ask, patience, terms.setup_env)  # for the tests of their work
         # It makes one connection at a time, which also keeps us under sshd's MaxStartups.
         self._dialer = Dialer(route, ask)
         self._stopping = threading.Event()
@@ -120,6 +123,10 @@ class AgentJobs(Watcher):
                 raise Failure(error.detail) from error
             except BadEvidence as error:
                 raise FinalFailure(error.detail) from error
+
+    def session(self, seal: Seal, rules: Rules) -> contextlib.AbstractContextManager[Session]:
+        """For the tests of their work."""
+        return open_session(self.home, seal, self.origin, rules, self.logs, reach=self.reach)
 
     def each(self, items: Sequence[T], work: Callable[[int, T], None], board: Board, parallel: bool) -> None:
         """Do `work` for every item. Ctrl-C stops the jobs and waits for their workspaces to go."""
@@ -187,7 +194,7 @@ class AgentJobs(Watcher):
         (self.logs / name).mkdir(parents=True)
         job = self._job(name)
         # The host has answered before, so a link that is down now is worth waiting for, but only once.
-        job.connection.reached, job.connection.patience = not self.trouble, self.terms.patience
+        job.connection.reached, job.connection.patience = not self.trouble, self.reach.patience
         try:
             self.on_stop(job.connection.wind_down)
             with lock(self.home.folder("disposable") / job.id):  # so that gc leaves it while the link is down

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from remote_spike.agents.jobs import AgentJobs
 from remote_spike.agents.replies import Failure
 from remote_spike.diagnosis.baseline import problem
 from remote_spike.draft.asking import Draft, without_held_out
@@ -13,11 +13,8 @@ from remote_spike.init import proposing, sharing
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Baseline, Rules
 from remote_spike.model.seal import Seal
-from remote_spike.places.opening import open_session
-from remote_spike.places.reach import Reach
 from remote_spike.portable.changes import Entry, patched
 from remote_spike.portable.results.result import CommandResult
-from remote_spike.store.home import Home
 from remote_spike.store.intake import take_in
 from remote_spike.tree.choose import choose
 
@@ -34,23 +31,17 @@ class Checked:
 class Checker:
     """`seal` is the project as the agent got it, and `name` the spike file that is to be written."""
 
-    home: Home
-    directory: Path
+    jobs: AgentJobs
     seal: Seal
     name: str
-    setup_cmd: str | None
     rules: Rules
-    logs: Path
-    reach: Reach
 
     def check(self, draft: Draft) -> Checked:
         """Raises Failure unless it is red. Held-out tests that cannot run are left out."""
         if not draft.tests:
             raise Failure("the agent wrote no test that could be taken")
         written, notes, seal = self._sealed(draft)
-        with open_session(
-            self.home, seal, self.directory, self.rules, self.logs, reach=self.reach
-        ) as session:
+        with self.jobs.session(seal, self.rules) as session:
             baseline = session.baseline(no_tcp=True)
             if unfair := problem(session, Baseline(baseline.falsifier)):
                 raise Failure(unfair.detail)
@@ -66,24 +57,25 @@ class Checker:
 
     def _sealed(self, draft: Draft) -> tuple[dict[str, str], list[str], Seal]:
         """As `init` would write it, and as a run would then seal it."""
-        home, changes = self.home, (*draft.tests, *draft.held_out)
+        home, directory, given = self.jobs.home, self.jobs.origin, self.jobs.terms.setup_cmd
+        changes = (*draft.tests, *draft.held_out)
         drafted = {change.path: home.read(change.after) for change in changes if change.after}
-        proposal = proposing.propose(self.directory, replace(draft.spike, holdout_paths=()), drafted)
+        proposal = proposing.propose(directory, replace(draft.spike, holdout_paths=()), drafted)
         try:
-            setup_cmd = setup.script(proposal.setup) if self.setup_cmd is None else self.setup_cmd
+            setup_cmd = setup.script(proposal.setup) if given is None else given
             wanted = proposing.completed(replace(draft.spike, setup_cmd=setup_cmd), proposal)
-            typed = ["setup_cmd"] * (self.setup_cmd is not None)
-            divided = sharing.divide(self.directory, self.name, wanted, None, typed)
+            typed = ["setup_cmd"] * (given is not None)
+            divided = sharing.divide(directory, self.name, wanted, None, typed)
         except SpikeError as error:
             raise Failure(error.detail) from error
         spike = divided.spike
         rules = replace(spike, holdout_paths=())
-        chosen = choose(self.directory, rules, skip=[home.root], limits=home.limits).files
+        chosen = choose(directory, rules, skip=[home.root], limits=home.limits).files
         known = {*self.seal.by_path, *(each.path for each in self.seal.withheld)}
         entries = [
             entry for entry in self.seal.files if entry.path in chosen or entry.path in self.seal.sent_secrets
         ]
-        entries += take_in(home, self.directory, {path: chosen[path] for path in chosen.keys() - known})
+        entries += take_in(home, directory, {path: chosen[path] for path in chosen.keys() - known})
         entries += [Entry(n, "file", *home.content.add([text.encode()])) for n, text in divided.files.items()]
         files = tuple(sorted(patched(entries, draft.tests)))
         held_out = tuple(patched((), draft.held_out))

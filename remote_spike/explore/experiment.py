@@ -16,7 +16,6 @@ from remote_spike.explore.hypothesis import ANALYZE, FILE, FINDINGS, OUTPUT, RUN
 from remote_spike.job.stage import Step
 from remote_spike.model.run import Rules
 from remote_spike.model.seal import Seal
-from remote_spike.places.opening import open_session
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.reading import OUTPUT_CHARACTERS
 from remote_spike.portable.text import last_lines, one_line, some
@@ -127,7 +126,7 @@ def analyse(jobs: AgentJobs, tree: Seal, rules: Rules, result: Result) -> None:
     hypothesis = result.hypothesis
     enter = f"cd {shlex.quote(hypothesis.folder)} && mkdir -p {OUTPUT} || exit"
     seal = replace(tree, repository=None, spike=replace(tree.spike, setup_cmd=jobs.terms.setup_cmd))
-    with open_session(jobs.home, seal, jobs.origin, rules, jobs.logs, reach=jobs.reach) as session:
+    with jobs.session(seal, rules) as session:
         if why := session.place.sandbox.why_none:
             result.notes.append(f"analyze.py ran without a sandbox: {why}.")
         jobs.on_stop(session.place.stop)

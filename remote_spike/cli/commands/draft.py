@@ -73,13 +73,7 @@ def draft(
     if not yes and not sys.stdin.isatty():
         raise SpikeError("usage", "There is no terminal on which to approve the draft.", "Pass --yes.")
     home, rules = options.open_home(), judging.rules()
-    terms = Terms(
-        answers.seconds(job_timeout),
-        1,
-        setup_cmd,
-        Terms.patience if patience is None else patience,
-        judging.released,
-    )
+    terms = Terms(answers.seconds(job_timeout), 1, setup_cmd, patience, judging.released)
     choice, replaced = agent.choice(route), present(directory, [file])[file]
     try:
         with home.holding_content():
@@ -96,9 +90,7 @@ def draft(
             drafts.show(found, patch, jobs, as_json)
             if box.why_none and found.tests:
                 drafts.ask_to_run(found, box.why_none, copy)
-            checked = Checker(home, directory, seal, file, setup_cmd, rules, jobs.logs, jobs.reach).check(
-                found
-            )
+            checked = Checker(jobs, seal, file, rules).check(found)
             drafts.show_red(checked, found, as_json)
             if not yes and not drafts.agrees(f"Write these tests and {file}?"):
                 raise Failure("you did not approve it")

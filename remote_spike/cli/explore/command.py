@@ -54,13 +54,7 @@ def explore(
     screen, given, route = Screen(stderr=as_json), flags.read(), link.route(target)
     if not screen.can_ask:
         given.check_complete()
-    terms = Terms(
-        answers.seconds(job_timeout),
-        jobs,
-        setup_cmd,
-        Terms.patience if patience is None else patience,
-        judging.released,
-    )
+    terms = Terms(answers.seconds(job_timeout), jobs, setup_cmd, patience, judging.released)
     home, rules = options.open_home(), judging.rules()
     agent_jobs = AgentJobs(home, route, agent.choice(route), terms, screen.ask if screen.can_ask else None)
     with home.holding_content():
