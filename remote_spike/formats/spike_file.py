@@ -282,12 +282,8 @@ def _build(fields: dict[str, Field], name: str, default_id: str) -> Spike:
     return Spike(**{"id": default_id, **read}, has_falsifier=has_falsifier)
 
 
-def render(spike: Spike, budget: str | None = None) -> str:
-    """A file with the keys that `init` sets. Each reads back the same, but for outer spaces and `./`."""
-    return joined(rendered_keys(spike, budget))
-
-
 def rendered_keys(spike: Spike, budget: str | None = None) -> dict[str, str]:
+    """The keys that `init` sets. Each reads back the same, but for outer spaces and `./`."""
     budget = "90" if budget is None else " ".join(budget.split())
     values.parse_duration(budget)
     texts = {key: _written(key, getattr(spike, key)) for key in REQUIRED[: 1 + spike.has_falsifier]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from remote_spike.judge.result import NOT_RUN, GateResult, broken
@@ -26,23 +27,18 @@ def timing(
     saw_overrun = seen is not None and seen.watched_deadline and not evidence.went_on
     by_home = seen is not None and (seen.seconds <= budget or saw_overrun or evidence.outcome == "by_hand")
     elapsed = seen.seconds if seen and by_home else evidence.host_seconds
-    clock: Literal["home", "host"] = "home" if by_home else "host"
+    timed = partial(Timing, clock="home" if by_home else "host", elapsed=elapsed)
     if cancelled and evidence.outcome not in ("finished", "timeout"):
-        return Timing(broken("cancelled", "The run was cancelled."), clock, elapsed)
-    late = evidence.outcome in ("timeout", "stopped") or (elapsed or 0) > budget
-    if late:
-        return Timing(
-            broken("timebox_exceeded", f"The work did not end within {duration(budget)}."), clock, elapsed
-        )
+        return timed(broken("cancelled", "The run was cancelled."))
+    if evidence.outcome in ("timeout", "stopped") or (elapsed or 0) > budget:
+        return timed(broken("timebox_exceeded", f"The work did not end within {duration(budget)}."))
     if elapsed is None:
-        return Timing(NOT_RUN, clock)
+        return timed(NOT_RUN)
     held = GateResult(detail=f"{duration(elapsed)} of {duration(budget)}")
     if by_home:
-        return Timing(held, clock, elapsed)
+        return timed(held)
     unseen = "the work end within the budget" if seen else "the work leave its queue"
     why = f"Home did not see {unseen}, so only the host timed it."
     if strict:
-        return Timing(
-            broken("timebox_exceeded", f"{why} --strict-clock does not accept that."), clock, elapsed
-        )
-    return Timing(replace(held, notes=(Finding("host_clock", why),)), clock, elapsed)
+        return timed(broken("timebox_exceeded", f"{why} --strict-clock does not accept that."))
+    return timed(replace(held, notes=(Finding("host_clock", why),)))

@@ -17,7 +17,12 @@ TOKEN = "ghp_" + "a1B2c3D4" * 4
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (spike_file.render(Spike("It adds.", "pytest", "dir", setup_cmd="make\nmake all")), ""),
+        (
+            spike_file.joined(
+                spike_file.rendered_keys(Spike("It adds.", "pytest", "dir", setup_cmd="make\nmake all"))
+            ),
+            "",
+        ),
         (f"---\n{KEYS}---\n\nStart in `add`.\n", "Start in `add`."),
         (f"# Title\n\n{KEYS}allowed_paths:\n  - src/\n\n## Why\n\nIt wraps.\n", "## Why\n\nIt wraps."),
         (

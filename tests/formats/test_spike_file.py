@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remote_spike.formats.spike_file import load, parse, render
+from remote_spike.formats.spike_file import joined, load, parse, rendered_keys
 from remote_spike.formats.spike_values import parse_duration
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
@@ -173,4 +173,4 @@ def test_any_file_is_read_or_refused(text, tail):
 @given(st.text("ab #:'\"`|\\-*", min_size=1).map(lambda text: f"x{text}".strip()))
 def test_rendered_values_read_back(text):
     spike = Spike(text, text, "dir", 45, ("a b", "*.py"))
-    assert read(render(spike, "45s")).spike == spike
+    assert read(joined(rendered_keys(spike, "45s"))).spike == spike

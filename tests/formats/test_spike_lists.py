@@ -1,6 +1,6 @@
 import pytest
 
-from remote_spike.formats.spike_file import parse, render
+from remote_spike.formats.spike_file import joined, parse, rendered_keys
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.spike import Spike
 
@@ -63,5 +63,5 @@ def test_they_are_written_as_they_are_read():
         "test_env": ("A=x, B=y", "C="),
         "host_tools": ("go=1.22",),
     }
-    text = render(Spike("c", "t", "dir", **keys))
+    text = joined(rendered_keys(Spike("c", "t", "dir", **keys)))
     assert parse(text.encode(), "spike.md", "dir").spike == Spike("c", "t", "dir", **keys)

@@ -364,7 +364,7 @@ def test_a_package_that_needs_its_siblings(propose, tmp_path, command, files):
 def test_a_long_line_is_folded_and_reads_back():
     steps = [MAKE_VENV, f"{PIP} 'a b' " + " ".join(f"package-{n}==1.0" for n in range(40))]
     folded = script(steps)
-    text = spike_file.render(Spike("It holds.", "pytest", "dir", setup_cmd=folded))
+    text = spike_file.joined(spike_file.rendered_keys(Spike("It holds.", "pytest", "dir", setup_cmd=folded)))
     assert max(map(len, text.splitlines())) < 110
     assert spike_file.parse(text.encode(), "spike.md", "a").spike.setup_cmd == folded
     assert folded.replace("\\\n", "").split() == " && ".join(steps).split()

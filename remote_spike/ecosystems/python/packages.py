@@ -175,23 +175,16 @@ def _by_manager(manager: str, mirror: Mirror) -> Proposal:
             f'"$SPIKE_SCRATCH/uv" {shlex.join(["sync", *options])}',
             'cp "$SPIKE_SCRATCH/uv" .venv/bin',
         ]
-    elif manager == "pipenv":
-        steps = [
-            *_launcher(manager, checkout),
-            "pipenv sync --dev" if "Pipfile.lock" in checkout.sent else "pipenv install --dev --skip-lock",
-        ]
-    elif manager == "poetry":
-        options = [*_each("--extras", extras), *_each("--with", groups)]
-        steps = [
-            *_launcher(manager, checkout),
-            shlex.join(["poetry", "install", "--no-interaction", *options]),
-        ]
     else:
-        options = _each("--group", extras + groups)
-        steps = [
-            *_launcher(manager, checkout),
-            shlex.join(["pdm", "sync" if locked else "install", *options]),
-        ]
+        if manager == "pipenv":
+            words = (
+                ["sync", "--dev"] if "Pipfile.lock" in checkout.sent else ["install", "--dev", "--skip-lock"]
+            )
+        elif manager == "poetry":
+            words = ["install", "--no-interaction", *_each("--extras", extras), *_each("--with", groups)]
+        else:
+            words = ["sync" if locked else "install", *_each("--group", extras + groups)]
+        steps = [*_launcher(manager, checkout), shlex.join([manager, *words])]
     lock, needed = checkout.text(f"{manager}.lock"), set(map(name_of, declared.needs))
     if more := [name for name in mirror.runners if name not in needed and f'name = "{name}"' not in lock]:
         steps.append(f"{'uv pip install' if manager == 'uv' else PIP} {shlex.join(more)}")
