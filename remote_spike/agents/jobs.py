@@ -34,6 +34,7 @@ from remote_spike.transport.stream import Ask
 
 T = TypeVar("T")
 LOGS = "explorations"  # in the state directory
+REPLACED = "replaced"  # among an exploration's logs: the files that it wrote over
 RUNNING, DONE, DROPPED, FAILED, PENDING = "Running", "Done", "Dropped", "Failed", "Pending"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from remote_spike.agents import prompts
 from remote_spike.agents.agent import Role
-from remote_spike.agents.jobs import DONE, DROPPED, FAILED, RUNNING, AgentJobs, Board
+from remote_spike.agents.jobs import DONE, DROPPED, FAILED, REPLACED, RUNNING, AgentJobs, Board
 from remote_spike.agents.replies import Failure
 from remote_spike.agents.workspace import Stopped
 from remote_spike.explore import background, catalog, committing, experiment, findings, markdown, replies
@@ -17,7 +17,6 @@ from remote_spike.explore.answers import FOCUSES
 from remote_spike.explore.background import Background
 from remote_spike.explore.experiment import Design, Result
 from remote_spike.explore.folder import CONTEXT, Folder
-from remote_spike.explore.gc import REPLACED
 from remote_spike.explore.hypothesis import FILE, FINDINGS, OUTPUT, RUN, VERDICTS, Hypothesis
 from remote_spike.explore.project import Project
 from remote_spike.model.errors import SpikeError

@@ -30,6 +30,7 @@ from remote_spike.store.run import CANCELLED, DISMISSED, FREED, RECORD, Run
 from remote_spike.store.runs import all_runs, history_of
 from remote_spike.trial import clock
 from remote_spike.trial.retries import FINAL, after
+from remote_spike.upkeep.status import is_attended
 
 _TIME_TO_RESUME = timedelta(days=1)
 
@@ -97,7 +98,7 @@ def open_runs(home: Home) -> list[tuple[Run, Plan]]:
 
 
 def uncollected(home: Home) -> list[tuple[Run, Plan]]:
-    return [(run, plan) for run, plan in open_runs(home) if run.clock_started and not _is_attended(run)]
+    return [(run, plan) for run, plan in open_runs(home) if run.clock_started and not is_attended(run)]
 
 
 def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
@@ -105,7 +106,7 @@ def survey(home: Home, max_attempts: int) -> tuple[list[Due], list[Left]]:
     due, left = [], []
     spikes: dict[tuple[str, ...], list[Run]] = defaultdict(list)
     for run in own_runs(home):
-        if run.clock_started or run.decided or _is_attended(run):
+        if run.clock_started or run.decided or is_attended(run):
             spikes[history_of(vars(run.record))].append(run)
         elif run.folder.exists() and not run.clock_started:
             detail = "Its clock never started. Unless attach resumes it, it is forgotten when a day old."
@@ -209,15 +210,6 @@ def _rerun(due: Due, max_attempts: int, plans: Callable[[Plan], Sequence[Plan]],
     task.follows = due.run
     task.remarks.insert(0, f"Attempt {due.attempts + 1} of {max_attempts}, after run {record.id}.")
     return task
-
-
-def _is_attended(run: Run) -> bool:
-    """Whether another controller is preparing or judging it right now."""
-    try:
-        with run.turn(wait=False) as free:
-            return not free
-    except FileNotFoundError:  # forgotten meanwhile
-        return False
 
 
 def _left(run: Run, code: str, detail: str) -> Left:

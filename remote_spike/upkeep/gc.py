@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
+from remote_spike.agents.jobs import LOGS, REPLACED
 from remote_spike.host.layout import locked
 from remote_spike.job.job import Job
 from remote_spike.model.debug import swallow
@@ -25,6 +28,8 @@ from remote_spike.trial import clock
 from remote_spike.trial.collecting import has_left_something
 
 _UNCOLLECTED = "this home has not collected it"
+# What an exploration replaced may be the only copy of a person's work, so no flag shortens this.
+_REPLACED_KEPT = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ def at_home(home: Home, older_than: timedelta, watcher: Watcher) -> Freed:
         unneeded = set(os.listdir(home.folder("content"))) - needed
         freed += sum(_remove(home.content.path(name)) for name in unneeded)
         freed += _pack_seals(home)
+        freed += sum(_free_logs(path, older_than) for path in home.folder(LOGS).iterdir() if path.is_dir())
     return Freed(freed, tuple(old))
 
 
@@ -79,6 +85,17 @@ def _pack_seals(home: Home) -> int:
         listings = (run.seal_pieces for run in _stored(home) if run.seal_pieces.exists())
         freed += sum(map(_remove, packing.unused(home, listings)))
     return max(freed, 0)
+
+
+def _free_logs(exploration: Path, older_than: timedelta) -> int:
+    parts = list(exploration.iterdir())
+    # A replaced file keeps its own date, so it is the folders that tell when the exploration was.
+    age = timedelta(seconds=time.time() - max(path.lstat().st_mtime for path in parts or [exploration]))
+    if age < older_than:
+        return 0
+    if age < _REPLACED_KEPT and exploration / REPLACED in parts:
+        return sum(_remove(str(path)) for path in parts if path.name != REPLACED)
+    return _remove(str(exploration))
 
 
 def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, watcher: Watcher) -> Freed:

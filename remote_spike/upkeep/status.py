@@ -30,6 +30,11 @@ class Status:
     place: int | None = None  # in the host's queue, from 1
 
 
+def is_attended(run: Run) -> bool:
+    """Whether a controller is preparing or judging it right now."""
+    return locked(str(run.folder / "lock"))
+
+
 class Observer(Watcher):
     def __init__(self, run: Run, policy: ConnectionPolicy) -> None:
         self._whole = run
@@ -96,7 +101,7 @@ class Observer(Watcher):
             self._remote.job.close()
 
     def _is_attended(self) -> bool:
-        return any(locked(str(run.folder / "lock")) for run in (self._whole, self._run))
+        return is_attended(self._whole) or is_attended(self._run)
 
     def _has_ended(self, plan: Plan) -> bool:
         if not self._remote:

@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 
 from remote_spike.agents import prompts
 from remote_spike.agents.replies import Failure
-from remote_spike.explore import answers, catalog, gc, hypothesis, markdown, replies
+from remote_spike.explore import answers, catalog, hypothesis, markdown, replies
 from remote_spike.explore.folder import Folder
 from remote_spike.explore.similar import near_duplicates
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
+from remote_spike.model.watch import Watcher
 from remote_spike.store.home import Home
+from remote_spike.upkeep.gc import at_home
 from tests.support.cli import contents, write_files
 
 _TEMPLATE = "raises an unhandled error when its input string holds only blank lines and tabs"
@@ -189,8 +191,8 @@ def test_old_logs_go_but_replaced_files_stay_a_month(tmp_path):
             os.utime(part, (time.time() - days * 86400,) * 2)
 
     with home.holding_content():
-        assert gc.free_logs(home, timedelta(0)) == 0
-    assert gc.free_logs(home, timedelta(days=5)) == len("log" + "log" + "mine")
+        assert at_home(home, timedelta(0), Watcher()).bytes == 0
+    assert at_home(home, timedelta(days=5), Watcher()).bytes == len("log" + "log" + "mine")
     assert sorted(contents(folder)) == ["new/job/agent.log", "new/replaced/run.sh", "recent/replaced/run.sh"]
-    gc.free_logs(home, timedelta(0))
+    at_home(home, timedelta(0), Watcher())
     assert sorted(contents(folder)) == ["new/replaced/run.sh", "recent/replaced/run.sh"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -12,7 +11,6 @@ from remote_spike.cli.flags import options
 from remote_spike.cli.flags.options import Json, LinkFlags
 from remote_spike.cli.ui import output
 from remote_spike.cli.ui.progress import display
-from remote_spike.explore.gc import free_logs
 from remote_spike.portable.text import one_line, plural, size
 from remote_spike.upkeep.gc import at_home, on_host
 
@@ -30,7 +28,6 @@ def gc(
     home, age = options.open_home(), timedelta(days=older_than)
     with display(as_json) as screen:
         here = at_home(home, age, screen)
-        here = replace(here, bytes=here.bytes + free_logs(home, age))
         there = on_host(home, link.route(target), age, screen.ask, screen) if target else None
     if as_json:
         output.emit({"home": here, "host": there})
