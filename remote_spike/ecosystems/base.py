@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from pathlib import Path
@@ -26,7 +26,7 @@ TEST_WORD = r"""["'`/][\w./\\|-]{0,40}?(?<![a-z])(?:tests?|spec|jest|mocha|vites
 Words = tuple[str, ...]
 
 
-class Project(Protocol):
+class Project(Hashable, Protocol):
     """A sealed tree and its test commands, as an ecosystem may look at them."""
 
     names: Names

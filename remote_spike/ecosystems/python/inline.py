@@ -5,22 +5,25 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from remote_spike.ecosystems.base import Inline, Project
 from remote_spike.ecosystems.python.commands import pytest_setting
 from remote_spike.ecosystems.syntax.source import parse_python, tokens
 from remote_spike.portable.paths import basename, extension
 
+_LOADS = re.compile(r"\b(?:testmod|testfile|DocTestSuite|DocFileSuite)\(")
 _EXAMPLE = re.compile(r"(?m)^[ \t]*>>> (.*(?:\n[ \t]*(?!>>>|\"\"\"|'''|```)\S.*)*)")
 
 
 def inline_tests(path: str, read: Callable[[], str], project: Project) -> Iterator[Inline]:
-    if (kind := extension(path)) in ("py", "md", "rst", "txt"):
-        text = read()
-        if ">>>" in text and _doctests_run(path, project):
-            yield from _doctests(text, is_python=kind == "py")
-        if kind == "py" and path in project.named:
+    if (kind := extension(path)) == "py":
+        if ">>>" in (text := read()) and _doctests_run(path, project):
+            yield from _doctests(text, is_python=True)
+        if path in project.named:
             yield from _python_tests(text)
+    elif kind in ("md", "rst", "txt") and _doctests_run(path, project):  # unread otherwise: it may be huge
+        yield from _doctests(read(), is_python=False)
 
 
 def _doctests_run(path: str, project: Project) -> bool:
@@ -35,15 +38,14 @@ def _doctests_run(path: str, project: Project) -> bool:
                 return True
     # A test or a script can load them too.
     module = basename(path.removesuffix("/__init__.py")).removesuffix(".py")
-    loaders = project.named | {
-        p for p in project.files if p.endswith(".py") and project.names.has_test_name(p)
-    }
-    return any(
-        re.search(r"\b(?:testmod|testfile|DocTestSuite|DocFileSuite)\(", text)
-        and (loader == path or module in text)
-        for loader in loaders
-        if (text := project.text(loader))
-    )
+    return any(loader == path or module in text for loader, text in _loaders(project).items())
+
+
+@lru_cache(maxsize=1)
+def _loaders(project: Project) -> dict[str, str]:
+    """The text of each test or script that loads doctests."""
+    tests = {path for path in project.files if path.endswith(".py") and project.names.has_test_name(path)}
+    return {path: text for path in project.named | tests if _LOADS.search(text := project.text(path))}
 
 
 def _exists(name: str, project: Project) -> bool:
