@@ -34,7 +34,6 @@ from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.store import documents, packing
 from remote_spike.store.home import Home
-from remote_spike.store.locks import lock
 
 T = TypeVar("T")
 _ATTEMPT_ID = re.compile(r"([0-9a-f]{10})a(\d+)")  # its run's id and its number; a job's id must be hex
@@ -282,7 +281,7 @@ class Run:
 
     def turn(self, *, wait: bool = True) -> AbstractContextManager[bool]:
         """Held for the phases that only one controller may do at a time."""
-        return lock(self.folder / "lock", wait=wait)
+        return files.lock(self.folder / "lock", wait=wait)
 
     def discard(self) -> None:
         """Forget a run whose clock never started."""
