@@ -11,7 +11,7 @@ from pathlib import Path
 
 from remote_spike.model.limits import MB
 from remote_spike.portable.changes import Change, Entry, FileDiff, Read
-from remote_spike.tree import long_diff
+from remote_spike.tree import long_delta, long_diff
 from remote_spike.tree.git import MODES, SMALL_WINDOWS, Git, private_git
 from remote_spike.tree.patch_text import Section, Spool, Text, Whole, measure, sections, text_of
 from remote_spike.tree.reading import Content, opened, pieces_of
@@ -20,6 +20,7 @@ _BINARY = b"\nGIT binary patch\n"
 # Nothing is synced, unpacked or compressed, and a large file passes through without being held.
 _IMPORT = ("fastimport.unpackLimit=0", "core.fsync=none", "pack.compression=0", "core.bigFileThreshold=1m")
 _BULK_BYTES, _HUGE_BYTES = 4 * MB, 32 * MB
+_SNIFFED_BYTES = 8000  # git calls a file binary if these hold a NUL
 _TO_NOTHING = _BINARY + b"literal 0\nHcmV?d00001\n\n"
 
 
@@ -58,18 +59,25 @@ def _deletion(change: Change, read: Read) -> FileDiff | None:
 
 
 def _long_edit(change: Change, read: Read, spool: Spool) -> FileDiff | None:
-    """Of a large text file."""
+    """Of a large text file, or of a huge one that git takes for binary."""
     entries = [entry for entry in (change.before, change.after) if entry and entry.kind in ("file", "exec")]
     if len(entries) < 2 or max(entry.size for entry in entries) <= _BULK_BYTES:
         return None
     before, after = (Content(entry, read) for entry in entries)
-    if any(b"\0" in piece for piece in chain(before, after)):
+    is_huge = max(entry.size for entry in entries) > _HUGE_BYTES
+    is_binary = is_huge and b"\0" in next(iter(before), b"")[:_SNIFFED_BYTES]
+    if not is_binary and any(b"\0" in piece for piece in chain(before, after)):
         return None
     head, old, new = _head(change), _object_name(before), _object_name(after)
     if old == new:
         head = head.partition(b"\nindex ")[0] + b"\n" if entries[0].kind != entries[1].kind else b""
     head = head.replace(_object_name([b"a"]), old).replace(_object_name([b"b"]), new)
-    return measure(change.path, spool.keep(chain([head], long_diff.hunks(before, after))))
+    if is_binary and old != new:
+        patch = chain([head.partition(b"\n--- ")[0], _BINARY], long_delta.blocks(before, after))
+        return FileDiff(change.path, spool.keep(patch), 1, (), 0, 0)
+    return measure(
+        change.path, spool.keep(chain([head], long_diff.hunks(before, after) if old != new else ()))
+    )
 
 
 def _head(change: Change) -> bytes:

@@ -85,7 +85,8 @@ def _compared(ours: list[int], theirs: list[int]) -> list[_Step]:
     if ours != theirs:
         with private_git() as git:
             for name, window in (("old", ours), ("new", theirs)):
-                (git.cwd / name).write_text("".join(f"{line}\n" for line in window))
+                with (git.cwd / name).open("w") as file:
+                    file.writelines(f"{line}\n" for line in window)
             found = git.run("diff", "--no-index", "--unified=0", "old", "new", ok=(0, 1)).stdout
         for hunk in _HUNK.finditer(found):
             line, gone, come = map(int, hunk.groups(b"1"))

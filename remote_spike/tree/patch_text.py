@@ -17,6 +17,7 @@ from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.tree.reading import pieces_of
 
 NO_NEWLINE = b"\\ No newline at end of file\n"
+ROW_LENGTHS = b" ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"  # as a binary patch spells 1 to 52
 _HEADER = b"\ndiff --git "
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)")
 _GOES_ON = b">"  # stands for the sign of a line's later parts

@@ -19,7 +19,7 @@ from remote_spike.portable.files import CHUNK_BYTES
 from remote_spike.portable.text import one_line
 from remote_spike.tree.git import KINDS
 from remote_spike.tree.merging import File
-from remote_spike.tree.patch_text import NO_NEWLINE, Section
+from remote_spike.tree.patch_text import NO_NEWLINE, ROW_LENGTHS, Section
 from remote_spike.tree.reading import opened
 
 Keep = Callable[[Iterable[bytes]], Iterable[bytes]]  # stores pieces, and gives them back as often as asked
@@ -43,7 +43,6 @@ _HUNK = re.compile(rb"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))
 _BLOCK = re.compile(rb"(literal|delta) (\d{1,30})\n")
 _DIGITS = b"".join(base64.b85encode(value.to_bytes(4))[-1:] for value in range(85))
 _ROWS = re.compile(rb"(?:z[%s]{65}\n)*([A-Za-z])((?:[%s]{5})+)\n" % ((re.escape(_DIGITS),) * 2))
-_ROW_LENGTHS = b" ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def patched(section: Section, file: File | None, keep: Keep, *, reverse: bool = False) -> File | None:
@@ -144,7 +143,7 @@ def _decoded(patch: IO[bytes]) -> Iterator[bytes]:
         for place in range(5):
             lanes[3::4] = digits[place::5]
             number = number * 85 + int.from_bytes(lanes)
-        yield number.to_bytes(len(lanes))[: len(lanes) - len(last) // 5 * 4 + _ROW_LENGTHS.index(letter)]
+        yield number.to_bytes(len(lanes))[: len(lanes) - len(last) // 5 * 4 + ROW_LENGTHS.index(letter)]
 
 
 def _inflated(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:

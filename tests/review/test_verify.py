@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from remote_spike.bundle import signature
-from tests.support.cli import BUGGY, FIXED, HONEST, TEST, contents, git, make_spike, write_files
+from tests.support.cli import BUGGY, FIXED, HONEST, TEST, committed, contents, git, make_spike, write_files
 from tests.support.review import forge, members, pack, send, staged_patch
 from tests.support.ssh import make_key
 
@@ -196,3 +196,20 @@ def test_every_kind_of_change_verifies_from_either_side(cli, tmp_path):
     assert (done.code, done.json["checkout"]) == (0, "patched"), done
     (sent.directory / "app/link").unlink()
     assert failure(cli("verify", file, sent.directory, "--json")) == "tree_differs: app/link is missing"
+
+
+@pytest.mark.slow
+def test_large_files_are_committed_after_gc_and_verify_from_either_side(cli, tmp_path):
+    lines, blob = "".join(f"line {number:09}\n" for number in range(300_000)), bytes(33 * 2**20)
+    files = {"app/long.txt": lines, "app/huge.bin": blob}
+    directory = committed(make_spike(tmp_path / "spike", files, allowed_paths="app/"))
+    edits = "sed -i '2d;299999s/line/edit/' app/long.txt; echo >> app/huge.bin; seq 1500000 > app/new.txt"
+    sent = send(directory, f"{HONEST}; {edits}")
+    assert "+edit 000299998\n line 000299999\n" in sent("diff").out
+    file = sent.bundle(tmp_path / "fix.zip")
+    assert cli("verify", file, directory, "--json").json["checkout"] == "base"
+    assert sent.cli("gc", "--older-than", "0").code == sent("apply", "--branch", "fix").code == 0
+    assert not git(directory, "status", "--porcelain")
+    assert (directory / "app/huge.bin").read_bytes() == blob + b"\n"
+    done = cli("verify", file, directory, "--json")
+    assert (done.code, done.json["checkout"]) == (0, "patched"), done

@@ -104,6 +104,20 @@ def test_binary_files_of_many_pieces_are_followed_both_ways():
     assert (followed(patch, before), followed(patch, after, reverse=True)) == (after, before)
 
 
+@pytest.mark.parametrize("kept", [0, 1, 90_000])
+def test_an_edit_to_a_huge_binary_file_is_a_delta_that_git_takes(monkeypatch, tmp_path, kept):
+    monkeypatch.setattr(diffing, "_BULK_BYTES", -1)
+    monkeypatch.setattr(diffing, "_HUGE_BYTES", -1)
+    old = b"\0" + random.Random(1).randbytes(200_000)
+    new = old[:kept] + b"new" * 99 + old[-kept:] if kept else b""
+    before, after = {"f": ("file", old)}, {"f": ("exec", new)}
+    (found,) = diffs(before, after)
+    assert len(found.patch) < 1.4 * (len(old) - 2 * kept) + 90_000
+    apply(found.patch, write_files(tmp_path, {"f": old}))
+    assert on_disk(tmp_path) == followed(found.patch, before) == after
+    assert followed(found.patch, after, reverse=True) == before
+
+
 HEAD = b"diff --git a/f b/f\n--- a/f\n+++ b/f\n"
 HUNK = b"@@ -2,3 +2,3 @@\n x\n-a\n+b\n x\n"
 
