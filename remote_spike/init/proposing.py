@@ -6,7 +6,7 @@ import functools
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,10 +28,14 @@ _ANSWER_SECONDS = 30
 _ANY_SIZE = Limits(send_files=sys.maxsize, send_bytes=sys.maxsize)
 
 
-def propose(directory: Path, spike: Spike, drafted: Mapping[str, bytes] | None = None) -> Proposal:
-    """`drafted` are files that will be in the directory, and are not yet."""
+def propose(
+    directory: Path, spike: Spike, drafted: Mapping[str, bytes] | None = None, sealed: Iterable[Entry] = ()
+) -> Proposal:
+    """`drafted` are files that will be in the directory, and are not yet. `sealed` saves choosing again."""
     directory, drafted = directory.resolve(), drafted or {}
-    sent = {path: status.st_size for path, status in choose(directory, spike, limits=_ANY_SIZE).files.items()}
+    sent = {entry.path: entry.size for entry in sealed} or {
+        path: status.st_size for path, status in choose(directory, spike, limits=_ANY_SIZE).files.items()
+    }
     sent |= {path: len(content) for path, content in drafted.items()}
 
     @functools.cache

@@ -68,7 +68,8 @@ class Toolchain:
         manifests = (name for each in ECOSYSTEMS for name in each.builds)
         if not self.spike and not any((self.directory / name).exists() for name in manifests):
             return []
-        return proposing.propose(self.directory, self.spike or Spike("", "", "")).tools
+        sealed = self.seal.files if self.seal else ()
+        return proposing.propose(self.directory, self.spike or Spike("", "", ""), sealed=sealed).tools
 
     def steps(self, ports: Sequence[int]) -> list[Step]:
         """The probes come last, and so see what the set-up has installed."""
