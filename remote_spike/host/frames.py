@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import struct
 import zlib
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 VERSION = 1
 # A login script may print first, so the host's frames start after this.
@@ -19,6 +19,7 @@ HEARTBEAT_SECONDS = 2.0
 _HEADER = struct.Struct("!BBIII")  # version, flags, stream, head length, body length
 _COMPRESSED = 1
 _SAMPLE_BYTES = 4096
+Compress = Callable[[bytes, int], bytes]  # as `zlib.compress`
 
 
 class FrameError(Exception):
@@ -31,17 +32,19 @@ class Frame(NamedTuple):
     body: bytes
 
 
-def encode(stream: int, head: dict[str, Any], body: bytes = b"", compress: bool = True) -> bytes:
+def encode(
+    stream: int, head: dict[str, Any], body: bytes = b"", compress: Compress | None = zlib.compress
+) -> bytes:
     flags = 0
-    if compress and len(body) > _SAMPLE_BYTES and _shrinks(body):
-        flags, body = _COMPRESSED, zlib.compress(body, 1)
+    if compress and len(body) > _SAMPLE_BYTES and _shrinks(body, compress):
+        flags, body = _COMPRESSED, compress(body, 1)
     text = json.dumps(head, separators=(",", ":")).encode()
     return b"".join((_HEADER.pack(VERSION, flags, stream, len(text), len(body)), text, body))
 
 
-def _shrinks(body: bytes) -> bool:
+def _shrinks(body: bytes, compress: Compress) -> bool:
     middle = (len(body) - _SAMPLE_BYTES) // 2
-    return len(zlib.compress(body[middle : middle + _SAMPLE_BYTES], 1)) < 0.9 * _SAMPLE_BYTES
+    return len(compress(body[middle : middle + _SAMPLE_BYTES], 1)) < 0.9 * _SAMPLE_BYTES
 
 
 class Decoder:

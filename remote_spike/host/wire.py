@@ -10,6 +10,7 @@ import signal
 import termios
 import threading
 import time
+import zlib
 from typing import Any
 
 from remote_spike.host.frames import HEARTBEAT_SECONDS, Decoder, Frame, encode
@@ -35,7 +36,7 @@ class Wire:
             threading.Thread(target=work, daemon=True).start()
 
     def send(self, stream: int, head: dict[str, Any], body: bytes = b"") -> None:
-        data = encode(stream, head, body, self.compress)
+        data = encode(stream, head, body, zlib.compress if self.compress else None)
         with self._sending:
             try:
                 files.write_all(self._out, data)

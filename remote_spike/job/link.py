@@ -7,6 +7,8 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
+from isal import isal_zlib
+
 from remote_spike.host.frames import HEARTBEAT_SECONDS, MARKER, Decoder, Frame, FrameError, encode
 from remote_spike.job import programs
 from remote_spike.model.debug import log, swallow
@@ -35,7 +37,8 @@ _REMEDIES = {
 class Link:
     def __init__(self, dialer: Dialer, opening: dict[str, Any], withheld: Collection[str]) -> None:
         command, code = programs.server()
-        self._compress = opening["compress"]
+        # It writes zlib's format at almost four times the speed, and a first sync is bound by that.
+        self._compress = isal_zlib.compress if opening["compress"] else None
         self._stream = dialer.open(command, code + encode(0, opening), withheld)
         self._decoder = Decoder(_FRAME_BYTES)
         self._noise: bytes | None = b""
