@@ -16,6 +16,7 @@ from remote_spike.ecosystems.registry import RUNTIMES
 from remote_spike.model.errors import SpikeError
 from remote_spike.model.limits import Limits
 from remote_spike.portable import files
+from remote_spike.portable.changes import Entry
 from remote_spike.portable.meter import Meter
 from remote_spike.portable.reports import gather
 from remote_spike.portable.results.reading import MAX_REPORT_BYTES
@@ -66,7 +67,7 @@ class Bench:
         no_tcp = run.no_tcp and self.sandbox.can_forbid_tcp
         # Without TCP no service could listen.
         spike = run.spike and replace(run.spike, service_cmd=None) if no_tcp else run.spike
-        borrowed = self._borrowed()
+        borrowed = self._borrowed(run.tree)
         variables = {**(run.extras.variables if run.extras else {}), **self._inherited}
         serving = None if self.sandbox.own_network else spike
         # A file that is to be hidden may vanish just before it is mounted, and a disk may take no overlay.
@@ -132,9 +133,9 @@ class Bench:
             result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait, cost=cost
         )
 
-    def surroundings(self, state: Path, lent: Collection[Path]) -> str:
-        """A fingerprint of what a command in the copy would borrow now."""
-        around = (self._inherited, self.origin, self._borrowed())
+    def surroundings(self, tree: Sequence[Entry], state: Path, lent: Collection[Path]) -> str:
+        """A fingerprint of what a command on this tree would borrow now."""
+        around = (self._inherited, self.origin, self._borrowed(tree))
         self._needed = toolchains.needed(*around)
         return fingerprint(*around, self._needed, state, lent)
 
@@ -143,9 +144,9 @@ class Bench:
         files.remove(self._work)
         self.copy.mkdir(parents=True, exist_ok=True)
 
-    def _borrowed(self) -> Mapping[Path, Dependencies]:
+    def _borrowed(self, tree: Sequence[Entry]) -> Mapping[Path, Dependencies]:
         """In a fresh environment a package may be an agent's choice, so none may lead to another project."""
-        found = dependencies.find(self.origin, self.copy)
+        found = dependencies.find(self.origin, tree)
         return (
             {path: replace(kind, linked=lambda *_: ()) for path, kind in found.items()}
             if self._given

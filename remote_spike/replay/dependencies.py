@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
 from remote_spike.ecosystems.base import Dependencies
 from remote_spike.ecosystems.registry import DEPENDENCIES
 from remote_spike.model.debug import swallow
+from remote_spike.portable import files
+from remote_spike.portable.changes import Entry
 
 _NAMES = {name: kind for kind in DEPENDENCIES for name in kind.names}
 _DEPTH = 3  # reaches packages/group/name/node_modules
 
 
-def find(origin: Path, copy: Path) -> dict[Path, Dependencies]:
-    """Those at the top come first, then those further in, then the parents', nearest first."""
+def find(origin: Path, tree: Sequence[Entry]) -> dict[Path, Dependencies]:
+    """Those at the top come first, then those further in, then the parents', nearest first.
+
+    Dependencies that are part of the tree are used as they were sealed.
+    """
+    folders = files.parents(entry.path for entry in tree)
+    taken = folders.union(entry.path for entry in tree if entry.kind != "link")
+    shallow = (folder.split("/") for folder in folders if folder.count("/") < _DEPTH)
     inner = {
         origin / folder / name: kind
-        for folder in _folders(str(copy), ".", _DEPTH)
+        for folder in (".", *map("/".join, sorted(filter(_NAMES.keys().isdisjoint, shallow))))
         for name, kind in _NAMES.items()
         if os.path.isdir(f"{origin}/{folder}/{name}")
     }
@@ -32,7 +40,7 @@ def find(origin: Path, copy: Path) -> dict[Path, Dependencies]:
     inside = {
         path: kind
         for path, kind in inner.items()
-        if _usable(path, kind) and _vacant(copy / path.relative_to(origin))
+        if _usable(path, kind) and path.relative_to(origin).as_posix() not in taken
     }
     above = {parent / kind.names[0]: kind for parent in origin.parents for kind in DEPENDENCIES}
     return inside | {path: kind for path, kind in above.items() if _usable(path, kind)}
@@ -44,20 +52,5 @@ def _glob(folder: Path, pattern: str) -> list[Path]:
     return []
 
 
-def _folders(copy: str, folder: str, depth: int) -> Iterator[str]:
-    yield folder
-    if depth and os.access(f"{copy}/{folder}", os.R_OK | os.X_OK):
-        with os.scandir(f"{copy}/{folder}") as entries:
-            names = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-        for name in names:
-            if name not in _NAMES:
-                yield from _folders(copy, f"{folder}/{name}", depth - 1)
-
-
 def _usable(path: Path, kind: Dependencies) -> bool:
     return os.path.isfile(path / kind.marker) if kind.marker else os.path.isdir(path)
-
-
-def _vacant(place: Path) -> bool:
-    """Dependencies that are part of the sealed tree are used as they were sealed."""
-    return place.is_symlink() or not place.exists() or (place.is_dir() and not os.listdir(place))

@@ -81,8 +81,7 @@ class SandboxedPlace(TestPlace):
         return building.watch(run.tree, self._copy.root, self._reset, first, again, included)
 
     def surroundings(self, lent: Collection[Path]) -> str:
-        self._reset(self._seal.files)
-        return self._bench.surroundings(self._home.root, lent)
+        return self._bench.surroundings(self._seal.files, self._home.root, lent)
 
     def keep_caches(self) -> None:
         self._builds.keep()

@@ -6,6 +6,8 @@ import textwrap
 import pytest
 
 from remote_spike.model.limits import Limits
+from remote_spike.portable.changes import Entry
+from remote_spike.portable.files import kind_of, walk
 from remote_spike.replay import place
 from remote_spike.replay.bench import Bench
 from tests.support.sandboxes import NAMES, working
@@ -49,7 +51,8 @@ class Project:
         bench = self.bench()
         self.write(files or {}, root=bench.copy)
         git_dir = options.pop("git_dir", None)
-        return bench.run(place.TestRun("", command, (), timeout, **options), self.log, git_dir)
+        tree = [Entry(path, kind_of(status), 0, "") for path, status in walk(str(bench.copy), bool)]
+        return bench.run(place.TestRun("", command, tree, timeout, **options), self.log, git_dir)
 
 
 @pytest.fixture(autouse=True)
