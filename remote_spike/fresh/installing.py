@@ -24,6 +24,7 @@ from remote_spike.host.logs import Redactor
 from remote_spike.host.setup.scrub import scrub
 from remote_spike.model.errors import SpikeError
 from remote_spike.portable import files
+from remote_spike.portable.results.result import CommandResult
 from remote_spike.replay import process, toolchains
 from remote_spike.replay.usage import Gauge
 from remote_spike.sandbox.base import Layout, Sandbox
@@ -77,7 +78,7 @@ def _run(
     indexes: Indexes,
     given: Terms,
     work: Path,
-) -> process.Ending:
+) -> CommandResult:
     for name in ("probe", "out", "cache"):
         (work / name).mkdir()
     variables, workspace, scratch = around.variables(), around.workspace, around.home.parent

@@ -104,34 +104,24 @@ class Bench:
                     meter=meter,
                 )
             self._check_wanted()
-            if ending.started or ending.timed_out:
+            if not ending.broken or ending.timed_out:
                 break
         else:
             raise SpikeError(
                 "sandbox_unavailable",
-                f"The test command could not be started: {last_lines(plain_output(ending.tail), 3)}.",
+                f"The test command could not be started: {last_lines(plain_output(ending.output), 3)}.",
                 "Fix that, or run with --no-sandbox.",
             )
         reports = gather(str(self._work / "out"), MAX_REPORT_BYTES)
         if run.extras:  # what a control said stays nowhere
             files.remove(self._work / "out")
         too_much = sum(map(len, reports.values())) >= MAX_REPORT_BYTES
-        result = scripts.read(
-            run.command,
-            exit_code=ending.exit_code,
-            output=ending.tail.decode("utf-8", "replace"),
-            reports={} if too_much else reports,
-            seconds=ending.seconds,
-            timed_out=ending.timed_out,
-            hung=ending.hung or bool(ending.over),
-        )
+        result = scripts.read(run.command, ending, {} if too_much else reports)
         if too_much:
             why = f"its results are over the limit of {size(MAX_REPORT_BYTES)}, so it must run fewer tests"
             result = replace(result, broken=why, exit_code=result.exit_code or 1)
         cost = meter.cost(str(self._work / "out")) if meter else None
-        return replace(
-            result, hung=ending.hung, over=ending.over, longest_wait=ending.longest_wait, cost=cost
-        )
+        return replace(result, cost=cost)
 
     def surroundings(self, tree: Sequence[Entry], state: Path, lent: Collection[Path]) -> str:
         """A fingerprint of what a command on this tree would borrow now."""

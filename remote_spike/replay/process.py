@@ -11,7 +11,6 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -22,7 +21,7 @@ from remote_spike.model import debug
 from remote_spike.model.debug import swallow
 from remote_spike.model.limits import Limits
 from remote_spike.portable.meter import Meter
-from remote_spike.portable.results.result import Excess
+from remote_spike.portable.results.result import CommandResult, Excess
 from remote_spike.portable.stall import Stall
 from remote_spike.replay.usage import Gauge, prelude
 
@@ -31,18 +30,7 @@ _POLL_SECONDS = 0.05
 _ENDING_SECONDS = 15
 # Standard input starts as a socket to us. One byte down it tells a failed sandbox from a failed test.
 _ANNOUNCE = "echo >&0; exec </dev/null\n"
-
-
-@dataclass(frozen=True)
-class Ending:
-    started: bool
-    exit_code: int
-    timed_out: bool
-    seconds: float
-    tail: bytes
-    hung: bool = False
-    longest_wait: float = 0.0
-    over: Excess | None = None
+_UNSTARTED = "it did not start"
 
 
 class _Output:
@@ -79,10 +67,10 @@ def run(
     silence: float | None,
     reports: Path,
     meter: Meter | None = None,
-) -> Ending:
+) -> CommandResult:
     """`prefix` ends all that the script started when that exits, at a TERM, and when we are killed.
 
-    It has hung after `silence` seconds without progress; see `Stall`.
+    It has hung after `silence` seconds without progress; see `Stall`. It is `broken` if it never started.
     """
     mark = secrets.token_hex(8)
     alive = partial(processes.find, mark)
@@ -106,7 +94,7 @@ def run(
                 start_new_session=True,
             )
         except OSError as error:
-            return Ending(False, 127, False, 0.0, str(error).encode())
+            return CommandResult(127, broken=_UNSTARTED, output=str(error))
         finally:
             os.close(announce)
             os.close(sink)
@@ -122,10 +110,15 @@ def run(
             output.take()
         status = child.returncode if child.returncode >= 0 else 128 - child.returncode
         debug.log.info("%s: exit %d after %.2fs", log.name, status, seconds)
-        waited = stall.longest if stall else 0.0
-        over = cut if isinstance(cut, Excess) else gauge.on_disk()
-        return Ending(
-            _announced(heard), status, cut == "timeout", seconds, output.tail, cut == "hang", waited, over
+        return CommandResult(
+            status,
+            seconds,
+            timed_out=cut == "timeout",
+            broken=None if _announced(heard) else _UNSTARTED,
+            output=output.tail.decode("utf-8", "replace"),
+            hung=cut == "hang",
+            longest_wait=stall.longest if stall else 0.0,
+            over=cut if isinstance(cut, Excess) else gauge.on_disk(),
         )
 
 

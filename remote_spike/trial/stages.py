@@ -51,15 +51,11 @@ def test_result(outcome: Outcome, step: str, seal: Seal) -> CommandResult | None
     """What the falsifier showed on the host, if it got to run."""
     if not (ran := outcome.steps.get(step)):
         return None
-    return scripts.read(
-        seal.spike.falsify_cmd,
-        exit_code=ran.exit_code,
-        output=outcome.tail(step),
-        reports={name: text.encode("utf-8", "replace") for name, text in outcome.reports(step).items()},
-        seconds=ran.seconds,
-        timed_out=ran.timed_out,
-        hung=ran.hung,
+    ending = CommandResult(
+        ran.exit_code, ran.seconds, ran.timed_out, hung=ran.hung, output=outcome.tail(step)
     )
+    reports = {name: text.encode("utf-8", "replace") for name, text in outcome.reports(step).items()}
+    return scripts.read(seal.spike.falsify_cmd, ending, reports)
 
 
 def falsifier(name: str, seal: Seal, seconds: float | None, silence: float) -> Step:

@@ -24,12 +24,13 @@ for name in given["modules"]:
     importlib.import_module(name)
 from remote_spike.portable import aside, changes, patterns, rules, scope
 from remote_spike.portable.results.reading import read_result
+from remote_spike.portable.results.result import CommandResult
 found = rules.Rules(given["rules"], given["sealed"])
 edits = [changes.Change(path, None, changes.Entry(path, "file", 1, "")) for path in given["new"]]
 nothing = patterns.Matcher({"rules": [], "literals": []})
 charged, _ = aside.Aside(found, (), {}, nothing, lambda _: False).split(edits)
 reports = {name: text.encode() for name, text in given["reports"].items()}
-result = read_result(given["readers"], "x", exit_code=1, output="", reports=reports)
+result = read_result(given["readers"], "x", CommandResult(1), reports)
 print(json.dumps([scope.sort(charged, found, lambda _: b"", {}).breaches, result.tests]))
 """
 REPORTS = {

@@ -1,5 +1,6 @@
 import pytest
 
+from remote_spike.portable.results.result import CommandResult
 from remote_spike.probe import scripts
 from tests.support.runners import check_trials, need
 
@@ -42,9 +43,7 @@ def test_filters_junit_and_faults(project):
 
 def test_a_program_that_was_not_built_stands_for_its_tests():
     log = b"1/1 Test #1: unit_NOT_BUILT ......\n[HANDLER_OUTPUT] \n***Not Run   0.00 sec\n"
-    assert scripts.read("ctest", exit_code=8, output="", reports={"ctest-1.txt": log}).tests == {
-        "ctest": "unloaded"
-    }
+    assert scripts.read("ctest", CommandResult(8), {"ctest-1.txt": log}).tests == {"ctest": "unloaded"}
 
 
 @pytest.mark.slow

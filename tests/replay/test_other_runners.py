@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from remote_spike.portable.results.result import CommandResult
 from remote_spike.probe import scripts
 
 slow = pytest.mark.slow
@@ -162,7 +163,7 @@ def test_junit(project):
 @pytest.mark.parametrize("prolog", ["", "<!-- <a> -->", "<?xml version='1.0'?>"])
 def test_a_doctype_is_refused(prolog):
     report = f'{prolog}<!DOCTYPE a [<!ENTITY e "x">]><a><testcase name="&e;"/></a>'
-    result = scripts.read("x", exit_code=0, output="", reports={"junit.xml": report.encode()})
+    result = scripts.read("x", CommandResult(0), {"junit.xml": report.encode()})
     assert result.tests == {}
     assert result.broken
 
@@ -184,7 +185,7 @@ CONTENTS = st.lists(st.sampled_from(PIECES) | st.binary(max_size=20)).map(b"\n".
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(st.sampled_from(NAMES), CONTENTS), st.text(), st.sampled_from([0, 1, 127]))
 def test_any_report_reads_as_printable_results(reports, output, exit_code):
-    result = scripts.read("x", exit_code=exit_code, output=output, reports=reports)
+    result = scripts.read("x", CommandResult(exit_code, output=output), reports)
     assert b"\x1b" not in "".join([*result.tests, *result.messages.values(), result.output]).encode()
 
 
@@ -202,5 +203,5 @@ def test_junit_that_repeats_a_runner_is_not_counted_again(case, runners):
         "jest.jsonl": b'["w", "passed", "a.js::lib > is one", ""]\n["w", "end", "", ""]',
         "junit.xml": f"<a><testcase {case}/></a>".encode(),
     }
-    result = scripts.read("x", exit_code=0, output="", reports=reports)
+    result = scripts.read("x", CommandResult(0), reports)
     assert (result.runners, len(result.tests)) == (runners, len(runners))

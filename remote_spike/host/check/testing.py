@@ -61,15 +61,10 @@ class Tests:
 
     def _result(self, step: str, command: dict[str, Any], code: int, cut: str | None) -> CommandResult:
         reports = files.read_json(self._job.path("logs", f"{step}.reports"))
-        return read_result(
-            self._readers,
-            command["text"],
-            exit_code=code,
-            timed_out=cut == "timeout",
-            hung=cut == "hang",
-            output=self._job.tail(step, _TAIL_BYTES),
-            reports={name: text.encode("utf-8", "replace") for name, text in reports.items()},
-        )
+        output = self._job.tail(step, _TAIL_BYTES)
+        ending = CommandResult(code, timed_out=cut == "timeout", hung=cut == "hang", output=output)
+        encoded = {name: text.encode("utf-8", "replace") for name, text in reports.items()}
+        return read_result(self._readers, command["text"], ending, encoded)
 
 
 def seconds_left() -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Iterable, Mapping
@@ -21,20 +22,19 @@ _SHELL_ONLY = symptoms.Symptoms()
 def read_result(
     readers: Iterable[str],
     command: str,
-    *,
-    exit_code: int,
-    output: str,
+    ending: CommandResult,
     reports: Mapping[str, bytes],
-    seconds: float = 0,
-    timed_out: bool = False,
-    hung: bool = False,
     known: symptoms.Symptoms = _SHELL_ONLY,
 ) -> CommandResult:
-    """`readers` name modules of this package, or journals. Every argument after `command` is untrusted."""
+    """`ending` with what the reports say added. Both are untrusted.
+
+    `readers` name modules of this package, or journals.
+    """
     texts = {name: data[:MAX_REPORT_BYTES].decode("utf-8", "replace") for name, data in reports.items()}
-    exit_code = exit_code or int(hung)  # a runner may leave with 0 when it is told to end
+    was_ended = ending.hung or bool(ending.over)
+    exit_code = ending.exit_code or int(was_ended)  # a runner may leave with 0 when it is told to end
     phase = texts.get(PHASE, "").strip()
-    output = plain_output(output[-8 * OUTPUT_CHARACTERS :])[-OUTPUT_CHARACTERS:]
+    output = plain_output(ending.output[-8 * OUTPUT_CHARACTERS :])[-OUTPUT_CHARACTERS:]
     found = Findings(exit_code, texts.get("root", "")[:4096].rstrip("\n"), output)
     for name in ("rows", *readers):
         if find_spec(module := f"remote_spike.portable.results.{name}"):
@@ -42,12 +42,11 @@ def read_result(
         else:
             journal.read(name, texts, found)
     broken, missing = (
-        (None, None) if timed_out or hung or found.red else _fault(command, output, found, known)
+        (None, None) if ending.timed_out or was_ended or found.red else _fault(command, output, found, known)
     )
-    return CommandResult(
+    return replace(
+        ending,
         exit_code=exit_code,
-        seconds=seconds,
-        timed_out=timed_out,
         runners=tuple(found.runners),
         tests=found.tests,
         messages=found.messages,
@@ -60,7 +59,6 @@ def read_result(
         runtimes=found.runtimes,
         output=output,
         stopped_in=phase if exit_code and phase in ("build_cmd", "service_cmd") else None,
-        hung=hung,
         compiles=found.compiles,
         calls=texts.get("calls.lines", "")[:_CALLS_CHARACTERS],
     )
