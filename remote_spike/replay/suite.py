@@ -51,13 +51,12 @@ class DefaultSuite:
         return [scope for found in chosen if (scope := self._scope(found, falsifier))]
 
     def commands(self, falsifier: CommandResult) -> list[str]:
-        """All that may run, for the user to read."""
-        others = (
-            self._scope(found, falsifier)
-            for found in self._found
-            if found.declared and found.declared.concerns
-        )
-        return [scope.command for scope in (*self.planned(falsifier), *filter(None, others))]
+        """Those that would guard a patch to every sealed file, for the user to read."""
+        wanted: list[FoundSuite] = []
+        for found in self._found:
+            if self._is_wanted(found, list(self._seal.by_path), wanted, set(falsifier.runners)):
+                wanted.append(found)
+        return [scope.command for found in wanted if (scope := self._scope(found, falsifier))]
 
     def run_ahead(self, baseline: Baseline) -> None:
         for scope in self.planned(baseline.falsifier)[:_MOST_AHEAD]:

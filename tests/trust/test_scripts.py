@@ -105,3 +105,15 @@ def test_a_very_long_run_of_comments_is_judged(cli, tmp_path):
     agent = f"{FIX}; yes '// filler' | head -35000 | tee checker.js > checker.go"
     result = cli.run("local", directory, agent)
     assert (result.code, result.json["warnings"]) == (0, [])
+
+
+def test_check_names_the_suite_of_each_language(cli, tmp_path):
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}}',
+        "test/add.test.mjs": NODE_TEST,
+        "tests/test_a.py": AWAITED["tests/test_a.py"],
+    }
+    result = cli("check", spike(tmp_path / "spike", "python check.py", files))
+    assert result.code == 0
+    assert "npm run test" in result.out
+    assert "pytest" in result.out
