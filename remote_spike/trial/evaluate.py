@@ -140,7 +140,9 @@ def _replayed(
     patch = reading.sorted.patch
     if facts.gave_up is None:
         upgrades.check(session, patch)
-    facts = _in_todays_surroundings(replace(facts, baseline=baseline()), session, watcher)
+    facts = replace(facts, baseline=baseline())
+    if not session.replays:  # one that is already made needs only the check that follows it
+        facts = _in_todays_surroundings(facts, session, watcher)
     # What the tests borrow may change during the replay too. The last check still shows red after green.
     for _ in range(_MOST_REPLAYS):
         if is_killed(facts) or facts.gave_up is not None or not patch or not (before := facts.baseline):
