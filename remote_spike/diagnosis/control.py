@@ -71,7 +71,7 @@ def examine(session: Session, watcher: Watcher, *, own_code: bool = False) -> Ex
 
 
 def _unchecked(why: str) -> Finding:
-    return Finding("no_control", f"The red was not compared with the one in your own surroundings: {why}.")
+    return Finding("no_control", f"The tests' failure was not compared with the one in your shell: {why}.")
 
 
 def _with_named_environments(session: Session, baseline: Baseline) -> Examined:
@@ -128,9 +128,9 @@ class _Control:
         own, users = self._own, self._users
         said, known = ("\n".join(each.messages.values()) or each.output for each in (users, own))
         if users.timed_out or users.over or (own.red and "failed" in own.tests.values() and not users.tests):
-            return "there, under confinement, the tests did not get to run"
+            return "with your shell's settings, the tests gave no result"
         if _CONFINED.search(said) and not _CONFINED.search(known) and (own.tests or not users.tests):
-            return "there, under confinement, the tests could not write or connect"
+            return "with your shell's settings, the tests were not allowed to write or connect"
         return None
 
     def _explain(self, baseline: Baseline) -> Examined:
