@@ -21,6 +21,7 @@ from remote_spike.model.verdict import Span
 from remote_spike.model.watch import Watcher
 from remote_spike.portable.results.result import CommandResult
 from remote_spike.portable.text import one_line, plural, some
+from remote_spike.replay.awaited import awaiting
 from remote_spike.replay.session import Session
 from remote_spike.store import drafted
 from remote_spike.store.run import CANCELLED, Run
@@ -152,4 +153,4 @@ def _host_baseline(outcome: Outcome, examiner: Examiner, home: Background[Prepar
     if unfair := examiner.falsifier(result):
         home.result()  # a fault in the spike shows on both machines, and home's account is the surer
         raise unfair
-    return result
+    return awaiting(result, examiner.seal.spike.falsify_cmd, examiner.seal)  # as home's is, to compare them
