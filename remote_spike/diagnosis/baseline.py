@@ -47,7 +47,8 @@ def problem(session: Session, baseline: Baseline) -> SpikeError | None:
 def _ran_no_test(session: Session, result: CommandResult) -> bool:
     """A release of a runner that is too old for our hook may still say in TAP that a test failed."""
     has_result = result.tests or result.hung or result.green or re.search(r"(?m)^not ok\b", result.output)
-    return not has_result and suite.find(session.seal, session.home.read) is not None
+    found = None if has_result else suite.find(session.seal, session.home.read)
+    return bool(found and found.suite.reports)
 
 
 @dataclass(frozen=True)

@@ -175,6 +175,7 @@ class Suite:
     covered: Collection[str] = ()  # the files that the call itself runs in full
     has_more: bool = False  # it may hold tests that are in none of `files`
     file_of: Callable[[str], str] = lambda test: test.partition("::")[0]  # given a test's id
+    reports: bool = True  # false if the call may run its tests with a library whose results we do not read
 
     def adds_nothing_to(self, call: Call) -> bool:
         is_covered = bool(self.files) and not self.has_more and set(self.files) <= set(self.covered)

@@ -53,11 +53,15 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         return Suite(found.kept, specs, found.some, found.covers(specs))
     if not after(call, "ruby", "rake", "rails"):
         return None
-    named = filter(project.names.has_test_name, tests_under(call.folder, project, ["rb"]))
-    files = [file for file in named if not file.endswith("helper.rb")]
+    sources = list(tests_under(call.folder, project, ["rb"]))
+    files = [file for file in filter(project.names.has_test_name, sources) if not file.endswith("helper.rb")]
+    # `ruby` and `rake` run test-unit and plain scripts just as well.
+    reports = any("minitest" in project.text(file).lower() for file in sources)
     if after(call, "rake"):
         kept = tuple(word for word in call.words if not word.startswith(_RAKE_FILTERS))
-        return Suite(kept, files, lambda some: (*kept, f"TEST={{{','.join(seen_from(call, some))}}}"))
+        return Suite(
+            kept, files, lambda some: (*kept, f"TEST={{{','.join(seen_from(call, some))}}}"), reports=reports
+        )
     if (start := after(call, "rails")) and "test" in call.words[start:]:
         found = select(call, call.words.index("test", start) + 1, _OPTIONS, lambda _: True)
         return Suite(found.kept, files, found.some, found.covers(files))
@@ -72,7 +76,7 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         several = ("-e", loader) if len(files) > 1 else ()
         return (*found.kept[:start], *several, *seen_from(call, files), *found.kept[start:])
 
-    return Suite(some(files), files, some, found.covers(files))
+    return Suite(some(files), files, some, found.covers(files), reports=reports)
 
 
 def _own_tests(folder: str, project: Project) -> list[OwnTests]:

@@ -117,3 +117,15 @@ def test_check_names_the_suite_of_each_language(cli, tmp_path):
     assert result.code == 0
     assert "npm run test" in result.out
     assert "pytest" in result.out
+
+
+def test_a_ruby_test_without_minitest_is_judged_by_its_exit_code(cli, tmp_path, needs):
+    needs("ruby")
+    files = {
+        "lib/calc.rb": "def add(a, b)\n  a - b\nend\n",
+        "test/calc_test.rb": "require 'calc'\nraise 'the sum is wrong' unless add(2, 3) == 5\n",
+    }
+    directory = spike(tmp_path / "spike", "ruby -Ilib test/calc_test.rb", files)
+    result = cli.run("local", directory, "printf 'def add(a, b)\\n  a + b\\nend\\n' > lib/calc.rb")
+    assert result.code == 0
+    assert "exit_code_only" in [note["code"] for note in result.json["notes"]]
