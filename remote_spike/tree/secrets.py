@@ -37,9 +37,8 @@ def secrets_among(root: str, files: Mapping[str, os.stat_result], committed: Con
 def tokens_among(root: str, untracked: Mapping[str, os.stat_result]) -> set[str]:
     """Those of these files, source included, that spell out a token or a key."""
     heads = ((path, read()) for path, read in _readers(root, untracked))
-    return {
-        path for path, head in heads if b"\0" not in head and holds_token(path, head.decode(errors="replace"))
-    }
+    texts = ((path, head.decode(errors="replace")) for path, head in heads if head and b"\0" not in head)
+    return {path for path, text in texts if holds_token(path, text)}
 
 
 def _readers(root: str, files: Mapping[str, os.stat_result]) -> Iterator[tuple[str, Callable[[], bytes]]]:
