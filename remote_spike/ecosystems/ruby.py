@@ -53,7 +53,7 @@ def _suite_cmd(call: Call, project: Project) -> Suite | None:
         return Suite(found.kept, specs, found.some, found.covers(specs))
     if not after(call, "ruby", "rake", "rails"):
         return None
-    sources = list(tests_under(call.folder, project, ["rb"]))
+    sources = tests_under(call.folder, project, ["rb"])
     files = [file for file in filter(project.names.has_test_name, sources) if not file.endswith("helper.rb")]
     # `ruby` and `rake` run test-unit and plain scripts just as well.
     reports = any("minitest" in project.text(file).lower() for file in sources)

@@ -250,8 +250,7 @@ class Server:
 
     def _become_worker(self, frame: Frame) -> None:
         """Hand the connection to `fresh.worker`, which greets home anew."""
-        base = self._login.environment() if self._login else dict(os.environ)
-        variables = for_job(self._job, self._job.load("stages/prepare"), base)
+        variables = for_job(self._job, self._job.load("stages/prepare"), self._variables())
         del variables[processes.MARK]  # it must outlive the job's removal
         if not os.path.exists(self._job.path(FRESH)):
             raise self._job.wiped()
