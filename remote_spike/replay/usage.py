@@ -58,13 +58,16 @@ class Gauge:
         return found
 
     def on_disk(self) -> Excess | None:
-        """Free space only raises the suspicion, since any other program may have taken it."""
+        """A change in free space only raises the suspicion, since any other program may have taken it.
+
+        So does a rise: what another program has freed may hide what this one wrote.
+        """
         limit, free = self._limits.replay_disk_bytes, {}
         for folder in self._room:
             with contextlib.suppress(OSError):  # the command may have removed it
                 free[folder] = shutil.disk_usage(folder).free
         filled = [self._room[f] for f in free if free[f] < min(self._room[f] / 20, _MOST_KEPT_FREE)]
-        if not filled and all(self._room[folder] - left <= limit for folder, left in free.items()):
+        if not filled and all(abs(self._room[folder] - left) <= limit for folder, left in free.items()):
             return None
         began = time.monotonic()
         written = sum(map(self._written, free))

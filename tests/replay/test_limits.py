@@ -3,6 +3,7 @@
 import pytest
 
 from remote_spike.model.limits import MB, Limits
+from remote_spike.replay.usage import Gauge
 from tests.support.cli import FIXED, HONEST, make_spike, write_files
 from tests.support.disks import small_disk
 
@@ -23,6 +24,15 @@ def test_each_limit_holds_in_each_sandbox(either, command, limit):
     either.limits = Limits(replay_disk_bytes=MB, replay_memory_bytes=100 * MB, replay_processes=40)
     result = either.run(command)
     assert (result.green, result.timed_out, result.over.limit) == (False, False, limit)
+
+
+def test_space_that_another_program_frees_hides_no_writing(tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (others := tmp_path / "others").write_bytes(bytes(47 * MB))
+    gauge = Gauge(Limits(replay_disk_bytes=MB), None, [work])
+    others.unlink()
+    (work / "big").write_bytes(bytes(2 * MB))
+    assert gauge.on_disk().limit == "replay_disk_bytes"
 
 
 def test_memory_that_forked_workers_share_counts_once(project):
