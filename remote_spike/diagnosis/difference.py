@@ -11,7 +11,7 @@ from remote_spike.diagnosis.kinds import is_installed
 from remote_spike.ecosystems.registry import NAMES, RUNTIMES
 from remote_spike.model.debug import swallow
 from remote_spike.portable import files
-from remote_spike.portable.paths import basename, within
+from remote_spike.portable.paths import basename
 from remote_spike.replay.environment import inherited
 from remote_spike.replay.place import Extras
 from remote_spike.replay.session import Session
@@ -72,7 +72,7 @@ def _in_checkout(session: Session) -> list[Path]:
         name for each in RUNTIMES for _, name, _ in each.cache_links
     }
     found = {
-        within(folder, entry.name): entry.is_dir()
+        f"{folder}/{entry.name}" if folder else entry.name: entry.is_dir()
         for folder in folders
         if os.path.isdir(origin / folder)
         for entry in os.scandir(origin / folder)

@@ -246,11 +246,9 @@ def tested_by(rank: int, commands: Mapping[str, str]) -> Callable[[str, Project]
     """For `Ecosystem.own_tests`: the first command whose key, a pattern, fits the path of some file."""
 
     def find(folder: str, project: Project) -> list[OwnTests]:
-        paths = [
-            path.removeprefix(folder and f"{folder}/")
-            for path in project.files
-            if not folder or path.startswith(f"{folder}/")
-        ]
+        start = f"{folder}/"
+        inside = (path.removeprefix(start) for path in project.files if path.startswith(start))
+        paths = list(inside if folder else project.files)
         found = (command for sign, command in commands.items() if any(map(re.compile(sign).fullmatch, paths)))
         return [OwnTests(rank, command, folder) for command in islice(found, 1)]
 

@@ -165,9 +165,11 @@ class DefaultSuite:
         if total.kept or total.is_falsifier or total.broken:
             return total
         project = self._found[0].project if self._found else Commands(self._seal, self._home.read)
-        files = {*(test.partition("::")[0] for test in own), *project.named}
-        others = (path for path in self._seal.by_path if path not in files and not NAMES.is_fixture(path))
-        has_files = any(NAMES.has_test_name(path) and NAMES.is_source(path) for path in others)
+        files = {test.partition("::")[0] for test in own}
+        has_files = any(
+            NAMES.is_source(path) and not (path in files or NAMES.is_fixture(path) or path in project.named)
+            for path in filter(NAMES.has_test_name, self._seal.by_path)
+        )
         has_none = bool(settled) and not (total.only_own_files or total.unreached or total.always_red)
         has_others = total.left_out or total.mixed or total.always_red or (has_files and not has_none)
         why = (

@@ -15,11 +15,11 @@ from remote_spike.witnesses import manifests
 
 def is_offered(path: str, rules: Rules) -> bool:
     """Whether this file names dependencies, and `allowed_paths` lets a patch change them."""
-    if not rules.allowed or rules.forbidden.matches(path):
+    if not rules.allowed.matches(path) or rules.forbidden.matches(path):
         return False
     if NAMES.is_lockfile(path) or basename(path) in SECTIONS:
         return rules.allowed.names(path) and rules.role(path) in (None, "named", "configuration")
-    return bool(declaring_pattern(path)) and rules.allowed.matches(path) and not rules.role(path)
+    return bool(declaring_pattern(path)) and not rules.role(path)
 
 
 def changed(changes: Iterable[Change], rules: Rules, read: Read) -> list[Change]:

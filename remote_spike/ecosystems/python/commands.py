@@ -116,7 +116,7 @@ def _import_roots(project: Project) -> set[str]:
 
 def _misnamed(project: Project) -> Iterator[str]:
     for path, entry in project.files.items():
-        if extension(path) == "pth" and entry.size > _LARGEST_PATH_FILE:
+        if entry.size > _LARGEST_PATH_FILE and extension(path) == "pth":
             yield path
     # Product code such as `ab_test.py`: the user gave it to the agent, and it holds no test.
     for path in filter(project.allowed.names, project.allowed.literals):
