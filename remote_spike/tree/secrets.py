@@ -16,10 +16,8 @@ from remote_spike.secrets.leaks import could_be_secret, holds_token, is_secret
 from remote_spike.tree.git import Git, listed
 
 _BULK = 1_000  # more files of one suffix than this are data, and are read only if their paths hint otherwise
-_HINT = re.compile(
-    r"key|secret|cred|priv|ident|token|account|deploy|rsa|ed25519|auth|conf|setting|^[^/]*$|(?:^|/)(?:\.|id_)",
-    re.IGNORECASE,
-)
+# Searched for in a path in lower case, which is several times faster than ignoring the case.
+_HINT = re.compile(r"key|secret|cred|priv|ident|token|account|deploy|rsa|ed25519|auth|conf|setting|/\.|/id_")
 _ENCRYPTS = re.compile(r"crypt|sops|vault|strongbox|secret|gpg|cipher|\bage\b", re.IGNORECASE)
 _STORES_ELSEWHERE = ("unspecified", "unset", "set", "lfs", "annex", "fat", "media")
 
@@ -46,7 +44,7 @@ def _readers(root: str, files: Mapping[str, os.stat_result]) -> Iterator[tuple[s
     regular = [path for path in files if stat.S_ISREG(files[path].st_mode)]
     counts = Counter(map(extension, regular))
     for path in regular:
-        is_data = counts[extension(path)] > _BULK and not _HINT.search(path)
+        is_data = counts[extension(path)] > _BULK and "/" in path and not _HINT.search(f"/{path.lower()}")
         yield path, bytes if is_data else functools.partial(_head, root + path)
 
 

@@ -122,3 +122,11 @@ def test_a_new_token_is_found_behind_many_that_the_project_has_already():
 def test_a_sent_secret_is_found_in_a_bulk_file():
     edits = {"table.csv": f"{'1,' * 2**21}\n{TOKEN}\n"}
     assert leaks_in(Sealed({".env": f"A={TOKEN}\n"}), edits, (".env",)) == [("table.csv", 2)]
+
+
+def test_among_a_bulk_of_data_a_file_is_read_where_its_path_hints_at_a_secret(tmp_path):
+    hinted = ["top.json", ".hidden/a.json", "data/.a.json", "data/ID_a.json", "data/Deploy/a.json"]
+    bulk = {f"data/{number}.json": "{}" for number in range(1001)}
+    write_files(tmp_path, bulk | dict.fromkeys(hinted, f'{{"anything": "{ISSUED}"}}'))
+
+    assert split(tmp_path) == (set(bulk), set(hinted))
