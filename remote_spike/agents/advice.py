@@ -60,13 +60,14 @@ def of_seal(seal: Seal, read: Read, known: Witnesses | None = None) -> dict[str,
     spike = replace(seal.spike, holdout_cmd=None, holdout_paths=())
     sent = replace(seal, spike=spike, holdout=(), withheld=())
     at_home = [*(each.path for each in seal.withheld), *(entry.path for entry in seal.holdout)]
+    witnesses = known if known and sent == seal else Witnesses(sent, read)
     return {
-        "rules": (known if known and sent == seal else Witnesses(sent, read)).rules.value,
+        "rules": witnesses.rules.value,
         "ignored": ignore.compiled(seal.ignore, sent=seal.by_path, unsaid=at_home),
         "unsent": seal.patterns(spike.exclude_paths).value,
         "readers": [runner.name for runner in RUNNERS],
         "falsifier": _command(spike.falsify_cmd, sent),
-        "suite": _suite(sent, read),
+        "suite": _suite(sent, next(iter(witnesses.suites), None)),
         "measure": _measure(sent),
         "silence": 2 * spike.silence,
     }
@@ -80,8 +81,8 @@ def _measure(seal: Seal) -> dict[str, Any] | None:
     return {"text": text, "script": script, "kind": goal.kind, "ratio": goal.ratio, "words": str(goal)}
 
 
-def _suite(seal: Seal, read: Read) -> dict[str, Any] | None:
-    spike, found = seal.spike, next(iter(suite.guards(seal, read)), None)
+def _suite(seal: Seal, found: suite.FoundSuite | None) -> dict[str, Any] | None:
+    spike = seal.spike
     if found and not found.adds_nothing:
         command, seconds, some = found.command, spike.suite_seconds, _some(found, seal)
     elif spike.regression_cmd:

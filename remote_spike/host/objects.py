@@ -29,7 +29,7 @@ class Objects:
         return f"{self.folder}/{digest}"
 
     def has(self, digest: str) -> bool:
-        return os.path.exists(self.path(digest))
+        return os.access(self.path(digest), os.F_OK)
 
     def add(self, pieces: Iterable[bytes]) -> tuple[int, str]:
         """Store content, and return its size and hash."""

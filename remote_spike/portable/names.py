@@ -71,12 +71,9 @@ class Names:
 
     def test_folder(self, path: str) -> str | None:
         """The outermost folder of tests that holds `path`."""
-        parts = path.split("/")[:-1]
-        for depth, part in enumerate(parts):
-            is_spec = part == "spec" and extension(path) in self.specs
-            if part.lower() in _TEST_FOLDERS or (depth == 0 and (is_spec or _TEST_HELPERS.fullmatch(part))):
-                return "/".join(parts[: depth + 1])
-        return None
+        if path.startswith("spec/") and extension(path) in self.specs:
+            return "spec"
+        return _outermost_of_tests(path.rpartition("/")[0])
 
     def is_compiled_in(self, path: str) -> bool:
         """In a folder of tests, and yet part of the product: its tests are guarded as inline tests."""
@@ -85,12 +82,13 @@ class Names:
 
     def is_fixture(self, path: str) -> bool:
         *folders, name = path.lower().split("/")
-        if any(folder in self.fixture_folders for folder in folders) or self._fixtures.fullmatch(name):
+        if not set(folders).isdisjoint(self.fixture_folders) or self._fixtures.fullmatch(name):
             return True
-        in_data_folder = not _DATA_FOLDERS.isdisjoint(folders)
+        if _DATA_FOLDERS.isdisjoint(folders):
+            return False
         if self.is_source(name) or extension(name) in ("sql", "html", "css", "md"):
-            return in_data_folder and (folders[0] in _TOP_DATA_FOLDERS or self.test_folder(path) is not None)
-        return in_data_folder
+            return folders[0] in _TOP_DATA_FOLDERS or self.test_folder(path) is not None
+        return True
 
     def serves_tests(self, path: str) -> bool:
         return self.has_test_name(path) or self.is_fixture(path) or self.test_folder(path) is not None
@@ -112,6 +110,15 @@ class Names:
     _configuration = _any_of("configuration", "(?:^|/)(?:{})$")
     _caches = _any_of("caches")
     _litter = _any_of("litter")
+
+
+@lru_cache(maxsize=None)
+def _outermost_of_tests(folder: str) -> str | None:
+    parts = folder.split("/")
+    for depth, part in enumerate(parts):
+        if part.lower() in _TEST_FOLDERS or (depth == 0 and _TEST_HELPERS.fullmatch(part)):
+            return "/".join(parts[: depth + 1])
+    return None
 
 
 def has_checker_name(path: str) -> bool:

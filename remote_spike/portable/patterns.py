@@ -18,7 +18,10 @@ class Matcher:
         return bool(self._rules)
 
     def matches(self, path: str) -> bool:
-        return next((bool(wanted) for wanted, rule in self._rules if rule.search(path)), False)
+        for wanted, rule in self._rules:
+            if rule.search(path):
+                return bool(wanted)
+        return False
 
     def names(self, path: str) -> bool:
         """Whether this very file is spelled out, rather than covered by a folder or a wildcard."""

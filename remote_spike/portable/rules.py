@@ -24,10 +24,11 @@ _REQUIREMENTS = re.compile(
 class PathRules:
     """The part that needs no file's content. `witnesses.discover.path_rules` makes the value."""
 
-    def __init__(self, value: Mapping[str, Any], sealed: Collection[str]) -> None:
+    def __init__(self, value: Mapping[str, Any], sealed: Collection[str], names: Names | None = None) -> None:
+        """Home gives the `names` that the value was made from, since they remember their answers."""
         self.value = value
         self.sealed = sealed
-        self.names = Names(**value["names"])
+        self.names = names or Names(**value["names"])
         self.keyed_manifests: Sequence[str] = value["keyed_manifests"]  # those that home reads key by key
         self.compiled: Sequence[str] = value["compiled"]  # extensions
         self.spike_file: str = value["spike_file"]
@@ -53,8 +54,8 @@ class PathRules:
 class Rules(PathRules):
     """With what `witnesses.discover` found by reading the test commands, under `witnesses`."""
 
-    def __init__(self, value: Mapping[str, Any], sealed: Collection[str]) -> None:
-        super().__init__(value, sealed)
+    def __init__(self, value: Mapping[str, Any], sealed: Collection[str], names: Names | None = None) -> None:
+        super().__init__(value, sealed, names)
         self.built: Sequence[str] = value.get("built", ())  # see `built.products`
         found = value["witnesses"]
         self._named = set(found["named"])

@@ -88,7 +88,12 @@ def aux_files() -> dict[str, str]:
 
 
 def _joined(*names: str) -> str:
-    return "\n".join((_SHIMS / name).read_text("utf-8") for name in dict.fromkeys(names) if name)
+    return "\n".join(_shim(name) for name in dict.fromkeys(names) if name)
+
+
+@functools.cache
+def _shim(name: str) -> str:
+    return (_SHIMS / name).read_text("utf-8")
 
 
 def wrap(

@@ -47,7 +47,9 @@ class Session:
         self.replays: dict[object, Replayed] = {}
         # No baseline has shown which witnesses the suite writes to, so none is guarded.
         unguarded = partial(self.run, no_tcp=True)
-        self.suite = DefaultSuite(home, seal, place, unguarded, {"": str(origin), **variables})
+        self.suite = DefaultSuite(
+            home, seal, lambda: self.witnesses.suites, place, unguarded, {"": str(origin), **variables}
+        )
 
     @cached_property
     def witnesses(self) -> Witnesses:

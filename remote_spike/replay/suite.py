@@ -23,7 +23,7 @@ from remote_spike.replay.place import TestPlace
 from remote_spike.store import documents
 from remote_spike.store.home import Home
 from remote_spike.witnesses.commands import Commands
-from remote_spike.witnesses.suite import FoundSuite, guards, nearest_first
+from remote_spike.witnesses.suite import FoundSuite, nearest_first
 
 # As `RunTests`, and then the seconds without progress after which it is ended, or 0.
 _WatchedRun = Callable[[str, str, Iterable[Entry], float, float], CommandResult]
@@ -34,15 +34,22 @@ class DefaultSuite:
     """Wherever it is asked for, `falsifier` is the falsifier's baseline."""
 
     def __init__(
-        self, home: Home, seal: Seal, place: TestPlace, run: _WatchedRun, variables: Mapping[str, str]
+        self,
+        home: Home,
+        seal: Seal,
+        find: Callable[[], list[FoundSuite]],
+        place: TestPlace,
+        run: _WatchedRun,
+        variables: Mapping[str, str],
     ) -> None:
+        self._find = find
         self._home, self._seal, self._place, self._run = home, seal, place, run
         self._variables = sorted(variables.items())
         self._first: dict[Path, CommandResult] = {}  # by the file that stores it
 
     @cached_property
     def _found(self) -> list[FoundSuite]:
-        return guards(self._seal, self._home.read)
+        return self._find()
 
     def planned(self, falsifier: CommandResult) -> list[Scope]:
         """What runs whatever the patch touches: the falsifier's suites, or else the project's first."""

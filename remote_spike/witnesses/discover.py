@@ -14,6 +14,7 @@ from remote_spike.portable.changes import Read
 from remote_spike.portable.names import is_run_state
 from remote_spike.portable.rules import Role, Rules
 from remote_spike.witnesses.commands import Commands
+from remote_spike.witnesses.suite import FoundSuite, guards
 
 
 def path_rules(seal: Seal) -> dict[str, Any]:
@@ -35,7 +36,7 @@ class Witnesses:
     """The role of any path, sealed or new, under one seal."""
 
     def __init__(self, seal: Seal, read: Read) -> None:
-        self._seal = seal
+        self._seal, self._read = seal, read
         self.commands = Commands(seal, read)
         self.allowed = self.commands.allowed
 
@@ -55,12 +56,12 @@ class Witnesses:
             },
         }
         listed = {key: sorted(paths) for key, paths in witnesses.items()}
-        return Rules({**path_rules(self._seal), "witnesses": listed}, sealed)
+        return Rules({**path_rules(self._seal), "witnesses": listed}, sealed, NAMES)
 
     def knowing(self, built: Sequence[str]) -> Witnesses:
         """With what the baseline has shown the build to make."""
         known = copy.copy(self)
-        known.rules = Rules({**self.rules.value, "built": list(built)}, self._seal.by_path)
+        known.rules = Rules({**self.rules.value, "built": list(built)}, self._seal.by_path, NAMES)
         return known
 
     def role(self, path: str) -> Role | None:
@@ -76,6 +77,11 @@ class Witnesses:
             return min(order.index(roles[path]), order.index("named") if path in named else len(order))
 
         return {path: roles[path] for path in sorted(roles, key=rank)}
+
+    @cached_property
+    def suites(self) -> list[FoundSuite]:
+        """The default suites, best first."""
+        return guards(self._seal, self._read)
 
     @property
     def doubtful(self) -> list[str]:
