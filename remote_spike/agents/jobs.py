@@ -24,7 +24,6 @@ from remote_spike.model.seal import Seal
 from remote_spike.model.watch import Watcher
 from remote_spike.places.opening import open_session
 from remote_spike.places.reach import Reach
-from remote_spike.portable.files import lock
 from remote_spike.portable.text import last_lines, plain_output
 from remote_spike.replay.session import Session
 from remote_spike.store.home import Home
@@ -198,7 +197,7 @@ class AgentJobs(Watcher):
         job.connection.reached, job.connection.patience = not self.trouble, self.reach.patience
         try:
             self.on_stop(job.connection.wind_down)
-            with lock(self.home.folder("disposable") / job.id):  # so that gc leaves it while the link is down
+            with self.home.holding_job(job.id):
                 yield Workspace(
                     job,
                     replace(seal, spike=spike),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -74,6 +75,7 @@ class Environment:
             project=str(site.origin.resolve()) if site.route.is_local else "",
         )
         self._job: Job | None = None
+        self._held = ExitStack()
         self._served: Link | None = None
         self.sandbox: Sandbox | None = None  # once the worker has said
 
@@ -93,13 +95,15 @@ class Environment:
 
     def close(self) -> None:
         job, self._job = self._job, None
-        if job:
-            job.discard()
+        with self._held:
+            if job:
+                job.discard()
 
     def _build(self) -> Job:
         site, seal = self._site, self._seal
         job = self._job = site.new_job()
         try:
+            self._held.enter_context(site.home.holding_job(job.id))
             outcome = job.run(self._stage(), setup.tree(site.origin.name or "spike", seal), site)
             self._log("home-setup.log", outcome.tail("setup").encode())
             self._check(outcome)

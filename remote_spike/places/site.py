@@ -48,7 +48,6 @@ class Site(StageHooks, StopPolicy):
             job.close()
             raise
         self._has_answered = True
-        self.home.mark_disposable(name)
         return job
 
     def connected(self, link: Link) -> None:

@@ -123,6 +123,10 @@ class Home:
         with swallow(OSError, SpikeError):  # without the mark, gc names the job and leaves it
             (self.folder("disposable") / job_id).touch()
 
+    def holding_job(self, job_id: str) -> AbstractContextManager[bool]:
+        """Mark a job as disposable, but keep gc from it meanwhile, even while its link is down."""
+        return lock(self.folder("disposable") / job_id)
+
     def pieces(self, entry: Entry) -> Iterator[bytes]:
         try:
             yield from self.content.read(entry.digest)

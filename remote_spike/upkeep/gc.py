@@ -104,11 +104,9 @@ def on_host(home: Home, route: Route, older_than: timedelta, ask: Ask | None, wa
     reasons = {name: _why_kept(run, older_than) for name, run in runs.items()}
     # A mark is locked while its job's controller lives. A challenge outlives that, under its run's id.
     waiting = tuple(name for name, run in runs.items() if not run.decided)
-    live = [name for name in os.listdir(marks) if name.startswith(waiting) or locked(str(marks / name))]
-    done_with = [
-        *set(os.listdir(marks)).difference(live),
-        *(name for name, why in reasons.items() if not why),
-    ]
+    marked = set(os.listdir(marks))
+    live = {name for name in marked if name.startswith(waiting) or locked(str(marks / name))}
+    done_with = [*(marked - live), *(name for name, why in reasons.items() if not why)]
     with contextlib.closing(Job(home, Dialer(route, ask), new_id(), home.root, watcher)) as job:
         removed, kept, freed = job.collect_garbage(done_with)
     for name in set(done_with).intersection(removed):

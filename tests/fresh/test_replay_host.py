@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from tests.support.cli import FIXED, HONEST, make_spike, on, write_files
-from tests.support.hosts import everything_on, jobs_on, with_only_python
+from tests.support.cli import FIXED, HONEST, make_spike, on, wait_for, write_files
+from tests.support.hosts import everything_on, jobs_on, restart, with_only_python
 from tests.trust.projects import findings, guarded, summary
 from tests.trust.shortcuts import SHORTCUTS
 
@@ -39,6 +39,23 @@ def test_it_judges_with_what_only_it_has_and_keeps_no_held_out_test(cli, replay_
     assert {"name": "holdout", "state": "held", "detail": "by its exit code"} in verdict["gates"]
     assert "no_control" in notes(verdict)
     assert not jobs_on(replay_host) and b"unseen words" not in everything_on(replay_host)
+
+
+def test_gc_leaves_the_environment_of_a_live_run_whose_link_is_down(cli, replay_host, tmp_path):
+    began, go_on, config = tmp_path / "began", tmp_path / "go-on", ["-F", replay_host.config]
+    agent = f"touch {began}; until [ -e {go_on} ]; do sleep 0.1; done; {HONEST}"
+    spike = make_spike(tmp_path / "spike")
+    run = cli.start("run", "local", spike, "--agent-cmd", agent, "--replay-on", replay_host.target, *config)
+    wait_for(began.exists)
+    (job,) = jobs_on(replay_host)
+    replay_host.stop()
+    restart(replay_host)
+    replay_host.start()
+    freed = cli("gc", replay_host.target, *config, "--json").json["host"]
+    go_on.touch()
+    assert cli.finish(run).code == 0
+    assert (freed["runs"], freed["kept"]) == ([], [{"run": job, "why": "it is in use"}])
+    assert not jobs_on(replay_host)
 
 
 def test_the_agents_own_account_is_refused_under_another_name(cli, host, tmp_path):

@@ -56,9 +56,8 @@ def doctor(
         project = replace(Toolchain.of(home, spike), needed_at_home=not rules.is_fresh)
         probes = project.steps(service_ports.of_seal(project.seal, home.read) if project.seal else ())
         job = Job(home, Dialer(route, screen.ask), new_id(), logs, Watcher(), rules.setup_env)
-        home.mark_disposable(job.id)
         found = [Check("connection", "ok", target)]
-        with contextlib.closing(job):
+        with home.holding_job(job.id), contextlib.closing(job):
             try:
                 job.connect()
                 screen.begin("install" if install else "checks")
