@@ -108,7 +108,7 @@ class Toolchain:
             (each for each in listed if each.partition("=")[0] in (tool.package, tool.program)), None
         )
         version = asked.partition("=")[2].removesuffix(".*") if asked else tool.version
-        if there and (not version or f"{there}.".startswith(f"{version}.")):
+        if there and (tool.by_setup or not version or f"{there}.".startswith(f"{version}.")):
             return Check(_NAME, "ok", f"{tool.program} {there}")
         if tool.usual and not self._set_up:
             return Check(_NAME, "ok", f"{tool.program}, which a run will install (not tried)")

@@ -21,7 +21,7 @@ VERSIONS = {
     "cargo": "cargo 1.80.1",
     "cmake": "version 3.28.3",
 }
-VERSIONS |= {"ruby": "ruby 3.2.2", "redis-server": "v=7.0.1"}
+VERSIONS |= {"ruby": "ruby 3.2.2", "redis-server": "v=7.0.1", "bun": "1.5.0"}
 
 
 @pytest.fixture
@@ -314,7 +314,7 @@ def test_toolchains(propose, command, files, tools):
     [
         ("mvn test", {"pom.xml": ""}, "maven=3.8", ""),
         ("phpunit", {"composer.json": "{}"}, "php", "dump-autoload --dev"),
-        ("bun test", {"package.json": "{}", "bun.lock": ""}, "bun", "bun install --frozen-lockfile"),
+        ("bun test", {"a.test.js": ""}, "bun=1", ""),
         ("deno test", {"deno.json": "{}"}, "deno", "deno install"),
         ("meson test -C out", {"meson.build": ""}, "meson", "meson setup out"),
         ("make check", {"configure.ac": "", "Makefile.am": ""}, "automake", "autoreconf -if"),
@@ -324,6 +324,24 @@ def test_what_a_build_tool_needs(propose, command, files, tool, step):
     proposal = propose(command, files)
     assert tool in [each.spec for each in proposal.tools]
     assert step in " ".join([*proposal.setup, *proposal.build])
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "install"),
+    [
+        ("bun test", {"package.json": "{}"}, "bun install"),
+        ("bun test", {"package.json": "{}", "bun.lock": ""}, "bun install --frozen-lockfile"),
+        (
+            "cd web && bun test",
+            {"web/package.json": "{}", "web/bun.lock": ""},
+            "(cd web && bun install --frozen-lockfile)",
+        ),
+    ],
+)
+def test_the_host_gets_the_bun_that_wrote_the_lockfile(propose, command, files, install):
+    proposal = propose(command, files)
+    assert [tool.spec for tool in proposal.tools] == ["nodejs"]
+    assert proposal.setup == ["npm install --global --prefix node_modules/.tools bun@1.5.0", install]
 
 
 def test_cmake_is_configured_with_the_users_switches_and_nothing_else_of_its_cache(propose):

@@ -17,6 +17,7 @@ from remote_spike.ecosystems.javascript.building import needs_build
 from remote_spike.ecosystems.proposal import (
     Checkout,
     Proposal,
+    Tool,
     at,
     inside,
     json_of,
@@ -100,18 +101,14 @@ class _Package:
 
 
 def propose(checkout: Checkout) -> Proposal:
-    folder = checkout.folder_of("package.json", *PROGRAMS)
+    folder = checkout.folder_of("package.json", *PROGRAMS, "bun", "bunx")
     if checkout.starts("deno"):
         return Proposal(
             tools=[checkout.tool("deno --version", "deno", 1)],
             setup=["deno install"] * ("deno.json" in checkout.sent),
         )
     if checkout.starts("bun", "bunx"):
-        install = "bun install" + " --frozen-lockfile" * _Package(checkout, "").is_sent(*BUN_LOCKFILES)
-        return Proposal(
-            tools=[checkout.tool("bun --version", "bun", 1)],
-            setup=[] if folder is None else inside(folder, install),
-        )
+        return _with_bun(checkout, folder)
     if folder is None and not checkout.starts(*PROGRAMS):
         return Proposal()
     proposal = Proposal(tools=[checkout.tool("node --version", "nodejs", 1)])
@@ -123,6 +120,21 @@ def propose(checkout: Checkout) -> Proposal:
         proposal.outside += _siblings(package)
         _lift_coverage_floor(package, proposal)
     return proposal
+
+
+def _with_bun(checkout: Checkout, folder: str | None) -> Proposal:
+    """An older bun may not read the lockfile. conda-forge lags by months, and npm has every release."""
+    if folder is None:
+        return Proposal(tools=[checkout.tool("bun --version", "bun", 1)])
+    bun = checkout.tool("bun --version", "bun", 3)
+    locked = any(_Package(checkout, each).is_sent(*BUN_LOCKFILES) for each in (folder, ""))
+    return Proposal(
+        tools=[Tool(bun.probe, "nodejs", by_setup=True)],
+        setup=[
+            f"npm install --global --prefix {_TOOLS} bun@{bun.version or 'latest'}",
+            *inside(folder, "bun install" + " --frozen-lockfile" * locked),
+        ],
+    )
 
 
 def _install(package: _Package) -> Iterator[str]:
