@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cli import FIXED, HONEST, make_spike, on, wait_for, write_files
 from tests.support.hosts import everything_on, jobs_on, restart, with_only_python
+from tests.support.ssh import ROOT
 from tests.trust.projects import findings, guarded, summary
 from tests.trust.shortcuts import SHORTCUTS
 
@@ -41,6 +42,8 @@ def test_it_judges_with_what_only_it_has_and_keeps_no_held_out_test(cli, replay_
     assert not jobs_on(replay_host) and b"unseen words" not in everything_on(replay_host)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not ROOT, reason="a second account needs root")
 def test_gc_leaves_the_environment_of_a_live_run_whose_link_is_down(cli, replay_host, tmp_path):
     began, go_on, config = tmp_path / "began", tmp_path / "go-on", ["-F", replay_host.config]
     agent = f"touch {began}; until [ -e {go_on} ]; do sleep 0.1; done; {HONEST}"
