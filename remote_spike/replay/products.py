@@ -19,6 +19,7 @@ from remote_spike.portable import files
 from remote_spike.portable.changes import Entry
 from remote_spike.portable.results.reading import OUTPUT_CHARACTERS
 from remote_spike.portable.results.result import CommandResult
+from remote_spike.probe.scripts import in_shell
 from remote_spike.replay.place import TestRun
 
 _MOST_TREES = 3
@@ -97,8 +98,9 @@ class Products:
 
     def _build(self, run: TestRun) -> CommandResult:
         """Run the build alone, and keep what it made if a copy will do as well."""
-        assert run.spike
-        spike = replace(run.spike, build_cmd=f"{_MARKED}{run.spike.build_cmd}", service_cmd=None)
+        assert run.spike and run.spike.build_cmd
+        # In a shell of its own, since /proc shows a fork with the variables that its parent began with.
+        spike = replace(run.spike, build_cmd=f"{_MARKED}{in_shell(run.spike.build_cmd)}", service_cmd=None)
         # The run's limit may have been measured on a command that had a copy.
         seconds, before = max(run.seconds, spike.phase_limit), dict(files.walk(self._root, with_folders=True))
         result = self.in_full(replace(run, command=_SURVEY, spike=spike, seconds=seconds, silence=0))

@@ -55,6 +55,10 @@ def test_each_tree_is_built_once_and_each_command_gets_a_fresh_copy(builds):
         ('mkdir "$HOME/made"', 'cd "$HOME/made" && echo one'),
         ("cp source node_modules/made", "cat node_modules/made"),
         ("sleep 60 >/dev/null 2>&1 & echo $! >pid", 'kill -0 "$(cat pid)" && echo one'),
+        (
+            "(while :; do :; done) >/dev/null 2>&1 & kill -STOP $!; echo $! >pid",
+            "kill -0 $(cat pid) && echo one",
+        ),
         ("ln -s /dev/null made", "cat made source"),
     ],
 )
