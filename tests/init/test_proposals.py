@@ -14,6 +14,7 @@ from remote_spike.model.spike import Spike
 from tests.support.cli import commit_all, write_files
 
 BUILT = '[build-system]\n[project]\nname = "app"\n'
+BUN_INSTALL = "npx --yes --package bun@1.5.0 bun install"
 VERSIONS = {
     "mvn": "Apache Maven 3.8.7",
     "node": "v22.3.0",
@@ -329,19 +330,19 @@ def test_what_a_build_tool_needs(propose, command, files, tool, step):
 @pytest.mark.parametrize(
     ("command", "files", "install"),
     [
-        ("bun test", {"package.json": "{}"}, "bun install"),
-        ("bun test", {"package.json": "{}", "bun.lock": ""}, "bun install --frozen-lockfile"),
+        ("bun test", {"package.json": "{}"}, BUN_INSTALL),
+        ("bun test", {"package.json": "{}", "bun.lock": ""}, f"{BUN_INSTALL} --frozen-lockfile"),
         (
             "cd web && bun test",
             {"web/package.json": "{}", "web/bun.lock": ""},
-            "(cd web && bun install --frozen-lockfile)",
+            f"(cd web && {BUN_INSTALL} --frozen-lockfile)",
         ),
     ],
 )
 def test_the_host_gets_the_bun_that_wrote_the_lockfile(propose, command, files, install):
     proposal = propose(command, files)
     assert [tool.spec for tool in proposal.tools] == ["nodejs"]
-    assert proposal.setup == ["npm install --global --prefix node_modules/.tools bun@1.5.0", install]
+    assert proposal.setup == [install, "npm install --global --prefix node_modules/.tools bun@1.5.0"]
 
 
 def test_cmake_is_configured_with_the_users_switches_and_nothing_else_of_its_cache(propose):

@@ -47,7 +47,8 @@ _TRACES = {
 _PNPM_BY_LOCKFILE = {"5": "7", "6": "8", "9": "10"}
 _RELEASE = r"\d+\.\d+\.\d+(?:-[\w.-]+)?"
 _NAME = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*")
-_TOOLS = "node_modules/.tools"
+# This comes last, since a manager clears out a node_modules that it did not make.
+_KEEP_MANAGER = "npm install --global --prefix node_modules/.tools"
 
 
 @dataclass
@@ -128,12 +129,11 @@ def _with_bun(checkout: Checkout, folder: str | None) -> Proposal:
         return Proposal(tools=[checkout.tool("bun --version", "bun", 1)])
     bun = checkout.tool("bun --version", "bun", 3)
     locked = any(_Package(checkout, each).is_sent(*BUN_LOCKFILES) for each in (folder, ""))
+    release = f"bun@{bun.version or 'latest'}"
+    install = f"npx --yes --package {release} bun install" + " --frozen-lockfile" * locked
     return Proposal(
         tools=[Tool(bun.probe, "nodejs", by_setup=True)],
-        setup=[
-            f"npm install --global --prefix {_TOOLS} bun@{bun.version or 'latest'}",
-            *inside(folder, "bun install" + " --frozen-lockfile" * locked),
-        ],
+        setup=[*inside(folder, install), f"{_KEEP_MANAGER} {release}"],
     )
 
 
@@ -160,13 +160,10 @@ def _install(package: _Package) -> Iterator[str]:
 
 
 def _on_path(package: _Package) -> Iterator[str]:
-    """This comes last, since a manager clears out a node_modules that it did not make.
-
-    It stays out of `.bin`. pnpm puts that on PATH as a relative path, by which turbo could not start it.
-    """
+    """Not in `.bin`: pnpm puts that on PATH as a relative path, by which turbo could not start it."""
     for name in ("pnpm", "yarn"):
         if name == package.manager or package.checkout.starts(name):
-            yield f"npm install --global --prefix {_TOOLS} {package.release_of(name)}"
+            yield f"{_KEEP_MANAGER} {package.release_of(name)}"
 
 
 def _by_version(package: _Package) -> list[str]:
