@@ -153,6 +153,15 @@ def test_with_no_sandbox_only_a_person_can_let_the_command_run(cli, project, tmp
 
 
 @slow
+def test_a_named_draft_gives_the_paths_that_it_wrote(cli, project):
+    flags = ("--name", "refunds", "--bug", "-350 totals 350", "--agent-cmd", drafts(RED), "--yes")
+    result = cli("draft", "local", *flags, cwd=project)
+    assert "Wrote spikes/refunds.md, tests/test_refund.py" in result.out
+    assert "Next: remote-spike run local spikes/refunds.md" in result.out
+    assert (project / "spikes/refunds.md").is_file()
+
+
+@slow
 def test_a_finding_of_explore_is_a_report(cli, project):
     finding = {
         "HYPOTHESIS.md": "Claim: Signs are lost.\nStatus: Confirmed\n",

@@ -98,7 +98,7 @@ def draft(
             writing.write(home, directory, file, replaced, checked, copy)
     except Failure as failure:
         return _give_up(failure, as_json)
-    drafts.conclude(checked, directory / file, [target, *link.words()], as_json)
+    drafts.conclude(checked, directory, file, [target, *link.words()], as_json)
     return 0
 
 

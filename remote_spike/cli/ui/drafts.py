@@ -78,9 +78,9 @@ def show_red(checked: Checked, found: Draft, as_json: bool) -> None:
     output.line(stderr=as_json)
 
 
-def conclude(checked: Checked, path: Path, host: Sequence[str], as_json: bool) -> None:
+def conclude(checked: Checked, directory: Path, file: str, host: Sequence[str], as_json: bool) -> None:
     """`host` is the target, and the flags that reach it."""
-    found = checked.draft
+    found, path = checked.draft, directory / file
     tests, held_out = ([change.path for change in changes] for changes in (found.tests, found.held_out))
     if as_json:
         facts = {"tests": tests, "held_out": held_out, "left_out": found.left_out, "red": checked.red.red}
@@ -88,7 +88,7 @@ def conclude(checked: Checked, path: Path, host: Sequence[str], as_json: bool) -
             {"path": str(path), "claim": found.spike.claim, "falsify_cmd": found.spike.falsify_cmd, **facts}
         )
         return
-    output.line(("Wrote ", "bold green"), one_line(", ".join([path.name, *tests, *held_out])))
+    output.line(("Wrote ", "bold green"), one_line(", ".join([file, *tests, *held_out])))
     spike = os.path.relpath(path if path.parent.name == named_spikes.FOLDER else path.parent)
     is_only = spike == "." and not (path.parent / named_spikes.FOLDER).is_dir()
     output.line("Next: ", shlex.join(["remote-spike", "run", *host, *([] if is_only else [spike])]))
