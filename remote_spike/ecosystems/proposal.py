@@ -28,7 +28,7 @@ class Tool(NamedTuple):
     package: str  # on conda-forge
     version: str = ""  # as much of home's as the host's should share
     usual: bool = False  # hosts tend to have it, so host_tools does not list it: see `Wish`
-    by_setup: bool = False  # set-up installs it, and `package` only has the installer
+    installer: str = ""  # the package with which set-up installs it: host_tools lists that in its place
 
     @property
     def program(self) -> str:

@@ -76,7 +76,7 @@ def completed(spike: Spike, proposal: Proposal) -> Spike:
         build_cmd=setup.script(proposal.build),
         service_cmd=setup.script(proposal.service),
         test_env=tuple(proposal.test_env),
-        host_tools=tuple(tool.spec for tool in proposal.tools if not tool.usual),
+        host_tools=tuple(tool.installer or tool.spec for tool in proposal.tools if not tool.usual),
         include_paths=tuple(proposal.include_paths),
         exclude_paths=tuple(proposal.exclude_paths),
         holdout_cmd=spike.holdout_cmd and with_options(spike.holdout_cmd),

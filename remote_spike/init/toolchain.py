@@ -108,12 +108,16 @@ class Toolchain:
             (each for each in listed if each.partition("=")[0] in (tool.package, tool.program)), None
         )
         version = asked.partition("=")[2].removesuffix(".*") if asked else tool.version
-        if there and (tool.by_setup or not version or f"{there}.".startswith(f"{version}.")):
+        if there and (not version or f"{there}.".startswith(f"{version}.")):
             return Check(_NAME, "ok", f"{tool.program} {there}")
         if tool.usual and not self._set_up:
             return Check(_NAME, "ok", f"{tool.program}, which a run will install (not tried)")
         unless = "" if self.spike else ", if `remote-spike init` does not"
         remedy = f"Add {tool.spec} to host_tools in the spike file{unless}."
+        if tool.installer and not asked:
+            remedy = (
+                f"Use the host_tools and setup_cmd that `remote-spike init` writes: they install {tool.spec}."
+            )
         if there and not asked:
             return Check(
                 _NAME, "warning", f"The host has {tool.program} {there}, and home {version}.", remedy

@@ -17,7 +17,6 @@ from remote_spike.ecosystems.javascript.building import needs_build
 from remote_spike.ecosystems.proposal import (
     Checkout,
     Proposal,
-    Tool,
     at,
     inside,
     json_of,
@@ -132,7 +131,7 @@ def _with_bun(checkout: Checkout, folder: str | None) -> Proposal:
     release = f"bun@{bun.version or 'latest'}"
     install = f"npx --yes --package {release} bun install" + " --frozen-lockfile" * locked
     return Proposal(
-        tools=[Tool(bun.probe, "nodejs", by_setup=True)],
+        tools=[bun._replace(installer="nodejs")],
         setup=[*inside(folder, install), f"{_KEEP_MANAGER} {release}"],
     )
 
