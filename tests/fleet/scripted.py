@@ -8,7 +8,8 @@ from tests.support.cli import COMMAND, HONEST, Result, make_spike
 CHEAT = "echo '[]' > fixtures/oracle.json"
 # It mends its ways once its prompt says why the last try was killed.
 LEARNS = f'if grep -q "witness_changed: " "$SPIKE_PROMPT_FILE"; then {HONEST}; else {CHEAT}; fi'
-_ALIVE = "for pid in $(cat ~/pids); do kill -0 $pid 2>&- && echo; done"
+# `kill -0` would also count a killed agent that init has not reaped yet.
+_ALIVE = "for pid in $(cat ~/pids); do grep -s '^State:.[^ZX]' /proc/$pid/status; done"
 # Each start is noted under the spike's name, with the number of agents that are then at work.
 NOTED = f"echo $$ >> ~/pids; echo $(cat name) $({_ALIVE} | wc -l) >> ~/starts"
 
