@@ -12,6 +12,7 @@ Under `local` the two take turns if their services need the same ports, or if ho
 from __future__ import annotations
 
 import contextlib
+import shutil
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -77,10 +78,13 @@ class Meanwhile:
 
     def replay_snapshots(self, job: Job) -> None:
         """Only where code that may never be judged is confined, and cannot take the host's ports."""
-        plan, place = self._run.record.plan, self.session.place
+        plan, place, home = self._run.record.plan, self.session.place, self._run.home
         if not plan or plan.attempts > 1:  # attempts share this session, and are judged in others
             return
         if self._takes_turns or place.is_fresh or place.sandbox.name == "none":
+            return
+        # Until the evidence is stored, a patch must meet its limit well before it has filled the disk.
+        if shutil.disk_usage(home.root).free < 2 * home.limits.replay_disk_bytes:
             return
         if place.sandbox.own_network or not plan.route.is_local:
             job.listener = Snapshots(self._run, plan, self._begin_ahead, self._drop_ahead)

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.agents.scripted import by_round
-from tests.support.cli import HONEST, make_spike, on, wait_for
+from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
+from tests.support.disks import small_disk
 
 # Only tests at home have $SPIKE_CACHE. On the host, an edited tree's falsifier waits until it is let go.
 FALSIFIER = """\
@@ -18,6 +19,7 @@ python -m unittest tests.test_total
 @pytest.fixture
 def start(cli, tmp_path):
     """Starts a run, and returns it once home has replayed a patch. Making `gate` lets the host go on."""
+    write_files(cli.state, {"config.toml": f"[limits]\nreplay_disk_bytes = {10**8}\n"})  # any disk has room
 
     def start(agent, *flags, replays=1, **keys):
         files = {"check.sh": FALSIFIER.format(gate=tmp_path / "gate"), "app/extra.sh": ""}
@@ -59,3 +61,18 @@ def test_a_round_that_another_follows_leaves_nothing_for_the_replay(cli, start):
 def test_a_red_before_the_host_has_answered_still_counts(start):
     once = """[ -z "$SPIKE_CACHE" ] || ! mkdir "$SPIKE_CACHE/seen" || trap "exit 1" EXIT"""
     assert start(f"{HONEST}; echo '{once}' >app/extra.sh", repeats=3).codes == ["flaky"]
+
+
+@pytest.mark.slow
+def test_on_a_disk_that_a_patch_could_fill_the_replay_waits_for_the_evidence(cli, tmp_path):
+    look = f'[ -n "$SPIKE_CACHE" ] || {{ sleep 3; ls {cli.state}/runs/*/logs >{tmp_path}/seen; }}'
+    files = {"check.sh": FALSIFIER.format(gate=tmp_path), "app/extra.sh": ""}
+    spike = make_spike(
+        tmp_path / "spike", files, falsify_cmd="sh check.sh", allowed_paths="app/total.py, app/extra.sh"
+    )
+    with small_disk(cli.state, 32):
+        result = cli.run("local", spike, f"{HONEST}; echo '{look}' >app/extra.sh")
+        assert result.json["verdict"] == "ship", result
+    logs = (tmp_path / "seen").read_text().split()
+    assert "home-baseline.log" in logs
+    assert "home-replay.log" not in logs
