@@ -124,13 +124,17 @@ class SshServer:
         if self._listener:
             self._listener.close()
             self._listener = None
+        self._cut()
+
+    def restart(self):
+        """Each connection has a server of its own. The port is kept, as another process could take it."""
+        self._cut()
+        self.start()
+
+    def _cut(self):
         for connection in list(self._open):
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def change_host_key(self):
         """New connections meet a key that `known_hosts` does not hold."""
