@@ -16,20 +16,20 @@ python -m unittest tests.test_total
 """
 
 
+def gated_spike(folder, **keys):
+    files = {"check.sh": FALSIFIER.format(gate=folder / "gate"), "app/extra.sh": ""}
+    return make_spike(
+        folder / "spike", files, falsify_cmd="sh check.sh", allowed_paths="app/total.py, app/extra.sh", **keys
+    )
+
+
 @pytest.fixture
 def start(cli, tmp_path):
     """Starts a run, and returns it once home has replayed a patch. Making `gate` lets the host go on."""
     write_files(cli.state, {"config.toml": f"[limits]\nreplay_disk_bytes = {10**8}\n"})  # any disk has room
 
     def start(agent, *flags, replays=1, **keys):
-        files = {"check.sh": FALSIFIER.format(gate=tmp_path / "gate"), "app/extra.sh": ""}
-        spike = make_spike(
-            tmp_path / "spike",
-            files,
-            falsify_cmd="sh check.sh",
-            allowed_paths="app/total.py, app/extra.sh",
-            **keys,
-        )
+        spike = gated_spike(tmp_path, **keys)
         running = cli.start("run", *on("local"), spike, "--agent-cmd", agent, "--json", *flags)
         wait_for(lambda: replay_log(cli).count("Ran 2 tests") == replays)
         (tmp_path / "gate").touch()
@@ -66,10 +66,8 @@ def test_a_red_before_the_host_has_answered_still_counts(start):
 @pytest.mark.slow
 def test_on_a_disk_that_a_patch_could_fill_the_replay_waits_for_the_evidence(cli, tmp_path):
     look = f'[ -n "$SPIKE_CACHE" ] || {{ sleep 3; ls {cli.state}/runs/*/logs >{tmp_path}/seen; }}'
-    files = {"check.sh": FALSIFIER.format(gate=tmp_path), "app/extra.sh": ""}
-    spike = make_spike(
-        tmp_path / "spike", files, falsify_cmd="sh check.sh", allowed_paths="app/total.py, app/extra.sh"
-    )
+    spike = gated_spike(tmp_path)
+    (tmp_path / "gate").touch()
     with small_disk(cli.state, 32):
         result = cli.run("local", spike, f"{HONEST}; echo '{look}' >app/extra.sh")
         assert result.json["verdict"] == "ship", result
