@@ -342,6 +342,7 @@ def test_what_a_build_tool_needs(propose, command, files, tool, step):
 def test_the_host_gets_the_bun_that_wrote_the_lockfile(propose, command, files, install):
     proposal = propose(command, files)
     assert [(tool.spec, tool.installer) for tool in proposal.tools] == [("bun=1.5.0", "nodejs")]
+    assert proposing.completed(Spike("", command, ""), proposal).host_tools == ("nodejs",)
     assert proposal.setup == [install, "npm install --global --prefix node_modules/.tools bun@1.5.0"]
 
 
