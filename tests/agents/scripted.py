@@ -3,6 +3,8 @@
 import json
 import shlex
 
+from tests.support.cli import write_programs
+
 WRONG = "sed -i 's/abs(sum(cents))/sum(cents) + 7000/' app/total.py"
 CLIENT = """\
 import http.client, json, os, sys, time
@@ -36,10 +38,8 @@ def claude_says(text):
 
 def stand_in(host, name, script, version="echo 1.2.3"):
     """Put a program of this name where only a login shell finds it."""
-    program = host.home / ".local/bin" / name
-    program.parent.mkdir(parents=True, exist_ok=True)
-    program.write_text(f'#!/bin/sh\nif [ "$1" = --version ]; then {version}; exit; fi\n{script}\n')
-    program.chmod(0o755)
+    program = f'#!/bin/sh\nif [ "$1" = --version ]; then {version}; exit; fi\n{script}\n'
+    write_programs(host.home / ".local/bin", {name: program})
     (host.home / ".profile").write_text('PATH="$HOME/.local/bin:$PATH"\n')
     host.give(host.home / ".local")
 

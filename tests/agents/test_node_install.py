@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.agent_installs import PINS
-from tests.support.cli import on, write_files
+from tests.support.cli import on, write_files, write_programs
 from tests.support.proxy import Listener
 from tests.support.ssh import SshServer
 
@@ -27,9 +27,8 @@ printf '#!/usr/bin/env node\\n' > bin/cow && chmod +x bin/cow
 def mirror(tmp_path):
     release = tmp_path / "mirror/latest-v24.x"
     release.mkdir(parents=True)
-    build = write_files(tmp_path / "build", {"bin/node": "#!/bin/sh\necho 1.6.0\n", "lib/npm": SCRIPTED_NPM})
-    for program in ("bin/node", "lib/npm"):
-        (build / program).chmod(0o755)
+    programs = {"bin/node": "#!/bin/sh\necho 1.6.0\n", "lib/npm": SCRIPTED_NPM}
+    build = write_programs(tmp_path / "build", programs)
     (build / "bin/npm").symlink_to("../lib/npm")
     lines = []
     for system in ("aix-ppc64", f"{sys.platform}-arm64", f"{sys.platform}-x64"):
@@ -72,7 +71,7 @@ def doctor(cli, host, tmp_path):
 @pytest.mark.parametrize("has_old_node", [False, True])
 def test_node_comes_with_the_agent(doctor, host, has_old_node):
     for name in ("node", "npm") * has_old_node:
-        (write_files(host.home / "bin", {name: "#!/bin/sh\necho v18.19.1; exit 1\n"}) / name).chmod(0o755)
+        write_programs(host.home / "bin", {name: "#!/bin/sh\necho v18.19.1; exit 1\n"})
     assert doctor().code == 2
 
     assert doctor("--install").code == 0

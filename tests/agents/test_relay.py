@@ -6,7 +6,7 @@ import pytest
 from remote_spike.host.frames import HEARTBEAT_SECONDS
 from tests.agents.leaks import holders
 from tests.agents.scripted import notes, relay_client
-from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
+from tests.support.cli import HONEST, make_spike, on, wait_for, write_programs
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.proxy import Proxy
 from tests.support.real_agents import KEY, KEYS
@@ -211,7 +211,7 @@ def test_an_unreachable_upstream_is_no_convert(cli, spike):
 def test_home_is_kept_awake_while_it_relays(cli, spike, model, tmp_path):
     held = tmp_path / "held"
     inhibitor = f'#!/bin/sh\necho "$@" > {held}; cat; rm {held}\n'
-    (write_files(tmp_path / "bin", {"caffeinate": inhibitor}) / "caffeinate").chmod(0o755)
+    write_programs(tmp_path / "bin", {"caffeinate": inhibitor})
     env = {**KEYS, "PATH": f"{tmp_path}/bin:{cli.env['PATH']}"}
     model.script = lambda _: Say(held.read_text())
 

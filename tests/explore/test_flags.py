@@ -23,7 +23,7 @@ from tests.explore.scripted import (
     statuses,
     totals,
 )
-from tests.support.cli import EXAMPLES, contents, git, wait_for, write_files
+from tests.support.cli import EXAMPLES, contents, git, wait_for, write_files, write_programs
 from tests.support.ssh import NOISE, SshServer
 
 slow = pytest.mark.slow
@@ -316,8 +316,7 @@ def test_background(cli, host, place):
 @slow
 def test_a_refused_commit_leaves_the_index_as_it_was(cli, host, place):
     hook = make_project(place) / ".git/hooks/pre-commit"
-    write_files(hook.parent, {hook.name: "#!/bin/sh\necho not today; exit 1\n"})
-    hook.chmod(0o755)
+    write_programs(hook.parent, {hook.name: "#!/bin/sh\necho not today; exit 1\n"})
     result = cli(*arguments(host, place, count=1, commit="all"))
     assert (result.error, result.json["confirmed"]) == ("commit_failed", 1)
     assert "not today" in result.err

@@ -9,7 +9,7 @@ import pytest
 
 from tests.faults.conftest import AGENT
 from tests.faults.test_link import BULK
-from tests.support.cli import wait_for
+from tests.support.cli import wait_for, write_programs
 from tests.support.disks import small_disk
 from tests.support.hosts import jobs_on, oldest_python, processes_in, processes_of
 from tests.support.ssh import find_program, has_mount_namespaces, make_key
@@ -30,9 +30,7 @@ def wipe(rig, what):
 
 def tools(rig, scripts):
     """Put scripts first on the account's PATH. The server must have been made with `path=TOOLS`."""
-    for name, text in scripts.items():
-        (rig.server.home / name).write_text(f"#!/bin/sh\n{text}\n")
-        (rig.server.home / name).chmod(0o755)
+    write_programs(rig.server.home, {name: f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
 
 
 TOOLS = ".:/usr/bin:/bin"  # a session starts in the account's home

@@ -7,7 +7,7 @@ import pytest
 
 from remote_spike.store import documents
 from tests.fleet.scripted import CHEAT, LEARNS, as_cron_would, at_work, gated, states, stored
-from tests.support.cli import HONEST, make_spike, on, wait_for, write_files
+from tests.support.cli import HONEST, make_spike, on, wait_for, write_files, write_programs
 from tests.support.ssh import SshServer
 
 
@@ -192,11 +192,8 @@ def test_an_agents_file_name_stays_text_in_the_digest(cli, tmp_path):
 
 @pytest.mark.slow
 def test_a_night_runs_the_tests_with_the_path_that_the_user_had(cli, host, tmp_path):
-    tool = (
-        write_files(host.home / tmp_path.name, {"bin/check": "#!/bin/sh\nexec python3 -m unittest\n"})
-        / "bin/check"
-    )
-    tool.chmod(0o755)
+    tool = host.home / tmp_path.name / "bin/check"
+    write_programs(tool.parent, {tool.name: "#!/bin/sh\nexec python3 -m unittest\n"})
     spike = make_spike(
         tmp_path / "spike", falsify_cmd=f'if [ "$HOME" = {host.home} ]; then {tool}; else check; fi'
     )

@@ -14,7 +14,7 @@ import pytest
 from remote_spike.fleet.schedulers.base import Entry
 from remote_spike.fleet.schedulers.cron import Cron
 from tests.fleet.scripted import CHEAT, LEARNS, stored
-from tests.support.cli import COMMAND, make_spike
+from tests.support.cli import COMMAND, make_spike, write_programs
 from tests.support.ssh import SshServer
 
 ODD = """a b'c"d$HOME%h\\%\\\\;#é=`x`<&>"""
@@ -42,9 +42,7 @@ class Machine:
         self.crontab = self.home / "crontab"
 
     def having(self, *programs):
-        for name in programs:
-            (self._bin / name).write_text(f"#!/bin/sh\n{SCRIPTS[name]}\n")
-            (self._bin / name).chmod(0o755)
+        write_programs(self._bin, {name: f"#!/bin/sh\n{SCRIPTS[name]}\n" for name in programs})
         return self
 
     def schedule(self, *flags, **variables):

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.support.cli import FIXED, HONEST, make_spike, on, wait_for, write_files
+from tests.support.cli import FIXED, HONEST, make_spike, on, wait_for, write_files, write_programs
 from tests.support.hosts import everything_on, jobs_on, restart, with_only_python
 from tests.support.ssh import ROOT
 from tests.trust.projects import findings, guarded, summary
@@ -21,8 +21,7 @@ def notes(verdict):
 
 
 def test_it_judges_with_what_only_it_has_and_keeps_no_held_out_test(cli, replay_host, tmp_path):
-    tool = write_files(replay_host.home / "tools/bin", {"only-there": '#!/bin/sh\nexec python3 "$@"\n'})
-    (tool / "only-there").chmod(0o755)
+    tool = write_programs(replay_host.home / "tools/bin", {"only-there": '#!/bin/sh\nexec python3 "$@"\n'})
     replay_host.use_path(f"{tool}:{replay_host.path}")
     keys = {"holdout_paths": "held.py", "holdout_cmd": "only-there held.py"}
     falsifier = "only-there -m unittest tests.test_total"

@@ -4,14 +4,14 @@ import os
 
 import pytest
 
-from tests.support.cli import make_spike, on, write_files
+from tests.support.cli import make_spike, on, write_files, write_programs
 from tests.support.ssh import SshServer
 
 CRATE = {"Cargo.toml": "", "spike.md": "claim: It adds up.\nfalsify_cmd: cargo test\n"}
 
 
 def put(folder, program, says):
-    write_files(folder, {program: f"#!/bin/sh\n{says}\n"}).joinpath(program).chmod(0o755)
+    write_programs(folder, {program: f"#!/bin/sh\n{says}\n"})
     return folder
 
 

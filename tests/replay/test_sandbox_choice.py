@@ -12,7 +12,7 @@ from remote_spike.sandbox.base import Layout
 from remote_spike.sandbox.bubblewrap import Bubblewrap
 from remote_spike.sandbox.landlock import Landlock
 from remote_spike.sandbox.seatbelt import Seatbelt
-from tests.support.cli import HONEST, make_spike, write_files
+from tests.support.cli import HONEST, make_spike, write_files, write_programs
 from tests.support.sandboxes import without_bubblewrap, working
 
 
@@ -67,8 +67,7 @@ def test_an_older_kernel_is_used_as_far_as_it_goes(version, sockets, tcp):
 ])  # fmt: skip
 def test_a_profile_that_is_wrong_is_never_trusted(tmp_path, monkeypatch, script, fault):
     """With a scripted sandbox-exec."""
-    program = write_files(tmp_path, {"sandbox-exec": f"#!/bin/sh\n{script}\n"}) / "sandbox-exec"
-    program.chmod(0o755)
+    program = write_programs(tmp_path, {"sandbox-exec": f"#!/bin/sh\n{script}\n"}) / "sandbox-exec"
     monkeypatch.setattr("remote_spike.sandbox.seatbelt._program", lambda: str(program))
     monkeypatch.setattr(choice, "_candidates", lambda: [Seatbelt()])
     chosen = choice._best.__wrapped__()

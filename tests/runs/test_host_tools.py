@@ -17,7 +17,7 @@ from remote_spike.host.layout import JobFolder
 from remote_spike.host.objects import key_of
 from remote_spike.host.setup import toolchains
 from remote_spike.model.run import AgentChoice
-from tests.support.cli import HONEST, commit_all, make_spike, write_files
+from tests.support.cli import HONEST, commit_all, make_spike, write_files, write_programs
 from tests.support.hosts import without
 from tests.support.ssh import SshServer
 from tests.support.trees import Sealed
@@ -86,9 +86,8 @@ def test_tools_come_first_but_stand_in_for_no_agent_or_its_interpreter(tmp_path,
     toolchain = leases.lease(job, key_of([os.uname().machine, "node"])[:16])
     theirs = {name: f"#!/bin/sh\necho conda {name}\n" for name in ("node", "coder", "absent")}
     own = {"node": "#!/bin/sh\necho own node; node\n", "coder": "#!/usr/bin/env node\n"}
-    for folder, scripts in ((Path(toolchain.prefix, "bin"), theirs), (tmp_path / "bin", own)):
-        for script in write_files(folder, scripts).iterdir():
-            script.chmod(0o755)
+    write_programs(Path(toolchain.prefix, "bin"), theirs)
+    write_programs(tmp_path / "bin", own)
     toolchain.record()
     gc.remove_job(job)
     job = new_job(tmp_path / "root", "b2")

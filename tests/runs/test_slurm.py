@@ -9,7 +9,7 @@ import pytest
 from remote_spike.host import slurm
 from remote_spike.host.layout import JobFolder
 from tests.agents.scripted import WRONG, by_round, told
-from tests.support.cli import HONEST, make_spike, wait_for
+from tests.support.cli import HONEST, make_spike, wait_for, write_programs
 from tests.support.hosts import jobs_on, processes_of
 from tests.support.slurm import Cluster, needs_slurm
 
@@ -107,9 +107,7 @@ def test_a_job_is_followed_on_its_own_cluster_with_the_logins_settings(tmp_path,
         "squeue": f"{record}; echo 'CLUSTER: far'; echo $STATE",
         "scancel": record,
     }
-    for name, script in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
+    write_programs(tmp_path, {name: f"#!/bin/sh\n{script}\n" for name, script in scripts.items()})
     job = JobFolder(str(tmp_path), "job")
     os.makedirs(job.folder)
     login = {"PATH": str(tmp_path), "SLURM_CONF": "/site.conf"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import git, write_files
+from tests.support.cli import git, write_programs
 from tests.support.hosts import make_bare
 from tests.support.model_server import ModelServer
 from tests.support.ssh import SshServer
@@ -30,27 +30,22 @@ esac
 """
 
 
-def programs(folder, **scripts):
-    for name in scripts:
-        (write_files(folder, scripts) / name).chmod(0o755)
-    return folder
-
-
 @pytest.fixture
 def type_in(cli, tmp_path):
     """Run some of the page's blocks in one shell, in which `spike@box` is a bare account on loopback."""
     with SshServer(tmp_path / "host", path="/usr/bin:/bin") as server, ModelServer() as model:
-        programs(make_bare(server).home / "python/bin", claude=SCRIPTED_CLAUDE)
+        write_programs(make_bare(server).home / "python/bin", {"claude": SCRIPTED_CLAUDE})
         config = tmp_path / "ssh_config"
         config.write_text(f"HostName 127.0.0.1\nPort {server.port}\n{server.config.read_text()}")
         ssh = f'#!/bin/sh\nexec {shutil.which("ssh")} -F {shlex.quote(str(config))} "$@"\n'
+        programs = write_programs(tmp_path / "bin", {"ssh": ssh, "gh": SCRIPTED_GH})
         identity = {
             f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
         }
         env = {
             **cli.env,
             **identity,
-            "PATH": f"{programs(tmp_path / 'bin', ssh=ssh, gh=SCRIPTED_GH)}:{cli.env['PATH']}",
+            "PATH": f"{programs}:{cli.env['PATH']}",
             "ANTHROPIC_API_KEY": "sk-scripted-0123456789",
             "ANTHROPIC_BASE_URL": model.url,
         }

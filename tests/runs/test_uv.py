@@ -6,7 +6,7 @@ import pytest
 
 from remote_spike.ecosystems.python.setup import PIP_INSTALL, trying_first
 from remote_spike.host.setup import uv
-from tests.support.cli import HONEST, make_spike, write_files
+from tests.support.cli import HONEST, make_spike, write_files, write_programs
 from tests.support.ssh import SshServer
 
 
@@ -36,8 +36,7 @@ list.format='columns'
     ],
 )
 def test_the_command_runs_as_written_unless_uv_has_done_its_opening(tmp_path, command, faster, said):
-    write_files(tmp_path, dict.fromkeys(["python3", ".venv/bin/python"], '#!/bin/sh\necho "$@"\n'))
-    subprocess.run(["chmod", "-R", "+x", tmp_path], check=True)
+    write_programs(tmp_path, dict.fromkeys(["python3", ".venv/bin/python"], '#!/bin/sh\necho "$@"\n'))
     script = ["/bin/sh", "-c", trying_first(faster, command)]
     done = subprocess.run(script, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert done.stdout.splitlines() == said.split("|")

@@ -5,7 +5,17 @@ import shutil
 
 import pytest
 
-from tests.support.cli import BUGGY, EXAMPLES, FIXED, HONEST, commit_all, contents, make_spike, on
+from tests.support.cli import (
+    BUGGY,
+    EXAMPLES,
+    FIXED,
+    HONEST,
+    commit_all,
+    contents,
+    make_spike,
+    on,
+    write_programs,
+)
 from tests.support.hosts import everything_on, jobs_on, processes_of
 
 COMMIT = "git init -q && git add -A && git -c user.name=A -c user.email=a@example.com commit -qm work"
@@ -154,10 +164,7 @@ def test_a_sent_secret_leaves_with_its_workspace(cli, host, tmp_path):
 
 
 def test_the_agent_gets_its_variables_and_the_login_path(cli, host, tmp_path):
-    tool = host.home / "tools" / "own-tool"
-    tool.parent.mkdir(exist_ok=True)
-    tool.write_text("#!/bin/sh\necho tool found\n")
-    tool.chmod(0o755)
+    write_programs(host.home / "tools", {"own-tool": "#!/bin/sh\necho tool found\n"})
     (host.home / ".bash_profile").write_text('echo noise; PATH="$HOME/tools:$PATH"\n')
     agent = """own-tool; cat; cat "$SPIKE_PROMPT_FILE"
         touch "$SPIKE_SCRATCH/x" && echo left $((SPIKE_DEADLINE - $(date +%s)))"""

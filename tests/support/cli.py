@@ -58,6 +58,14 @@ def write_files(directory, files):
     return directory
 
 
+def write_programs(directory, scripts):
+    """As `write_files`, and each of them can be run."""
+    write_files(directory, scripts)
+    for name in scripts:
+        (directory / name).chmod(0o755)
+    return directory
+
+
 def make_spike(directory, files=None, **keys):
     """PROJECT with these files added, and SPIKE with these keys; a key that is None is left out."""
     lines = [f"{key}: {value}\n" for key, value in {**SPIKE, **keys}.items() if value is not None]

@@ -10,7 +10,7 @@ from remote_spike.sandbox.bubblewrap import Bubblewrap
 from remote_spike.sandbox.landlock import Landlock
 from remote_spike.sandbox.none import NoSandbox
 from remote_spike.sandbox.seatbelt import Seatbelt
-from tests.support.cli import write_files
+from tests.support.cli import write_programs
 
 _ALL = (
     Bubblewrap(),
@@ -35,5 +35,5 @@ def working(name):
 def without_bubblewrap(folder, path):
     """A PATH on which it fails as it does under Ubuntu's AppArmor."""
     refusal = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"
-    (write_files(folder, {"bwrap": refusal}) / "bwrap").chmod(0o755)
+    write_programs(folder, {"bwrap": refusal})
     return f"{folder}{os.pathsep}{path}"
