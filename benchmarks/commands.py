@@ -1,18 +1,21 @@
 """Processor time and peak memory of each command, on a copy of a project that has one bug.
 
-    python -m benchmarks.commands PROJECT FALSIFY_CMD FIX
+    python -m benchmarks.commands PROJECT FALSIFY_CMD FIX [REGRESSION_CMD]
 
 FIX is a shell command that mends the bug, and serves as the scripted agent. The host is `local`, and the
 tests' dependencies must be on the PATH already. Each figure counts the processes that the command waited for.
+REGRESSION_CMD takes the place of a suite so long that it would hide our own time.
 """
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from tests.explore import scripted
 from tests.support.cli import COMMAND, committed, git
 
 
@@ -31,10 +34,13 @@ def measure(tree: Path, *words: str, case: str = "") -> None:
             sys.exit(f"It failed:\n{output.read().decode(errors='replace')}")
 
 
-def every_command(tree: Path, falsifier: str, fix: str) -> None:
+def every_command(tree: Path, falsifier: str, fix: str, suite: str = "") -> None:
     claim = ("--claim", "The bug is fixed.", "--falsify", falsifier)
     measure(tree, "--version")
     measure(tree, "init", *claim, "--setup-cmd", "")
+    if suite:
+        spike = tree / "HYPOTHESIS.md"
+        spike.write_text(f"regression_cmd: {suite}\n{spike.read_text()}")
     git(tree, "add", "-A")
     git(tree, "commit", "-qm", "Add a spike")
     measure(tree, "check")
@@ -59,14 +65,35 @@ def every_command(tree: Path, falsifier: str, fix: str) -> None:
     subprocess.run(fix, shell=True, cwd=tree, check=True)
     measure(tree, "judge", "--tree", ".")
     measure(tree, "gc", "--older-than", "0")
+    git(tree, "reset", "-q", "--hard")
+
+
+def draft_and_batch(tree: Path, falsifier: str, fix: str) -> None:
+    """The scripted drafter's test is a script that runs the project's own failing test."""
+    writes = f"echo {shlex.quote(falsifier)} > test_drafted.sh"
+    drafter = f"{writes}; echo 'CLAIM: The bug is fixed.'; echo 'FALSIFIER: sh test_drafted.sh'"
+    report = ("--bug", "It is wrong.", "--name", "drafted", "--setup-cmd", "")
+    measure(tree, "draft", "local", *report, "--agent-cmd", drafter, "--yes")
+    spikes = [f"spikes/{name}.md" for name in "abc"]
+    for spike in spikes:
+        shutil.copy(tree / "HYPOTHESIS.md", tree / spike)
+    measure(tree, "batch", *spikes, "--on", "local", "--agent-cmd", fix, case=" of three spikes")
+
+
+def explore(tree: Path) -> None:
+    answers = [f"--{name}={value}" for name, value in scripted.ANSWERS.items()]
+    words = ("explore", "local", "--agent-cmd", scripted.AGENT, *answers)
+    measure(scripted.make_project(tree), *words, case=" of three hypotheses")
 
 
 def main() -> None:
-    project, falsifier, fix = sys.argv[1:]
+    project, falsifier, fix, *suite = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
         tree = shutil.copytree(project, Path(scratch, "project"), symlinks=True)
         print("| command | processor time | largest process |")
-        every_command(committed(tree), falsifier, fix)
+        every_command(committed(tree), falsifier, fix, *suite)
+        draft_and_batch(tree, falsifier, fix)
+        explore(tree)
 
 
 if __name__ == "__main__":
