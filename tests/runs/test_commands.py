@@ -121,6 +121,17 @@ def test_work_by_hand_meets_the_same_gates(cli, tmp_path, how):
     assert cli("judge", "--tree", ".", "--json", cwd=spike).error == "not_open"
 
 
+def test_judge_names_the_open_seal_that_a_later_run_hides(cli, tmp_path):
+    spike = make_spike(tmp_path / "spike")
+    seal = cli("seal", "--json", cwd=spike).json["run"]
+    assert cli("run", "local", "--agent-cmd", HONEST, cwd=spike).code == 0
+    write_files(spike, {"app/total.py": FIXED})
+
+    assert f"Seal {seal} is still open" in cli("judge", "--tree", ".", cwd=spike).err
+    assert cli("judge", seal, "--tree", ".", cwd=spike).code == 0
+    assert "Start from the unpatched tree" in cli("judge", "--tree", ".", cwd=spike).err
+
+
 def test_work_by_hand_is_on_the_clock_and_a_bad_patch_costs_nothing(cli, tmp_path):
     spike = make_spike(tmp_path / "spike", max_minutes="1s")
     cli("seal", spike)

@@ -18,6 +18,7 @@ from remote_spike.model.errors import SpikeError
 from remote_spike.model.run import Evidence
 from remote_spike.portable.text import duration
 from remote_spike.store.run import CLOCK, Run
+from remote_spike.store.runs import all_runs
 from remote_spike.trial import by_hand
 from remote_spike.trial.opening import open_trial
 from remote_spike.trial.planning import ConnectionPolicy
@@ -61,16 +62,27 @@ def judge(
     if (patch is None) == (tree is None):
         raise SpikeError("usage", "The fix is given by exactly one of --patch and --tree.", "Try --tree .")
     found = options.find_run(run)
-    if found.record.plan or found.decided:
-        why = "already has its verdict" if found.decided else "belongs to an agent"
-        remedy = "Start from the unpatched tree with `remote-spike seal`."
-        raise SpikeError("not_open", f"Run {found.id} {why}, and a run is judged once.", remedy)
+    if not _awaits_a_fix(found):
+        raise _not_open(found)
     rules = link.to_replay_host(judging.rules(found.record.rules))
     with display(as_json) as screen, found.home.holding_content():
         policy = ConnectionPolicy(ask=screen.ask, released=judging.released)
         with Trial(found, screen, policy, rules) as trial:
             verdict = trial.hand_in(lambda: _evidence(found, patch, tree))
     return summary.conclude(verdict, as_json)
+
+
+def _awaits_a_fix(run: Run) -> bool:
+    return not run.record.plan and not run.decided
+
+
+def _not_open(run: Run) -> SpikeError:
+    """An open seal is named and not taken: a fix that was meant for another would use up its one verdict."""
+    why = "already has its verdict" if run.decided else "belongs to an agent"
+    remedy = "Start from the unpatched tree with `remote-spike seal`."
+    if seals := list(filter(_awaits_a_fix, all_runs(run.home, Path(run.record.directory)))):
+        remedy = f"Seal {seals[-1].id} is still open. If the fix is for that, give `judge` its id."
+    return SpikeError("not_open", f"Run {run.id} {why}, and a run is judged once.", remedy)
 
 
 def _evidence(run: Run, patch: Path | None, tree: Path | None) -> Evidence:
