@@ -15,7 +15,7 @@ from remote_spike.model.run import AgentChoice
 from tests.agents.leaks import holders, processes_holding
 from tests.explore import scripted as explore
 from tests.support import agent_installs
-from tests.support.cli import EXAMPLES, on, wait_for, write_files
+from tests.support.cli import EXAMPLES, freeze, on, wait_for, write_files
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Fail, ModelServer, Say, Shell
 from tests.support.real_agents import KEY, KEYS, agent_host, direct, relayed, run_then_say
 
@@ -313,7 +313,7 @@ def test_it_is_started_again_when_home_wakes(cli, host, name, example):
     def script(call):
         if call.turn == 1 and not slept:
             slept.append(home.pid)
-            home.send_signal(signal.SIGSTOP)
+            freeze(home)
         return Shell([WRONG, MEND][call.turn]) if call.tool and call.turn < 2 else Say(ANSWER)
 
     slept = []

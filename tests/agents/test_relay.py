@@ -6,7 +6,7 @@ import pytest
 from remote_spike.host.frames import HEARTBEAT_SECONDS
 from tests.agents.leaks import holders
 from tests.agents.scripted import notes, relay_client
-from tests.support.cli import HONEST, make_spike, on, wait_for, write_programs
+from tests.support.cli import HONEST, freeze, make_spike, on, wait_for, write_programs
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.proxy import Proxy
 from tests.support.real_agents import KEY, KEYS
@@ -223,11 +223,17 @@ def test_home_is_kept_awake_while_it_relays(cli, spike, model, tmp_path):
 
 @pytest.mark.slow
 def test_an_agent_that_gave_up_while_home_slept_starts_again_in_the_same_round(cli, host, spike, model):
-    agent = relay_client("import socket; socket.setdefaulttimeout(2); ask().read(); ask().read()", HONEST)
+    impatient_once = """
+import socket
+ask().read()
+if "carry on" not in open(os.environ["SPIKE_PROMPT_FILE"]).read(): socket.setdefaulttimeout(2)
+ask().read()
+"""
+    agent = relay_client(impatient_once, HONEST)
 
     def script(_):
         if len(model.calls) == 2:
-            home.send_signal(signal.SIGSTOP)
+            freeze(home)
             threading.Timer(2 * HEARTBEAT_SECONDS + 3, home.send_signal, [signal.SIGCONT]).start()
         return Say("Go on.")
 

@@ -11,7 +11,7 @@ from remote_spike.store import documents
 from tests.faults.conftest import AGENT
 from tests.faults.test_host import TOOLS, tools
 from tests.faults.test_link import BULK
-from tests.support.cli import wait_for
+from tests.support.cli import freeze, wait_for
 from tests.support.disks import small_disk
 from tests.support.hosts import jobs_on, processes_in
 
@@ -75,7 +75,7 @@ def test_killed_between_the_clock_note_and_the_go(rig):
 )
 def test_frozen_past_the_deadline(rig, flags, finishes, verdict, reasons):
     run = rig.start(*flags, hold="agent", max_minutes="8s")
-    run.send_signal(signal.SIGSTOP)
+    freeze(run)
     if finishes:
         rig.release()
     time.sleep(15)
@@ -170,7 +170,7 @@ def test_frozen_while_the_link_is_down(rig):
     rig.release()
     while "reconnecting" not in run.stderr.readline():
         assert run.poll() is None
-    run.send_signal(signal.SIGSTOP)
+    freeze(run)
     time.sleep(15)
     run.send_signal(signal.SIGCONT)
     time.sleep(1)

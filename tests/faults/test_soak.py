@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.faults.test_host import supervisors, wipe
-from tests.support.cli import HONEST, on, wait_for, write_files
+from tests.support.cli import HONEST, freeze, on, wait_for, write_files
 from tests.support.hosts import jobs_on, processes_in, processes_naming
 
 pytestmark = pytest.mark.soak
@@ -102,7 +102,7 @@ def strike(rig, run, fault, stage, chance):
     elif fault in ("cut", "sshd_restart"):
         (rig.proxy.cut if fault == "cut" else rig.server.restart)()
     elif fault == "freeze":
-        run.send_signal(signal.SIGSTOP)
+        freeze(run)
         rig.release()
         time.sleep(chance.uniform(0, 12))
         run.send_signal(signal.SIGCONT)

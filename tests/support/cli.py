@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -106,6 +107,13 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "the awaited state never came"
         time.sleep(0.02)
     return value
+
+
+def freeze(process):
+    """Return only once it stands still: on a busy machine its threads run on for a while after the signal."""
+    process.send_signal(signal.SIGSTOP)
+    if process.returncode is None:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
 
 def has_own_traceback(text):
