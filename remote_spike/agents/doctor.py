@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -74,8 +74,7 @@ def examine(
         _account(found, chosen),
         _containment(found),
         *read_probes(outcome),
-        *([_installation(outcome, chosen)] if install else []),
-        *_agents(found, books, named, bool(usable)),
+        *(_after_install(outcome, found, chosen) if install else _agents(found, books, named, bool(usable))),
         *([_credentials(found, chosen)] if chosen in usable else []),
     ]
 
@@ -172,6 +171,14 @@ def _credentials(found: Survey, book: Playbook) -> Check:
     return Check("credentials", "warning", detail, "\n".join(filter(None, ways)))
 
 
+def _after_install(outcome: Outcome, found: Survey, book: Playbook) -> list[Check]:
+    installation = _installation(outcome, book)
+    [agent] = _agents(found, [book], named=True, has_any=False)
+    if installation.state == agent.state == "problem":  # its own remedy is the command that has just failed
+        agent = replace(agent, remedy="Get the install to work first.")
+    return [installation, agent]
+
+
 def _installation(outcome: Outcome, book: Playbook) -> Check:
     ran, package = outcome.steps.get("install"), book.install.npm or book.install.pypi
     if ran and not ran.exit_code:
@@ -182,6 +189,9 @@ def _installation(outcome: Outcome, book: Playbook) -> Check:
         detail = f"{package} needs npm and {node}, which the host lacks.\n{said}".strip()
         return Check("install", "problem", detail, f"Install {node} there, then try again.")
     detail = f"{package} did not install.\n{said}".strip()
-    return Check(
-        "install", "problem", detail, f"Check the host's network and disk. {book.install.hint}".strip()
+    certificates = "NODE_EXTRA_CA_CERTS" if book.install.npm else "PIP_CERT"
+    remedy = (
+        "Check the host's network and disk. Behind a proxy or a mirror, export its settings, such as "
+        f"HTTPS_PROXY or {certificates}, in the host's ~/.profile. {book.install.hint}"
     )
+    return Check("install", "problem", detail, remedy.strip())

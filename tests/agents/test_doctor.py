@@ -63,6 +63,8 @@ def test_a_missing_agent_and_a_failed_install(cli, fresh_host):
     checks = by_name(result)
     assert (result.code, checks["install"]["state"], checks["agent"]["state"]) == (2, "problem", "problem")
     assert "npm error network" in checks["install"]["detail"]
+    assert "NODE_EXTRA_CA_CERTS" in checks["install"]["remedy"]
+    assert checks["agent"]["remedy"] == "Get the install to work first."
 
 
 def test_a_host_that_does_not_answer(cli, fresh_host):
