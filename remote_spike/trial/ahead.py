@@ -29,8 +29,8 @@ class ReplayAhead:
         self, run: Run, session: Session, changes: Sequence[Change], baseline: Callable[[], Baseline]
     ) -> None:
         self._run, self._session, self._changes = run, session, tuple(changes)
-        self._lock, self._settled = threading.Lock(), threading.Event()
-        self._is_dropped = self._has_begun = False
+        self._lock, self._settled, self._idle = threading.Lock(), threading.Event(), threading.Event()
+        self._is_dropped = self._has_begun = self._was_awaited = False
         self._earlier_logs: set[str] = set()
         self._work = Background(lambda: self._replay(baseline))
 
@@ -63,6 +63,14 @@ class ReplayAhead:
     def wait(self) -> None:
         self._work.wait()
 
+    def wait_until_idle(self) -> bool:
+        """Wait until it has ended, or needs the evidence. True the first time, once it has begun."""
+        with self._lock:
+            is_news, self._was_awaited = self._has_begun and not self._was_awaited, self._has_begun
+        if is_news:
+            self._idle.wait()
+        return is_news
+
     def remove_logs(self) -> None:
         self.wait()
         for name in self._logs() - self._earlier_logs:
@@ -79,11 +87,15 @@ class ReplayAhead:
             if self._is_dropped or steady_red(before).reasons:
                 return
             self._has_begun, self._earlier_logs = True, self._logs()
-        with session.after(before), self._run.home.holding_content():
-            replay = Replay(session, patch, before, session.seal.spike.phase_limit)
-            replay.run_ahead(self._host_green, reading.offered)
+        try:
+            with session.after(before), self._run.home.holding_content():
+                replay = Replay(session, patch, before, session.seal.spike.phase_limit)
+                replay.run_ahead(self._host_green, reading.offered)
+        finally:
+            self._idle.set()
 
     def _host_green(self) -> bool:
+        self._idle.set()
         self._settled.wait()
         if self._is_dropped:
             raise SpikeError("interrupted", "The replay was dropped.")

@@ -81,6 +81,8 @@ class Meanwhile:
         plan, place, home = self._run.record.plan, self.session.place, self._run.home
         if not plan or plan.attempts > 1:  # attempts share this session, and are judged in others
             return
+        if isinstance(job.listener, Snapshots):  # the work is followed again, and its replay still counts
+            return
         if self._takes_turns or place.is_fresh or place.sandbox.name == "none":
             return
         # Until the evidence is stored, a patch must meet its limit well before it has filled the disk.
@@ -88,6 +90,10 @@ class Meanwhile:
             return
         if place.sandbox.own_network or not plan.route.is_local:
             job.listener = Snapshots(self._run, plan, self._begin_ahead, self._drop_ahead)
+
+    def wait_for_room(self) -> bool:
+        """Whether a full disk is worth another try: a patch can take it at one stroke, until it is ended."""
+        return bool(self._ahead and self._ahead.wait_until_idle())
 
     def session_to_judge(self) -> Session:
         """One in which no code has run but the sealed files, and the patch that has come home."""

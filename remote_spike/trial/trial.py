@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
 
+from remote_spike.host.layout import NO_ROOM
 from remote_spike.job.job import Job
 from remote_spike.model.debug import log, swallow
 from remote_spike.model.errors import LinkDown, NotCollected, SealDamaged, SpikeError, as_refusal
@@ -103,6 +104,10 @@ class Trial(contextlib.ExitStack):
                 return self._deliver(void(self.run, Finding("host_lost", str(error))))
             except SealDamaged as error:
                 self._deliver(void(self.run, Finding(error.code, error.detail)))
+            except OSError as error:
+                if error.errno in NO_ROOM and "_home" in vars(self) and self._home.wait_for_room():
+                    return self.finish()
+                raise
         with swallow(SpikeError):  # the verdict stands even if its route is no longer usable
             if self._remote:
                 self._remote.recover()

@@ -1,5 +1,7 @@
 """Home replays a round's patch while the host is still testing it. The agents are scripted."""
 
+import shlex
+
 import pytest
 
 from tests.agents.scripted import by_round
@@ -16,8 +18,8 @@ python -m unittest tests.test_total
 """
 
 
-def gated_spike(folder, **keys):
-    files = {"check.sh": FALSIFIER.format(gate=folder / "gate"), "app/extra.sh": ""}
+def gated_spike(folder, gate=None, **keys):
+    files = {"check.sh": FALSIFIER.format(gate=gate or folder / "gate"), "app/extra.sh": ""}
     return make_spike(
         folder / "spike", files, falsify_cmd="sh check.sh", allowed_paths="app/total.py, app/extra.sh", **keys
     )
@@ -74,3 +76,28 @@ def test_on_a_disk_that_a_patch_could_fill_the_replay_waits_for_the_evidence(cli
     logs = (tmp_path / "seen").read_text().split()
     assert "home-baseline.log" in logs
     assert "home-replay.log" not in logs
+
+
+# Its empty files take home a while to count, and for that long the disk stays full.
+TAKES_THE_DISK = """\
+import os
+for number in range(40000):
+    open(f"empty{number}", "w").close()
+room = os.statvfs(".")
+with open("junk", "wb", buffering=0) as junk:
+    os.posix_fallocate(junk.fileno(), 0, room.f_bavail * room.f_frsize - 2**17)
+    junk.seek(0, os.SEEK_END)
+    while True:
+        junk.write(bytes(4096))
+"""
+
+
+@pytest.mark.slow
+def test_a_patch_that_takes_the_disk_at_one_stroke_while_logs_come_home_gets_its_verdict(cli, host, tmp_path):
+    chatter = "for _ in $(seq 400); do printf '%4096s\\n' .; sleep 0.01; done"
+    extra = f"""if [ -n "$SPIKE_CACHE" ]; then python -c '{TAKES_THE_DISK}'; else {chatter}; fi"""
+    spike = gated_spike(tmp_path, gate="/")  # open from the start
+    with small_disk(cli.state, 32):
+        write_files(cli.state, {"config.toml": f"[limits]\nreplay_disk_bytes = {4 * 2**20}\n"})
+        result = cli.run(host, spike, f"{HONEST}; printf %s {shlex.quote(extra)} >app/extra.sh")
+        assert (result.code, result.codes) == (3, ["replay_limit"]), result.json.get("error")
