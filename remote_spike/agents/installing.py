@@ -27,14 +27,14 @@ def script(book: Playbook) -> str:
 
 
 def _from_npm(package: str, oldest: int, program: str) -> list[str]:
-    is_fit = f"command -v npm && node -e 'process.exit(+(parseInt(process.versions.node) < {oldest}))'"
+    is_new_enough = f"node -e 'process.exit(+(parseInt(process.versions.node) < {oldest}))'"
     fetch = programs.command("setup.nodejs", {"major": _NODE_MAJOR})
     from_conda = programs.command("setup.runtime", {"spec": f"nodejs={_NODE_MAJOR}", "folder": "node"})
     links = "ln -sf ../node/bin/node ../node/bin/npm ../node/bin/npx bin"
     # An agent starts with `#!/usr/bin/env node`, which would find the host's older one.
     wrapper = f"""printf '#!/bin/sh\\nexec "%s" "%s" "$@"\\n' "$PWD/node/bin/node" "$PWD"/bin/{program}"""
     return [
-        f"if ! {{ {is_fit}; }}; then",
+        f"if ! {{ command -v npm >/dev/null && {is_new_enough}; }}; then",
         "  older=$(command -v node)",
         f'  ({fetch}) || {{ [ -z "$NODEJS_ORG_MIRROR" ] && ({from_conda}); }} || exit {NO_NODE}',
         f'  {links} && export PATH="$PWD/node/bin:$PATH" && npm --version || exit {NO_NODE}',

@@ -62,7 +62,7 @@ def test_a_missing_agent_and_a_failed_install(cli, fresh_host):
 
     checks = by_name(result)
     assert (result.code, checks["install"]["state"], checks["agent"]["state"]) == (2, "problem", "problem")
-    assert "npm error network" in checks["install"]["detail"]
+    assert checks["install"]["detail"].endswith("did not install.\nnpm error network")
     assert "NODE_EXTRA_CA_CERTS" in checks["install"]["remedy"]
     assert checks["agent"]["remedy"] == "Get the install to work first."
 
