@@ -80,15 +80,11 @@ def test_on_a_disk_that_a_patch_could_fill_the_replay_waits_for_the_evidence(cli
 
 # Its empty files take home a while to count, and for that long the disk stays full.
 TAKES_THE_DISK = """\
-import os
+import time
 for number in range(40000):
     open(f"empty{number}", "w").close()
-room = os.statvfs(".")
-with open("junk", "wb", buffering=0) as junk:
-    os.posix_fallocate(junk.fileno(), 0, room.f_bavail * room.f_frsize - 2**17)
-    junk.seek(0, os.SEEK_END)
-    while True:
-        junk.write(bytes(4096))
+open("junk", "wb", buffering=0).write(bytes(2**26))
+time.sleep(60)
 """
 
 
